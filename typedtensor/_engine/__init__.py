@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation: the tape, in-place writes and the backward pass."""

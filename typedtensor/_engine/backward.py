@@ -1,0 +1,165 @@
+"""The backward pass."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from typedtensor._engine.mode import enable_grad
+from typedtensor._engine.nodes import Flow, Joint, Leaf, Namespace, Node, Patch, Value
+from typedtensor._engine.tape import current_node
+from typedtensor._engine.traced import Array, Traced, root, wrap
+from typedtensor._errors import GradientError, ShapeError
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+def backward(
+    tensor: Tensor[Any, Any],
+    /,
+    gradient: Tensor[Any, Any] | None = None,
+    *,
+    retain_graph: bool = False,
+) -> None:
+    """Add this tensor's gradient to the `grad` of every leaf it was computed from.
+
+    Parameters
+    ----------
+    gradient
+        The gradient of the final result with respect to this tensor. It may be left out
+        when the tensor has one element.
+    retain_graph
+        Keep what the ops saved, so that backward can pass through them again.
+
+    Examples
+    --------
+    >>> x = tt.tensor([1.0, 2.0], requires_grad=True)
+    >>> (x * x).sum().backward()
+    >>> x.grad
+    Tensor([2., 4.], dtype=float32, shape=(2,))
+    """
+    found = propagate(np, [seed("backward", np, tensor, gradient)], None, retain_graph)
+    claimed: set[int] = set()
+    # Stored only now, so that a refused backward changes no `grad`.
+    for node, g in found.items():
+        if isinstance(node, Leaf) and (leaf := node.tensor()) is not None:
+            g = exclusive(g, leaf._data.dtype, claimed)
+            if leaf._grad is not None:
+                with np.errstate(all="ignore"):
+                    g += leaf._grad._data
+            leaf._grad = wrap(g)
+
+
+def seed(op: str, xp: Namespace, output: Traced, gradient: Traced | None) -> tuple[Node, Value]:
+    """Where a backward pass starts, and with what."""
+    node, shape = current_node(output), output._data.shape
+    if node is None:
+        raise GradientError(
+            f"{op} needs a tensor computed, outside no_grad(), from one with requires_grad=True"
+        )
+    if gradient is None:
+        if output._data.size != 1:
+            raise ShapeError(
+                f"{op} needs one element, not shape {shape}; "
+                "reduce with sum() or mean(), or pass a gradient"
+            )
+        ones = np.ones(shape, node.dtype)
+        return node, ones if xp is np else wrap(ones)
+    if not isinstance(gradient, Traced):
+        raise TypeError(f"{op} needs a Tensor as the gradient, not {type(gradient).__name__}")
+    if gradient._data.shape != shape:
+        raise ShapeError(f"{op} got a gradient of shape {gradient._data.shape} for shape {shape}")
+    with enable_grad():
+        return node, xp.astype(gradient._data if xp is np else gradient, node.dtype)
+
+
+def propagate(
+    xp: Namespace, seeds: Flow, targets: Collection[Node] | None, retain_graph: bool
+) -> dict[Node, Value]:
+    """The gradients of those `targets` that the seeds reach; of all leaves if there are none."""
+    needed = None if targets is None else _leading_to(targets, (node for node, _ in seeds))
+    found: dict[Node, Value] = {}
+    pending: dict[Node, Value] = {}
+    summed: set[Node] = set()  # nodes whose pending array was made here, and so can be added to
+    # An op is younger than its inputs, so taking the youngest first visits users before sources.
+    queue: list[tuple[int, Node]] = []
+    flow = seeds if needed is None else [item for item in seeds if item[0] in needed]
+    with np.errstate(all="ignore"), enable_grad():
+        while True:
+            for node, g in flow:
+                before = pending.get(node)
+                if before is None:
+                    heappush(queue, (-node.order, node))
+                if type(g) is Patch:
+                    if node not in summed:
+                        fresh = before is None
+                        before = np.zeros(node.shape, node.dtype) if fresh else np.array(before)
+                        pending[node] = before
+                        summed.add(node)
+                    g.add_to(pending[node])
+                elif before is None:
+                    pending[node] = g
+                elif node in summed:
+                    before += g
+                else:
+                    pending[node] = g = before + g
+                    if type(g) is np.ndarray:
+                        summed.add(node)
+            if not queue:
+                return found
+            node = heappop(queue)[1]
+            g = pending.pop(node)
+            summed.discard(node)
+            if type(node) is Leaf if targets is None else node in targets:
+                found[node] = g
+                if needed is None or not needed[node]:
+                    flow = []
+                    continue
+            flow = node.pull(xp, g, needed)
+            if node.origin is not None:
+                _refuse_nan(xp, node.origin, flow)
+            if not retain_graph:
+                node.free()
+
+
+def exclusive(g: Value, dtype: np.dtype[Any], claimed: set[int]) -> Array:
+    """`g` as a contiguous array of `dtype`, on a buffer that is not yet in `claimed`."""
+    array = np.asarray(g)
+    whole = root(array)
+    usable = array.dtype == dtype and array.flags.carray and array.size == whole.size
+    if usable and id(whole) not in claimed:
+        claimed.add(id(whole))
+        return array
+    with np.errstate(all="ignore"):
+        return array.astype(dtype, order="C")
+
+
+def _leading_to(targets: Collection[Node], starts: Iterable[Node]) -> dict[Node, bool]:
+    """The nodes on a path from a start to a target, each with whether a path goes on from it."""
+    oldest = min((node.order for node in targets), default=0)
+    parents: dict[Node, Sequence[Node]] = {}
+    stack = list(starts)
+    while stack:
+        node = stack.pop()
+        if node not in parents:
+            parents[node] = node.parents() if node.order > oldest else ()
+            stack.extend(parents[node])
+    needed: dict[Node, bool] = {}
+    for node in sorted(parents, key=lambda node: node.order):
+        goes_on = any(parent in needed for parent in parents[node])
+        if goes_on or node in targets:
+            needed[node] = goes_on
+    return needed
+
+
+def _refuse_nan(xp: Namespace, origin: str, flow: Flow) -> None:
+    for node, g in flow:
+        if type(g) is Patch:
+            patch, g = g, np.zeros(node.shape, node.dtype)
+            patch.add_to(g)
+        if not isinstance(node, Joint) and xp.any(xp.isnan(g)):
+            raise GradientError(f"NaN in the gradient of the op called at\n{origin}")

@@ -1,0 +1,227 @@
+"""The nodes of a graph. Each hangs off its output and points only at its inputs' nodes.
+
+A gradient rule takes an array namespace `xp`, the output's gradient `g` and what the op saved.
+With `xp` NumPy, saved tensors arrive as arrays; with `xp` typedtensor, as tracked tensors.
+Half precision arrives as float32. A rule changes none of its arguments, and may leave its result
+broadcast or in another dtype: `conform` fits it to the input.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._dtypes import FLOATING, HALF
+from typedtensor._engine.traced import Array, Memory, Traced, tick, wrap_shared
+from typedtensor._errors import GradientError
+
+Namespace: TypeAlias = Any
+Value: TypeAlias = Any  # an array or a tensor, whichever the namespace works on
+Rule: TypeAlias = Callable[..., Value]
+Flow: TypeAlias = "list[tuple[Node, Value]]"
+
+GRADIENT_DTYPE: Final = {
+    dtype: np.dtype(np.float32) if dtype in HALF else dtype for dtype in FLOATING
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """Stands for one of an op's results among the values that it saves."""
+
+    index: int
+
+
+OUTPUT: Final = Output(0)
+
+
+class Patch(NamedTuple):
+    """A first-order gradient that is zero outside a part, so that slicing in a loop stays linear."""
+
+    add_to: Callable[[Array], None]
+
+
+class Node:
+    """The place where one tensor's gradient is summed."""
+
+    __slots__ = ("dtype", "order", "origin", "shape")
+
+    dtype: np.dtype[Any]
+    order: int
+    origin: str | None  # the caller's line, under `detect_anomaly`
+    shape: tuple[int, ...]
+
+    def describe(self, data: Array) -> None:
+        self.dtype = GRADIENT_DTYPE[data.dtype]
+        self.order = tick()
+        self.origin = None
+        self.shape = data.shape
+
+    def parents(self) -> Sequence[Node]:
+        return ()
+
+    def pull(self, xp: Namespace, g: Value, needed: Container[Node] | None) -> Flow:
+        """The gradients of the parents in `needed`, or of all, given this node's."""
+        return []
+
+    def free(self) -> None:
+        """Drop what was saved."""
+
+    def conform(self, xp: Namespace, g: Value) -> Value:
+        """Undo broadcasting and promotion in a gradient meant for this node."""
+        if type(g) is Patch:
+            return g
+        if g.shape != self.shape:
+            extra = g.ndim - len(self.shape)
+            stretched = (extra + axis for axis, size in enumerate(self.shape) if size == 1)
+            axes = (*range(extra), *stretched)
+            g = _kernels.total(g, axes, False) if xp is np else xp.sum(g, axis=axes)
+            g = g.reshape(self.shape)
+        return g if (g if xp is np else g._data).dtype == self.dtype else g.astype(self.dtype)
+
+
+class Leaf(Node):
+    """The node of a tensor that the user asked gradients for."""
+
+    __slots__ = ("tensor",)
+
+    def __init__(self, tensor: Traced) -> None:
+        self.describe(tensor._data)
+        self.tensor = weakref.ref(tensor)
+
+
+class Saving(Node):
+    """A node that holds values for its rules."""
+
+    __slots__ = ("outputs",)
+
+    outputs: Sequence[tuple[Array, Memory]]
+
+    def output_node(self, index: int) -> Node:
+        return self
+
+    def unpack(self, xp: Namespace, saved: Sequence[Any]) -> list[Value]:
+        values = []
+        for item in saved:
+            if isinstance(item, Traced):
+                data, memory = item._data, item._memory
+            elif type(item) is Output:
+                data, memory = self.outputs[item.index]
+            else:
+                values.append(item)
+                continue
+            if memory.foreign:
+                memory.notice_outside_write()
+            if memory.written_at > self.order:
+                raise GradientError(
+                    f"backward needs a {data.dtype} tensor of shape {data.shape} that was changed "
+                    "in place after it was used; write to a copy(), or use the out-of-place op"
+                )
+            if xp is np:
+                item = data
+            elif type(item) is Output:
+                node, item = self.output_node(item.index), wrap_shared(data, memory)
+                item._node = node
+            values.append(item.astype(np.float32) if data.dtype in HALF else item)
+        return values
+
+
+class Step(Saving):
+    """An op with one result and a separate rule for each tracked input."""
+
+    __slots__ = ("links",)
+
+    links: list[tuple[Node, Rule, Sequence[Any]]] | None
+
+    def parents(self) -> Sequence[Node]:
+        if self.links is None:
+            raise _freed()
+        return [link[0] for link in self.links]
+
+    def pull(self, xp: Namespace, g: Value, needed: Container[Node] | None) -> Flow:
+        if self.links is None:
+            raise _freed()
+        flow = []
+        for parent, rule, saved in self.links:
+            if needed is None or parent in needed:
+                share = rule(xp, g, *self.unpack(xp, saved)) if saved else rule(xp, g)
+                flow.append((parent, parent.conform(xp, share)))
+        return flow
+
+    def free(self) -> None:
+        self.links = None
+        self.outputs = ()
+
+
+class Cotangents(dict[int, Value]):
+    """The gradients of those results of a `Joint` that were used, by position."""
+
+    def __add__(self, other: Cotangents) -> Cotangents:
+        both = {index: self[index] + other[index] for index in self.keys() & other.keys()}
+        return Cotangents(self | other | both)
+
+
+class Joint(Saving):
+    """An op with one rule for all its inputs and results, which reach it through `Port`s."""
+
+    __slots__ = ("count", "inputs", "rule", "saved")
+
+    count: int
+    inputs: Sequence[Node | None] | None
+    rule: Rule
+    saved: Sequence[Any]
+
+    def output_node(self, index: int) -> Node:
+        return Port(self, index, self.outputs[index][0])
+
+    def parents(self) -> Sequence[Node]:
+        if self.inputs is None:
+            raise _freed()
+        return [node for node in self.inputs if node is not None]
+
+    def pull(self, xp: Namespace, g: Value, needed: Container[Node] | None) -> Flow:
+        if self.inputs is None:
+            raise _freed()
+        wanted = [node if needed is None or node in needed else None for node in self.inputs]
+        gs = [g.get(index) for index in range(self.count)]
+        needs = [node is not None for node in wanted]
+        shares = self.rule(xp, gs, needs, *self.unpack(xp, self.saved))
+        return [
+            (node, node.conform(xp, share))
+            for node, share in zip(wanted, shares, strict=True)
+            if node is not None and share is not None
+        ]
+
+    def free(self) -> None:
+        self.inputs = None
+        self.saved = self.outputs = ()
+
+
+class Port(Node):
+    """One result of a `Joint`."""
+
+    __slots__ = ("index", "joint")
+
+    def __init__(self, joint: Joint, index: int, data: Array) -> None:
+        self.describe(data)
+        self.joint = joint
+        self.index = index
+
+    def parents(self) -> Sequence[Node]:
+        return (self.joint,)
+
+    def pull(self, xp: Namespace, g: Value, needed: Container[Node] | None) -> Flow:
+        wanted = needed is None or self.joint in needed
+        return [(self.joint, Cotangents({self.index: g}))] if wanted else []
+
+
+def _freed() -> GradientError:
+    return GradientError(
+        "backward reached a part of the graph that an earlier backward freed; "
+        "pass retain_graph=True to the earlier one, or detach() what is carried over"
+    )

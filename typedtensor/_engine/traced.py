@@ -1,0 +1,93 @@
+"""The part of a tensor that the engine knows: its values, its memory and its place in a graph."""
+
+from __future__ import annotations
+
+import enum
+from itertools import count
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
+
+import numpy as np
+
+# The only upward reference in the package. It is read when an op runs, never on import.
+from typedtensor import _tensor
+
+if TYPE_CHECKING:
+    from typedtensor._engine.nodes import Node
+    from typedtensor._tensor import Tensor
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+# Nodes and writes take their times from one clock. It versions memory and orders backward.
+tick: Final = count(1).__next__
+
+
+class Memory:
+    """The history of one buffer, shared by all tensors that show it."""
+
+    # Defaults on the class, because every op makes one of these and few are ever changed.
+    written_at = 0
+    tracked_at = 0  # the last write that was itself recorded
+    watched = False  # some gradient depends on these values staying as they are
+    foreign = False  # other libraries can write here without telling us
+    snapshot: tuple[Array, bytes] | None = None
+
+    def export(self, data: Array) -> None:
+        """Give up control. A graph that already relies on the values gets a way to compare."""
+        if self.watched and not self.foreign:
+            whole = root(data)
+            self.snapshot = whole, whole.tobytes()
+        self.foreign = True
+
+    def notice_outside_write(self) -> None:
+        if self.snapshot is not None and self.snapshot[0].tobytes() != self.snapshot[1]:
+            self.snapshot = None
+            self.written_at = tick()
+
+
+class Sharing(enum.Enum):
+    VIEW = enum.auto()  # follows its base's gradient, so a tracked write there outdates it
+    DETACHED = enum.auto()  # a constant, whatever happens to its base
+
+
+class Traced:
+    """Base of `Tensor`, so that ops can recognise tensors without importing the class."""
+
+    __slots__ = ("__weakref__", "_data", "_grad", "_memory", "_node", "_sharing", "_since")
+
+    _data: Array
+    _grad: Tensor[Any, Any] | None
+    _memory: Memory
+    _node: Node | None
+    _sharing: Sharing | None  # None for the tensor that owns the buffer
+    _since: int  # `_node` accounts for all writes up to this time
+
+
+def wrap(data: Any, cls: type[Tensor[Any, Any]] | None = None) -> Tensor[Any, Any]:
+    """An untracked tensor that owns `data`, an array or a NumPy scalar that no one else holds."""
+    result = object.__new__(cls or _tensor.Tensor)
+    result._data = data if type(data) is np.ndarray else np.asarray(data)
+    result._memory = Memory()
+    result._node = result._grad = result._sharing = None
+    result._since = 0
+    return result
+
+
+def wrap_shared(data: Array, memory: Memory) -> Tensor[Any, Any]:
+    """An untracked tensor on part of the buffer that `memory` describes."""
+    result = wrap(data)
+    result._memory = memory
+    result._sharing = Sharing.DETACHED
+    result._since = memory.written_at
+    return result
+
+
+def wrap_foreign(data: Array) -> Tensor[Any, Any]:
+    """An untracked tensor on memory that belongs to someone else."""
+    result = wrap(data.view(np.ndarray))
+    result._memory.foreign = True
+    return result
+
+
+def root(data: Array) -> Array:
+    """The array that `data` is a view of, or `data` itself."""
+    return data.base if isinstance(data.base, np.ndarray) else data
