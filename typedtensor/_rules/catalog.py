@@ -1,0 +1,58 @@
+"""Every op's rule, by the op's name."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Final
+
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._rules import elementwise
+from typedtensor._rules.sizes import UNKNOWN
+from typedtensor._rules.specs import TensorSpec, Untracked
+
+REFUSALS: Final = (ShapeError, DTypeError, IndexError)
+
+_RULES: Final = {**elementwise.RULES}
+
+
+def apply(
+    name: str, args: Sequence[object], options: Mapping[str, object], shown: str | None = None
+) -> object:
+    """The spec, or tuple of specs, that an op gives; `UNKNOWN` if its rule cannot tell.
+
+    Raises one of `REFUSALS` where the op would. Messages call the op `shown`, or else `name`.
+    """
+    rule, subject = _RULES[name], shown or name
+    try:
+        result = rule(*args, **options)
+    except REFUSALS as error:
+        raise type(error)(f"{subject} {error}") from None
+    except Untracked:
+        return UNKNOWN
+    except TypeError:
+        if _accepts(rule, args, options):
+            raise
+        return UNKNOWN
+    if isinstance(result, TensorSpec) and result.findings:
+        worded = (found._replace(message=f"{subject} {found.message}") for found in result.findings)
+        return replace(result, findings=tuple(worded))
+    return result
+
+
+def _accepts(
+    rule: Callable[..., object], args: Sequence[object], options: Mapping[str, object]
+) -> bool:
+    """Whether a call fits the rule's parameters. If not, Python and mypy say so themselves."""
+    try:
+        inspect.signature(rule).bind(*args, **options)
+    except TypeError:
+        return False
+    return True
+
+
+def _call(name: str, /, *args: object, **options: object) -> object:
+    return apply(name, args, options)
+
+
+RULES: Final[Mapping[str, Callable[..., object]]] = {name: partial(_call, name) for name in _RULES}

@@ -1,0 +1,236 @@
+"""Binding the names in declared shapes and dtypes to what the arguments of one call have."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._rules.shapes import (
+    ANY_AXES,
+    ANY_SHAPE,
+    Broadcast,
+    Segment,
+    Shape,
+    Variadic,
+    broadcast,
+    count_axes,
+    is_ranked,
+    leading_sizes,
+    least_rank,
+    show,
+    trailing_sizes,
+    unify,
+    with_rank,
+)
+from typedtensor._rules.sizes import (
+    UNKNOWN,
+    Formula,
+    Size,
+    Symbol,
+    Vague,
+    differ,
+    divide,
+    named,
+    substitute,
+    symbols,
+)
+from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, OpenDType, TensorSpec, members
+
+Variable: TypeAlias = Symbol | Variadic | OpenDType
+
+
+class _Claim(NamedTuple):
+    """That an argument, or a size if `is_size`, has the declared shape."""
+
+    source: str
+    declared: Shape
+    actual: Shape
+    is_size: bool = False
+
+
+class Bindings:
+    """The sizes, segments and dtypes that one call gives to the variables of a signature.
+
+    Match every argument, in any order, then call `finish`; after that more may be matched. A
+    `source` names an argument in messages. A mismatch is a `ShapeError` or a `DTypeError`.
+    Variables for which `is_free` is false stand for themselves.
+    """
+
+    def __init__(self, is_free: Callable[[Variable], bool] = lambda variable: True) -> None:
+        self.is_free = is_free
+        self.sizes: dict[Symbol, Size] = {}
+        self.segments: dict[Variadic, Shape] = {}
+        self.dtypes: dict[OpenDType, DTypeSpec] = {}
+        self.sources: dict[Variable, str] = {}
+        self._formulas: list[tuple[Formula, Size, _Claim]] = []
+        self._segments: list[tuple[Shape, Shape, _Claim]] = []
+
+    def copy(self) -> "Bindings":
+        """Bindings on which to try one arm of a union."""
+        twin = Bindings(self.is_free)
+        twin.sizes, twin.segments = self.sizes.copy(), self.segments.copy()
+        twin.dtypes, twin.sources = self.dtypes.copy(), self.sources.copy()
+        twin._formulas, twin._segments = self._formulas.copy(), self._segments.copy()
+        return twin
+
+    def match(self, declared: TensorSpec, actual: TensorSpec, source: str) -> None:
+        self.match_dtype(declared.dtype, actual.dtype, source)
+        self.match_shape(declared.shape, actual.shape, source)
+
+    def match_size(self, declared: Size, actual: Size, source: str) -> None:
+        self._match_size(declared, actual, _Claim(source, (declared,), (actual,), is_size=True))
+
+    def match_shape(self, declared: Shape, actual: Shape, source: str) -> None:
+        self._match_axes(declared, actual, _Claim(source, declared, actual))
+
+    def match_dtype(self, declared: DTypeSpec, actual: DTypeSpec, source: str) -> None:
+        if actual == ANY_DTYPE:
+            return
+        problem = f"{source} has dtype {actual}, but {declared} is expected"
+        if not set(members(actual)) <= set(members(declared)):
+            if isinstance(declared, OpenDType) and declared.key is not None:
+                problem += f": one of {', '.join(declared.members)}"
+            raise DTypeError(problem)
+        if isinstance(declared, str) or declared.key is None:
+            return
+        if not self.is_free(declared):
+            if actual != declared:
+                raise DTypeError(problem)
+        elif self.dtypes.setdefault(declared, actual) != actual:
+            bound = self.dtypes[declared]
+            if not any(_is_base_of(*pair) for pair in ((bound, actual), (actual, bound))):
+                raise DTypeError(f"{problem}: {declared} is {bound} from {self.sources[declared]}")
+        else:
+            self.sources.setdefault(declared, source)
+
+    def finish(self) -> None:
+        """Check the arithmetic, solving for a name that appears nowhere on its own."""
+        waiting = -1
+        while waiting != len(self._formulas) + len(self._segments):
+            waiting = len(self._formulas) + len(self._segments)
+            self._formulas = [entry for entry in self._formulas if not self._settle(*entry)]
+            self._segments = [entry for entry in self._segments if not self._settle_axes(*entry)]
+
+    def size(self, declared: Size) -> Size:
+        """The size with what is bound put in. A free name that is not bound is untracked."""
+        return substitute(declared, self._value)
+
+    def shape(self, declared: Shape) -> Shape:
+        """As `size`. Raises `ShapeError` if a `Broadcast` in it turns out impossible."""
+        axes: list[Size | Segment] = []
+        for axis in declared:
+            if isinstance(axis, Broadcast):
+                axes += broadcast(*map(self.shape, axis.shapes))
+            elif isinstance(axis, Variadic):
+                axes += self.segments.get(axis, ANY_SHAPE) if self._is_open(axis) else (axis,)
+            else:
+                axes.append(self.size(axis))
+        return tuple(axes)
+
+    def dtype(self, declared: DTypeSpec) -> DTypeSpec:
+        if isinstance(declared, str) or declared.key is None or not self.is_free(declared):
+            return declared
+        return self.dtypes.get(declared, ANY_DTYPE)
+
+    def tensor(self, declared: TensorSpec) -> TensorSpec:
+        return TensorSpec(self.dtype(declared.dtype), self.shape(declared.shape), declared.masked)
+
+    def _is_open(self, segment: Variadic) -> bool:
+        return segment != ANY_AXES and self.is_free(segment)
+
+    def _value(self, symbol: Symbol) -> Size:
+        if self.is_free(symbol):
+            return self.sizes.get(symbol, UNKNOWN)
+        return named(symbol.name, symbol.key)
+
+    def _match_size(self, declared: Size, actual: Size, claim: _Claim) -> None:
+        if isinstance(declared, Formula):
+            symbol = declared.symbol
+            if symbol is None:
+                self._formulas.append((declared, actual, claim))
+                return
+            if isinstance(self._value(symbol), Vague):
+                if self.sizes.get(symbol) is not UNKNOWN or not isinstance(actual, Vague):
+                    self.sizes[symbol], self.sources[symbol] = actual, claim.source
+                return
+        if differ(self.size(declared), actual):
+            raise self._mismatch(claim, *symbols(declared))
+
+    def _match_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> None:
+        rank = least_rank(declared)
+        if is_ranked(declared):
+            if least_rank(actual) > rank or (is_ranked(actual) and len(actual) < rank):
+                raise self._mismatch(claim, reason=f"it must have {count_axes(rank)}")
+            for pair in zip(declared, with_rank(actual, rank), strict=True):
+                self._match_size(*pair, claim)
+            return
+        if is_ranked(actual) and len(actual) < rank:
+            raise self._mismatch(claim, reason=f"it must have at least {count_axes(rank)}")
+        first = list(zip(leading_sizes(declared), leading_sizes(actual), strict=False))
+        last = list(zip(trailing_sizes(declared)[::-1], trailing_sizes(actual)[::-1], strict=False))
+        for pair in first + last:
+            self._match_size(*pair, claim)
+        declared = declared[len(first) : len(declared) - len(last)]
+        actual = actual[len(first) : len(actual) - len(last)]
+        match declared:
+            case (Variadic() as segment,) if self._is_open(segment):
+                merged = unify(self.segments.get(segment, ANY_SHAPE), actual)
+                if merged is None:
+                    raise self._mismatch(claim, segment)
+                if merged != self.segments.get(segment):
+                    self.segments[segment], self.sources[segment] = merged, claim.source
+            case _:
+                self._segments.append((declared, actual, claim))
+
+    def _settle(self, declared: Formula, actual: Size, claim: _Claim) -> bool:
+        """Check or solve one formula. False if too many of its names are still open."""
+        unbound = {name for name in symbols(declared) if isinstance(self._value(name), Vague)}
+        if len(unbound) == 1 and not isinstance(actual, Vague):
+            (name,) = unbound
+            # A stand-in, since the caller's sizes may use the very same names as the signature.
+            stand_in = named(name.name, self)
+
+            def at(value: Size) -> Size:
+                return substitute(declared, lambda s: value if s == name else self._value(s))
+
+            offset, slope = at(0), at(1) - at(0)
+            if slope == 0 or at(stand_in) != offset + slope * stand_in:
+                return False
+            solution = divide(actual - offset, slope)
+            if differ(at(solution), actual) or (isinstance(solution, int) and solution < 0):
+                reason = f"no size {name} makes {declared} equal {actual}"
+                raise self._mismatch(claim, *symbols(declared), reason=reason)
+            self.sizes[name], self.sources[name] = solution, claim.source
+            return True
+        if differ(self.size(declared), actual):
+            raise self._mismatch(claim, *symbols(declared))
+        return not unbound
+
+    def _settle_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> bool:
+        """Check axes that hold a `Broadcast`, several segments or a segment that is not free."""
+        try:
+            expected = self.shape(declared)
+        except ShapeError as error:
+            raise self._mismatch(claim, reason=f"one {error}") from None
+        if unify(expected, actual) is None:
+            raise self._mismatch(claim, reason=f"that is {show(expected)} here")
+        return ANY_AXES not in expected
+
+    def _mismatch(self, claim: _Claim, *names: Symbol | Variadic, reason: str = "") -> ShapeError:
+        if claim.is_size:
+            problem = f"{claim.source} is {claim.actual[0]}, but {claim.declared[0]} is expected"
+        else:
+            problem = (
+                f"{claim.source} has shape {show(claim.actual)}, "
+                f"but {show(claim.declared)} is expected"
+            )
+        reasons = [reason] if reason else []
+        for name in dict.fromkeys(names):
+            if name in self.sources:
+                value = self.sizes[name] if isinstance(name, Symbol) else show(self.segments[name])
+                reasons.append(f"{name} is {value} from {self.sources[name]}")
+        return ShapeError(f"{problem}: {'; '.join(reasons)}" if reasons else problem)
+
+
+def _is_base_of(base: DTypeSpec, dtype: DTypeSpec) -> bool:
+    is_base = isinstance(base, OpenDType) and base.key is None
+    return is_base and set(members(dtype)) <= set(members(base))

@@ -1,0 +1,359 @@
+"""Sizes of axes: integers, or polynomials over names and floor divisions, in canonical form.
+
+All sizes support `+`, `-`, `*` and `//`, so one rule serves the plugin and the runtime.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Final, TypeAlias
+
+
+class Vague(enum.Enum):
+    """A size of which nothing is known. Arithmetic keeps it vague, and no op objects to it."""
+
+    SOME = "int"
+    UNKNOWN = "?"
+
+    def __str__(self) -> str:
+        return self.value
+
+    def _absorb(self, other: Size) -> Vague:
+        return UNKNOWN if other is UNKNOWN else self
+
+    __add__ = __radd__ = __sub__ = __rsub__ = _absorb
+    __mul__ = __rmul__ = __floordiv__ = __rfloordiv__ = _absorb
+
+    def __neg__(self) -> Vague:
+        return self
+
+
+SOME: Final = Vague.SOME
+UNKNOWN: Final = Vague.UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """A named size. `key` is the caller's own: it tells apart sizes that share a name."""
+
+    name: str
+    key: Hashable = None
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Quotient:
+    """A floor division that does not simplify."""
+
+    numerator: int | Formula
+    denominator: int | Formula
+
+    def __str__(self) -> str:
+        above, below = str(self.numerator), str(self.denominator)
+        above = f"({above})" if len(_terms(self.numerator)) > 1 else above
+        return (
+            f"{above}//{below}"
+            if below.isidentifier() or below.isdigit()
+            else f"{above}//({below})"
+        )
+
+
+Factor: TypeAlias = Symbol | Quotient
+Term: TypeAlias = tuple[tuple[Factor, ...], int]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Formula:
+    """A size with a name in it: a sum of `(factors, coefficient)` terms, the constant last."""
+
+    terms: tuple[Term, ...]
+
+    @property
+    def symbol(self) -> Symbol | None:
+        """The name, if the formula is nothing more."""
+        match self.terms:
+            case (((Symbol() as only,), 1),):
+                return only
+        return None
+
+    def __add__(self, other: Size) -> Size:
+        return other if isinstance(other, Vague) else _sum(self.terms + _terms(other))
+
+    def __mul__(self, other: Size) -> Size:
+        return other if isinstance(other, Vague) else _sum(_times(self.terms, _terms(other)))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: int) -> Size:
+        return -self + other
+
+    def __floordiv__(self, other: Size) -> Size:
+        return divide(self, other)
+
+    def __rfloordiv__(self, other: int) -> Size:
+        return divide(other, self)
+
+    def __repr__(self) -> str:
+        text = ""
+        for factors, coefficient in sorted(self.terms, key=lambda term: term[1] < 0):
+            parts: list[object] = [*factors]
+            if abs(coefficient) != 1 or not factors:
+                parts.insert(0, abs(coefficient))
+            bare = len(parts) == 1 and (coefficient > 0 or bool(text))
+            text += " - " if coefficient < 0 else " + "
+            text += "*".join(
+                f"({part})" if isinstance(part, Quotient) and not bare else str(part)
+                for part in parts
+            )
+        return text[3:] if text.startswith(" + ") else f"-{text[3:]}"
+
+
+Size: TypeAlias = int | Formula | Vague
+
+
+def named(name: str, key: Hashable = None) -> Formula:
+    """The size that is just this name."""
+    return Formula((((Symbol(name, key),), 1),))
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    result: Size = 1
+    for size in sizes:
+        if size == 0:
+            return 0
+        result = result * size
+    return result
+
+
+def divide(numerator: Size, denominator: Size) -> Size:
+    """`numerator // denominator`, which is untracked for a zero denominator."""
+    if isinstance(numerator, Vague) or isinstance(denominator, Vague):
+        return numerator * denominator
+    if denominator == 0:
+        return UNKNOWN
+    if isinstance(numerator, int) and isinstance(denominator, int):
+        return numerator // denominator
+    if _terms(denominator)[0][1] < 0:
+        return divide(-numerator, -denominator)
+    if isinstance(denominator, int) and (merged := _merged_division(numerator, denominator)):
+        return divide(*merged)
+    whole, rest = _long_division(numerator, denominator)
+    if isinstance(rest, int) and (rest == 0 or isinstance(denominator, int)):
+        return whole
+    reduced = _lowest_terms(rest, denominator)
+    if reduced != (numerator, denominator):
+        return whole + divide(*reduced)
+    return Formula((((Quotient(numerator, denominator),), 1),))
+
+
+def symbols(size: Size) -> Iterator[Symbol]:
+    """Every name in a size, with repeats."""
+    for factors, _ in size.terms if isinstance(size, Formula) else ():
+        for factor in factors:
+            if isinstance(factor, Symbol):
+                yield factor
+            else:
+                yield from symbols(factor.numerator)
+                yield from symbols(factor.denominator)
+
+
+def substitute(size: Size, value_of: Callable[[Symbol], Size]) -> Size:
+    """The size with all its names replaced at once."""
+    if not isinstance(size, Formula):
+        return size
+    if size.symbol:
+        return value_of(size.symbol)
+
+    def replaced(factor: Factor) -> Size:
+        if isinstance(factor, Symbol):
+            return value_of(factor)
+        return divide(
+            substitute(factor.numerator, value_of), substitute(factor.denominator, value_of)
+        )
+
+    return sum(product(map(replaced, factors)) * times for factors, times in size.terms)
+
+
+def differ(left: Size, right: Size) -> bool:
+    """Whether two sizes are surely not the same. Different names are different sizes.
+
+    Sizes that are equal when every division comes out even, such as `D//2` and `D - D//2`, do not
+    differ: code that halves an axis is written for even sizes.
+    """
+    if left == right or isinstance(left, Vague) or isinstance(right, Vague):
+        return False
+    return _when_divisible(left) != _when_divisible(right)
+
+
+def common(left: Size, right: Size) -> Size:
+    """The more telling of two sizes that do not differ."""
+    if left == right:
+        return left
+    return min(left, right, key=lambda size: (size is UNKNOWN, size is SOME, len(str(size))))
+
+
+def assume_exact(size: Size) -> Size:
+    """The size if its divisions leave no remainder, so that `H*(D//H)` is `D`."""
+    for factors, _ in size.terms if isinstance(size, Formula) else ():
+        for factor in factors:
+            if isinstance(factor, Quotient) and isinstance(size, Formula):
+                multiple = _sum(_times(_terms(factor.denominator), [((factor,), 1)]))
+                times, rest = _long_division(size, multiple)
+                if rest == 0 and not differ(multiple, factor.numerator):
+                    return assume_exact(times * factor.numerator)
+    return size
+
+
+def is_negative(size: Size) -> bool | None:
+    """Whether a size is below zero once its names are large; None if that depends on which is."""
+    if isinstance(size, Formula):
+        signs = {times < 0 for factors, times in size.terms if factors}
+        if len(signs) == 1:
+            return signs.pop()
+        # `D - D//H` is no less than zero, whatever the names are.
+        whole = _sum(term for term in size.terms if term[0] and term[1] > 0)
+        match [term for term in size.terms if term[0] and term[1] < 0]:
+            case [((Quotient(numerator=numerator),), -1)] if numerator == whole:
+                return False
+    return size < 0 if isinstance(size, int) else None
+
+
+def _terms(size: int | Formula) -> tuple[Term, ...]:
+    if isinstance(size, Formula):
+        return size.terms
+    return (((), size),) if size else ()
+
+
+def _factor_order(factor: Factor) -> tuple[bool, str, str]:
+    if isinstance(factor, Symbol):
+        return False, factor.name, repr(factor.key)
+    return True, str(factor), ""
+
+
+def _times(left: Iterable[Term], right: Iterable[Term]) -> list[Term]:
+    return [
+        (tuple(sorted(first + second, key=_factor_order)), a * b)
+        for first, a in left
+        for second, b in right
+    ]
+
+
+def _sum(terms: Iterable[Term]) -> int | Formula:
+    totals: Counter[tuple[Factor, ...]] = Counter()
+    for factors, coefficient in terms:
+        totals[factors] += coefficient
+    _join_halves(totals)
+    kept = [term for term in totals.items() if term[1]]
+    if not any(factors for factors, _ in kept):
+        return totals[()]
+    if len(kept) > 1:
+        kept.sort(key=lambda term: (-len(term[0]), [_factor_order(factor) for factor in term[0]]))
+    return Formula(tuple(kept))
+
+
+def _join_halves(totals: Counter[tuple[Factor, ...]]) -> None:
+    """Apply `N//2 + (N + 1)//2 == N`, leaving one of the two halves at most, and positive."""
+    for factors in list(totals):
+        match factors:
+            case (Quotient(Formula(terms), 2),):
+                whole = tuple(term for term in terms if term[0])
+                odd = (*whole, ((), 1))
+                halves = [(Quotient(Formula(half), 2),) for half in (whole, odd)]
+                pairs = min(totals[half] for half in halves)
+                totals.subtract(dict.fromkeys(halves, pairs))
+                totals.update({part: times * pairs for part, times in whole})
+
+
+def _merged_division(numerator: int | Formula, denominator: int) -> tuple[Size, Size] | None:
+    """`(A//a + B)//b` as the single division `(A + a*B)//(a*b)`."""
+    for term in _terms(numerator):
+        match term:
+            case ((Quotient(inner, int(by)),), 1) if denominator > 1:
+                others = _sum(other for other in _terms(numerator) if other != term)
+                return inner + others * by, by * denominator
+    return None
+
+
+def _without(factors: Iterable[Factor], removed: Iterable[Factor]) -> tuple[Factor, ...]:
+    return tuple((Counter(factors) - Counter(removed)).elements())
+
+
+def _long_division(
+    numerator: int | Formula, denominator: int | Formula
+) -> tuple[int | Formula, int | Formula]:
+    (leading, scale), *lower = _terms(denominator)
+    whole: list[Term] = []
+    rest: list[Term] = []
+    pending = list(_terms(numerator))
+    while pending:
+        factors, coefficient = pending.pop(0)
+        others = _without(factors, leading)
+        times = coefficient // scale if len(others) + len(leading) == len(factors) else 0
+        whole.append((others, times))
+        rest.append((factors, coefficient - times * scale))
+        if times:
+            pending += _times([(others, -times)], lower)
+    return _sum(whole), _sum(rest)
+
+
+def _lowest_terms(
+    numerator: int | Formula, denominator: int | Formula
+) -> tuple[int | Formula, int | Formula]:
+    above, below = _terms(numerator), _terms(denominator)
+    # Under a floor, the numerator's constant need not share the divisor: (2*N + 1)//4 is N//2.
+    scale = math.gcd(
+        *(times for factors, times in above if factors), *(times for _, times in below)
+    )
+    shared = Counter(below[0][0])
+    for factors, _ in above + below:
+        shared &= Counter(factors)
+
+    def reduced(terms: tuple[Term, ...]) -> int | Formula:
+        return _sum(
+            (_without(factors, shared.elements()), times // scale) for factors, times in terms
+        )
+
+    return reduced(above), reduced(below)
+
+
+_PRIME: Final = 2**61 - 1
+
+
+def _when_divisible(size: int | Formula) -> tuple[int, int]:
+    """A size's value at an arbitrary point where all divisions are even, and its constant part.
+
+    Values are taken modulo a prime, where every division is exact.
+    """
+    value = constant = 0
+    for factors, coefficient in _terms(size):
+        term_value = term_constant = coefficient
+        for factor in factors:
+            if isinstance(factor, Symbol):
+                factor_value, factor_constant = pow(3, hash(factor) % _PRIME, _PRIME), 0
+            else:
+                above, offset = _when_divisible(factor.numerator)
+                below, _ = _when_divisible(factor.denominator)
+                if isinstance(factor.denominator, int):
+                    factor_constant = offset // factor.denominator
+                    above -= offset
+                else:
+                    factor_constant = 0
+                factor_value = above * pow(below, _PRIME - 2, _PRIME) + factor_constant
+            term_value *= factor_value
+            term_constant *= factor_constant
+        value += term_value
+        constant += term_constant
+    return value % _PRIME, constant

@@ -1,0 +1,239 @@
+"""What rules take and give in place of tensors, dtypes and scalars.
+
+Any other argument reaches a rule as the plain Python value. An integer that is not known is a
+`Size`, another scalar is a `Scalar`, and anything else of which nothing is known is `UNKNOWN`.
+"""
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Final, NamedTuple, TypeAlias
+
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._rules.domains import require_kind
+from typedtensor._rules.promotion import DEFAULT, KIND, RANK, Kind, promote, promote_scalar
+from typedtensor._rules.shapes import ANY_SHAPE, Segment, Shape, show, unify
+from typedtensor._rules.sizes import SOME, UNKNOWN, Formula, Size
+
+
+@dataclass(frozen=True, slots=True)
+class OpenDType:
+    """One of several dtypes: a variable if it has the caller's `key`, else a base class."""
+
+    name: str
+    members: tuple[str, ...]
+    key: Hashable = None
+
+    def __str__(self) -> str:
+        return self.name
+
+
+DTypeSpec: TypeAlias = str | OpenDType
+
+
+def _base(name: str, *kinds: Kind) -> OpenDType:
+    return OpenDType(name, tuple(dtype for dtype, kind in KIND.items() if kind in kinds))
+
+
+ANY_DTYPE: Final = _base("?", *RANK)
+ABSTRACT: Final = {
+    base.name: base
+    for base in (
+        _base("DType", *RANK),
+        _base("Number", "integer", "floating", "complex"),
+        _base("Integer", "integer"),
+        _base("Floating", "floating"),
+        _base("Complex", "complex"),
+    )
+}
+
+
+class Finding(NamedTuple):
+    """Something that runs but is most likely a bug. Only the plugin reports these."""
+
+    code: str
+    message: str
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    """A tensor without its values.
+
+    `explicit_axes` says that the operand's own expression adds a unit axis, as `a[:, None]` does.
+    """
+
+    dtype: DTypeSpec = ANY_DTYPE
+    shape: Shape = ANY_SHAPE
+    masked: bool = False
+    explicit_axes: bool = field(default=False, compare=False)
+    findings: tuple[Finding, ...] = field(default=(), compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {show(self.shape)}"
+
+    def with_shape(self, shape: Shape) -> "TensorSpec":
+        return TensorSpec(self.dtype, shape, self.masked)
+
+    def with_dtype(self, dtype: DTypeSpec) -> "TensorSpec":
+        return TensorSpec(dtype, self.shape, self.masked)
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    """A Python or NumPy scalar whose value is not known."""
+
+    kind: Kind
+
+
+@dataclass(frozen=True, slots=True)
+class Repeated:
+    """A sequence of unknown length, such as a `list[Tensor[...]]`, whose items are alike."""
+
+    item: object
+
+
+class Untracked(Exception):
+    """Raised by a rule that cannot tell. The catalog turns it into the result `UNKNOWN`."""
+
+
+def members(dtype: DTypeSpec) -> tuple[str, ...]:
+    return (dtype,) if isinstance(dtype, str) else dtype.members
+
+
+@lru_cache(maxsize=4096)
+def lift(rule: Callable[..., str], *dtypes: DTypeSpec) -> DTypeSpec:
+    """Apply a rule on dtype names to dtypes that may be open. It fails if every choice does."""
+    distinct = list(dict.fromkeys(dtypes))
+    outcomes: list[tuple[dict[DTypeSpec, str], str]] = []
+    refusal = ""
+    for names in itertools.product(*map(members, distinct)):
+        choice = dict(zip(distinct, names, strict=True))
+        try:
+            outcomes.append((choice, rule(*(choice[dtype] for dtype in dtypes))))
+        except DTypeError as error:
+            refusal = str(error).strip()
+            for dtype, name in choice.items():
+                refusal = refusal.replace(f"not {name}", f"not {dtype}")
+    if not outcomes:
+        raise DTypeError(refusal)
+    results = {result for _, result in outcomes}
+    for dtype in distinct:
+        if dtype != ANY_DTYPE and all(choice[dtype] == result for choice, result in outcomes):
+            return dtype
+    if ANY_DTYPE in distinct and len(outcomes) < len(KIND):
+        return "bool" if results == {"bool"} else ANY_DTYPE
+    if len(results) == 1:
+        return results.pop()
+    bases = (base for base in ABSTRACT.values() if base in distinct)
+    return next((base for base in bases if results <= set(base.members)), ANY_DTYPE)
+
+
+def require(dtype: DTypeSpec, kinds: tuple[Kind, ...], what: str = "values") -> None:
+    """Refuse a dtype that cannot be of one of these kinds."""
+    if not may_be(dtype, *kinds):
+        name = members(dtype)[0]
+        try:
+            require_kind("", name, kinds)
+        except DTypeError as error:
+            raise DTypeError(
+                str(error).strip().replace(f"values, not {name}", f"{what}, not {dtype}")
+            ) from None
+
+
+def may_be(dtype: DTypeSpec, *kinds: Kind) -> bool:
+    return any(KIND[name] in kinds for name in members(dtype))
+
+
+def scalar_kind(value: object) -> Kind | None:
+    """The kind of a scalar; None for anything else."""
+    match value:
+        case Scalar(kind):
+            return kind
+        case bool():
+            return "bool"
+        case float():
+            return "floating"
+        case complex():
+            return "complex"
+    return "integer" if value is SOME or isinstance(value, int | Formula) else None
+
+
+def promoted(*operands: object) -> DTypeSpec:
+    """The dtype in which tensors and scalars meet."""
+    kinds = [kind for operand in operands if (kind := scalar_kind(operand))]
+    dtypes = [as_tensor(operand).dtype for operand in operands if not scalar_kind(operand)]
+    highest = max(kinds, key=RANK.__getitem__, default="bool")
+    if ANY_DTYPE in dtypes:
+        return ANY_DTYPE
+    result = dtypes[0] if dtypes else DEFAULT[highest]
+    for dtype in dtypes[1:]:
+        result = lift(_promote_pair, result, dtype)
+    return lift(_promote_with_scalar, result, DEFAULT[highest])
+
+
+def as_tensor(value: object) -> TensorSpec:
+    """The tensor that an argument stands for, be it a scalar or nested lists."""
+    if isinstance(value, TensorSpec):
+        return value
+    if kind := scalar_kind(value):
+        return TensorSpec(DEFAULT[kind], ())
+    if isinstance(value, Repeated):
+        item = as_tensor(value.item)
+        return item.with_shape((UNKNOWN, *item.shape))
+    if isinstance(value, list | tuple):
+        return _nested(value)
+    return TensorSpec()
+
+
+def as_size(value: object) -> Size:
+    return value if isinstance(value, Size) else UNKNOWN
+
+
+def as_shape(value: object) -> Shape:
+    """The shape that an argument spells: a sequence of sizes, or one size."""
+    if isinstance(value, tuple | list):
+        return tuple(axis if isinstance(axis, Segment) else as_size(axis) for axis in value)
+    return (as_size(value),) if scalar_kind(value) == "integer" else ANY_SHAPE
+
+
+def as_dtype(value: object, default: DTypeSpec = ANY_DTYPE) -> DTypeSpec:
+    """The dtype that a `dtype=` argument asks for."""
+    if value is None:
+        return default
+    if isinstance(value, OpenDType) or (isinstance(value, str) and value in KIND):
+        return value
+    return ANY_DTYPE
+
+
+def known_flag(value: object) -> bool:
+    """An option on which the whole result depends."""
+    if not isinstance(value, int):
+        raise Untracked
+    return bool(value)
+
+
+def _nested(items: Sequence[object]) -> TensorSpec:
+    if not items:
+        return TensorSpec(DEFAULT["floating"], (0,))
+    shape = ANY_SHAPE
+    for item in map(as_tensor, items):
+        merged = unify(shape, item.shape)
+        if merged is None:
+            raise ShapeError(f"got a ragged list, with items {show(shape)} and {show(item.shape)}")
+        shape = merged
+    return TensorSpec(promoted(*items), (len(items), *shape))
+
+
+def _promote_pair(left: str, right: str) -> str:
+    try:
+        return promote(left, right)
+    except DTypeError:
+        raise DTypeError(
+            f"cannot mix {left} and {right}, since no dtype holds both; convert one with astype"
+        ) from None
+
+
+def _promote_with_scalar(dtype: str, scalar: str) -> str:
+    return promote_scalar(dtype, KIND[scalar])
