@@ -1,0 +1,81 @@
+"""Arrays in, arrays out: the numerical work, which knows nothing of tensors or the tape.
+
+Callers check shapes and arguments, and pass floating operands in one dtype, float32 or float64.
+A fused kernel returns its output and a `Pullback`, which holds what backward needs.
+"""
+
+from typedtensor._kernels.activations import (
+    erf,
+    erf_backward,
+    gelu,
+    gelu_backward,
+    relu,
+    relu_backward,
+    sigmoid,
+    sigmoid_backward,
+    silu,
+    silu_backward,
+)
+from typedtensor._kernels.arrays import LARGE, Pullback
+from typedtensor._kernels.convolution import conv2d
+from typedtensor._kernels.dot_attention import attention
+from typedtensor._kernels.exponentials import (
+    cross_entropy,
+    log_softmax,
+    log_softmax_backward,
+    logsumexp,
+    logsumexp_backward,
+    softmax,
+    softmax_backward,
+)
+from typedtensor._kernels.memory import contiguous, empty
+from typedtensor._kernels.norms import batch_norm, channel_moments, layer_norm, rms_norm
+from typedtensor._kernels.pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
+from typedtensor._kernels.products import linear, matmul
+from typedtensor._kernels.steps import adam_step, sgd_step
+from typedtensor._kernels.sums import scatter_add_rows, total
+from typedtensor._kernels.threads import get_num_threads, set_num_threads
+from typedtensor._kernels.ufuncs import clamp, elementwise
+
+__all__ = [
+    "LARGE",
+    "Pullback",
+    "adam_step",
+    "adaptive_avg_pool2d",
+    "attention",
+    "avg_pool2d",
+    "batch_norm",
+    "channel_moments",
+    "clamp",
+    "contiguous",
+    "conv2d",
+    "cross_entropy",
+    "elementwise",
+    "empty",
+    "erf",
+    "erf_backward",
+    "gelu",
+    "gelu_backward",
+    "get_num_threads",
+    "layer_norm",
+    "linear",
+    "log_softmax",
+    "log_softmax_backward",
+    "logsumexp",
+    "logsumexp_backward",
+    "matmul",
+    "max_pool2d",
+    "relu",
+    "relu_backward",
+    "rms_norm",
+    "scatter_add_rows",
+    "set_num_threads",
+    "sgd_step",
+    "sigmoid",
+    "sigmoid_backward",
+    "silu",
+    "silu_backward",
+    "softmax",
+    "softmax_backward",
+    "total",
+]

@@ -1,0 +1,15 @@
+"""The types that kernels share, and the size at which they start to pay."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Final, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Pair: TypeAlias = tuple[int, int]
+
+# Takes the output's gradient and, per operand, whether it needs one; gives those gradients.
+Pullback: TypeAlias = Callable[[Array, Sequence[bool]], tuple[Array | None, ...]]
+
+# Below this many elements a plain NumPy call is as fast as anything here.
+LARGE: Final = 1 << 15

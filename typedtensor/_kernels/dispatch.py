@@ -1,0 +1,76 @@
+"""The one place that chooses how a loop runs: NumPy or Numba, whole or in blocks on threads."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Final, Generic, TypeVar
+
+import numpy as np
+
+from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.threads import blocks, divide, parallel
+
+Result = TypeVar("Result")
+
+# A block's operands and temporaries stay in cache from one NumPy call to the next.
+BLOCK: Final = 1 << 16
+# The fewest elements that repay waking another thread.
+SHARE: Final = 1 << 16
+
+
+@cache
+def compiled_loops() -> dict[str, Callable[..., Any]]:
+    """The Numba loops by name: none if Numba is absent or TYPEDTENSOR_FAST is 0."""
+    if os.environ.get("TYPEDTENSOR_FAST") == "0" or find_spec("numba") is None:
+        return {}
+    loops: dict[str, Callable[..., Any]] = import_module("typedtensor._kernels.compiled").LOOPS
+    return loops
+
+
+def choose_compiled(name: str, arrays: Sequence[Array | None]) -> Callable[..., Any] | None:
+    """The Numba loop of that name, if there is one and the first array is its kind of work."""
+    first = arrays[0]
+    if first is None or first.dtype != np.float32:
+        return None
+    present = [array for array in arrays if array is not None]
+    if max(array.size for array in present) < LARGE:
+        return None
+    if not all(array.flags.c_contiguous and array.flags.aligned for array in present):
+        return None
+    return compiled_loops().get(name)
+
+
+class Loop(Generic[Result]):
+    """Decorates a NumPy function whose leading arguments can be cut along their first axis.
+
+    The function writes into the arrays that it is given. It is the reference for the Numba loop of
+    the same name and parameters in `compiled`. Neither emits floating-point warnings.
+    """
+
+    def __init__(self, function: Callable[..., Result]) -> None:
+        self.name = function.__name__
+        self.reference = np.errstate(all="ignore")(function)
+
+    def __call__(self, cut: tuple[Array, *tuple[Array | None, ...]], *whole: Any) -> list[Result]:
+        """Run on blocks of the arrays in `cut`, passing `whole` to each; list the results."""
+        size = cut[0].size
+        if size < LARGE:
+            return [self.reference(*cut, *whole)]
+        length = len(cut[0])
+        compiled = choose_compiled(self.name, cut)
+        function = compiled or self.reference
+        step = length if compiled else BLOCK * length // size
+
+        def run(part: slice) -> list[Result]:
+            return [
+                function(*[None if array is None else array[block] for array in cut], *whole)
+                for block in blocks(part, step)
+            ]
+
+        return [each for part in parallel(run, divide(length, size // SHARE)) for each in part]
+
+    def uncut(self, arrays: tuple[Array, ...], *rest: Any) -> Result:
+        """Run once on this thread, for callers that have already divided the work."""
+        return (choose_compiled(self.name, arrays) or self.reference)(*arrays, *rest)

@@ -1,0 +1,138 @@
+"""Scaled dot-product attention, a cache-sized tile of scores at a time.
+
+Backward computes each tile again, so memory grows with the length and not with its square.
+Causal tiles leave out the keys that none of their queries can see.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array, Pullback
+from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.exponentials import softmax_backward_rows, softmax_rows
+from typedtensor._kernels.memory import as_rows, empty, empty_in_order, packed
+from typedtensor._kernels.products import share_products
+from typedtensor._kernels.threads import blocks
+
+_TILE_SCORES: Final = 1 << 17
+_TILE_QUERIES: Final = 64
+
+
+class _Tile(NamedTuple):
+    """Indices into arrays of shape (batch, heads, length, features)."""
+
+    queries: tuple[slice, slice, slice]
+    keys: tuple[slice, slice, slice]
+
+
+def attention(
+    query: Array, key: Array, value: Array, mask: Array | None, causal: bool, scale: float
+) -> tuple[Array, Pullback]:
+    """`softmax(query @ key.mT * scale + mask) @ value`; a bool mask is True where it attends."""
+    scores_shape = (*query.shape[:-1], key.shape[-2])
+    q, k, v = _as_heads(query), _as_heads(key), _as_heads(value)
+    if mask is not None:
+        if mask.dtype == np.bool_:
+            mask = np.where(mask, query.dtype.type(0), query.dtype.type(-np.inf))
+        mask = np.broadcast_to(mask, scores_shape)
+        mask = mask.reshape(*q.shape[:-1], k.shape[2])
+    out = _empty_like(q, v.shape[-1])
+
+    def weights_of(tile: _Tile) -> Array:
+        weights = _product(q[tile.queries], k[tile.keys].mT)
+        gain = float(scale)
+        if mask is not None:
+            weights *= gain
+            weights += mask[tile.queries][..., tile.keys[2]]
+            gain = 1.0
+        first_reach = tile.queries[2].start + 1 if causal else k.shape[2]
+        stack = weights.reshape(math.prod(weights.shape[:2]), *weights.shape[2:])
+        attention_weights((stack,), gain, first_reach)
+        return weights
+
+    def forward(tile: _Tile) -> None:
+        np.matmul(weights_of(tile), v[tile.keys], out=out[tile.queries])
+
+    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
+        grad = _as_heads(grad)
+        q_grad, k_grad, v_grad = (_empty_like(x, x.shape[-1]) for x in (q, k, v))
+        reached = min(q.shape[2], k.shape[2]) if causal or not q.shape[2] else k.shape[2]
+        k_grad[:, :, reached:] = v_grad[:, :, reached:] = 0
+        mask_grad = np.zeros(mask.shape, q.dtype) if mask is not None and needs[3] else None
+
+        def backward(tile: _Tile) -> None:
+            weights, upstream = weights_of(tile), grad[tile.queries]
+            scores_grad = _product(upstream, v[tile.keys].mT)
+            rows = as_rows(scores_grad)
+            softmax_backward_rows((rows, as_rows(weights), rows))
+            if mask_grad is not None:
+                mask_grad[tile.queries][..., tile.keys[2]] = scores_grad
+            scores_grad *= float(scale)
+            np.matmul(scores_grad, k[tile.keys], out=q_grad[tile.queries])
+            for target, a, b in (v_grad, weights, upstream), (k_grad, scores_grad, q[tile.queries]):
+                if tile.queries[2].stop == q.shape[2]:  # comes first, and reaches furthest
+                    np.matmul(a.mT, b, out=target[tile.keys])
+                else:
+                    target[tile.keys] += _product(a.mT, b)
+
+        _for_each_tile(backward, q, k, causal)
+        return (
+            q_grad.reshape(query.shape),
+            k_grad.reshape(key.shape),
+            v_grad.reshape(value.shape),
+            None if mask_grad is None else mask_grad.reshape(scores_shape),
+        )
+
+    _for_each_tile(forward, q, k, causal)
+    return out.reshape(*query.shape[:-1], value.shape[-1]), pullback
+
+
+@np.errstate(all="ignore")
+def _for_each_tile(visit: Callable[[_Tile], None], q: Array, k: Array, causal: bool) -> None:
+    """Visit every tile. A head's tiles share a thread, and come last queries first."""
+    batch, heads, length, features = q.shape
+    keys = k.shape[2]
+    step = _TILE_QUERIES if causal else max(_TILE_QUERIES, _TILE_SCORES // max(keys, 1))
+    query_spans = blocks(slice(0, length), step)[::-1]
+    heads_per_tile = _TILE_SCORES // max(min(step, length) * keys, 1)
+
+    def run(part: slice) -> None:
+        samples, own = (part, slice(0, heads)) if batch > 1 else (slice(0, batch), part)
+        for sample in blocks(samples, heads_per_tile // max(heads, 1)):
+            for head in blocks(own, heads_per_tile):
+                for span in query_spans:
+                    seen = slice(0, min(span.stop, keys) if causal else keys)
+                    visit(_Tile((sample, head, span), (sample, head, seen)))
+
+    share_products(run, batch if batch > 1 else heads, 2 * q.size * keys)
+
+
+def _as_heads(x: Array) -> Array:
+    """`x` with four axes, and rows that BLAS can read."""
+    if x.strides[-1] != x.itemsize or x.strides[-2] <= 0:
+        x = packed(x)
+    return x.reshape(math.prod(x.shape[:-3]), x.shape[-3] if x.ndim > 2 else 1, *x.shape[-2:])
+
+
+def _empty_like(x: Array, features: int) -> Array:
+    """Heads that were split from one axis keep that layout, so that merging them is free."""
+    order = (0, 2, 1, 3) if x.strides[1] < x.strides[2] else (0, 1, 2, 3)
+    return empty_in_order((*x.shape[:3], features), x.dtype, order)
+
+
+def _product(a: Array, b: Array) -> Array:
+    return np.matmul(a, b, out=empty((*a.shape[:-1], b.shape[-1]), a.dtype))
+
+
+@Loop
+def attention_weights(scores: Array, gain: float, first_reach: int) -> None:
+    """Softmax in place of `scores * gain`, where query `i` sees `first_reach + i` keys."""
+    _, queries, keys = scores.shape
+    scores *= gain
+    if first_reach < keys:
+        hidden = ~np.tri(queries, keys - first_reach, -1, np.bool_)
+        np.copyto(scores[:, :, first_reach:], -np.inf, where=hidden)
+    softmax_rows.reference(scores, scores)

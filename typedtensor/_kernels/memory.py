@@ -1,0 +1,123 @@
+"""Large buffers, recycled.
+
+The C allocator hands large freed blocks back to the system, and faulting their pages in again
+costs several times more than the arithmetic that fills them.
+"""
+
+import math
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.threads import divide, parallel
+
+_SMALLEST_BYTES: Final = 1 << 17
+_CAPACITY_BYTES: Final = 1 << 30
+_CACHE_LINE: Final = 64
+# Idle buffers are dropped, oldest first, rather than let the pool outgrow its busiest moment by more.
+_SLACK: Final = 1.1
+
+
+class _Buffer(NamedTuple):
+    size: int
+    address: int
+    storage: Array
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.idle: list[_Buffer] = []
+        self.held = self.busiest = 0
+        self.unlock()
+
+    def unlock(self) -> None:
+        self.lock = threading.RLock()
+
+    def take(self, size: int) -> _Buffer | None:
+        with self.lock:
+            # Leases append without the lock, which leaves these positions as they are.
+            for position in range(len(self.idle) - 1, -1, -1):
+                if self.idle[position].size == size:
+                    return self.idle.pop(position)
+            busy = self.held - sum(buffer.size for buffer in self.idle) + size
+            if busy > _CAPACITY_BYTES:
+                return None
+            self.busiest = max(self.busiest, busy)
+            while self.idle and self.held + size > min(_SLACK * self.busiest, _CAPACITY_BYTES):
+                self.held -= self.idle.pop(0).size
+            storage = np.empty(size + _CACHE_LINE, np.uint8)
+            self.held += size
+        address = storage.ctypes.data
+        return _Buffer(size, address + -address % _CACHE_LINE, storage)
+
+
+class _Lease:
+    """The base of an array and all its views, which gives the buffer back when they are gone."""
+
+    __slots__ = ("__array_interface__", "buffer", "idle")
+
+    def __init__(self, buffer: _Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.buffer, self.idle = buffer, _pool.idle
+        data = (buffer.address, False)
+        self.__array_interface__ = {"shape": shape, "typestr": dtype.str, "data": data}
+
+    def __del__(self) -> None:
+        self.idle.append(self.buffer)
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.unlock)
+
+
+def empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Like `np.empty`."""
+    count = math.prod(shape)
+    if count < LARGE:
+        return np.empty(shape, dtype)
+    dtype = np.dtype(dtype)
+    size = int(count) * dtype.itemsize
+    if size < _SMALLEST_BYTES or dtype.kind not in "biufc":
+        return np.empty(shape, dtype)
+    step = 1 << (size.bit_length() - 5)  # sizes within a sixteenth of each other share buffers
+    buffer = _pool.take(size + -size % step)
+    return np.empty(shape, dtype) if buffer is None else np.asarray(_Lease(buffer, shape, dtype))
+
+
+def memory_order(x: Array) -> list[int]:
+    """The axes of `x`, from the longest stride to the shortest."""
+    if x.flags.c_contiguous or 0 in x.strides:
+        return list(range(x.ndim))
+    return sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
+
+
+def empty_in_order(shape: tuple[int, ...], dtype: DTypeLike, order: Sequence[int]) -> Array:
+    """An empty array whose `memory_order` is `order`."""
+    stored = empty(tuple([shape[axis] for axis in order]), dtype)
+    return stored.transpose([order.index(axis) for axis in range(len(shape))])
+
+
+def contiguous(x: Array) -> Array:
+    """A copy of `x` in C order."""
+    if x.size < LARGE:
+        return x.copy()
+    out = empty(x.shape, x.dtype)
+    source, target = x.squeeze(), out.squeeze()
+    parts = divide(len(source), x.size // (4 * LARGE))
+    parallel(lambda part: np.copyto(target[part], source[part]), parts)
+    return out
+
+
+def packed(x: Array) -> Array:
+    """`x` in C order, copied only if need be."""
+    return x if x.flags.c_contiguous else contiguous(x)
+
+
+def as_rows(x: Array) -> Array:
+    """`x` as a C-ordered matrix that keeps its last axis."""
+    return packed(x).reshape(math.prod(x.shape[:-1]), x.shape[-1] if x.ndim else 1)

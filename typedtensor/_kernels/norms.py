@@ -1,0 +1,168 @@
+"""Layer, RMS and batch normalisation. Variances are taken about the mean, in a second pass."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array, Pullback
+from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.memory import as_rows, empty, packed
+from typedtensor._kernels.sums import total
+
+
+def layer_norm(
+    x: Array, weight: Array | None, bias: Array | None, eps: float
+) -> tuple[Array, Pullback]:
+    """Normalise the last axis to mean 0 and variance 1, then scale and shift."""
+    return _normalize(x, weight, bias, eps, centered=True)
+
+
+def rms_norm(x: Array, weight: Array | None, eps: float) -> tuple[Array, Pullback]:
+    """Normalise the last axis to a mean square of 1, then scale."""
+    out, pullback = _normalize(x, weight, None, eps, centered=False)
+    return out, lambda grad, needs: pullback(grad, needs)[:2]
+
+
+def _normalize(
+    x: Array, weight: Array | None, bias: Array | None, eps: float, centered: bool
+) -> tuple[Array, Pullback]:
+    rows = as_rows(x)
+    count, width = rows.shape
+    gain = np.ones(width, x.dtype) if weight is None else packed(weight)
+    shift = np.zeros(width, x.dtype) if bias is None else packed(bias)
+    means, scales = np.zeros(count, x.dtype), np.empty(count, x.dtype)
+    out = empty(rows.shape, x.dtype)
+    normalize_rows((rows, out, means, scales), gain, shift, float(eps), centered)
+
+    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
+        x_grad = empty(rows.shape, x.dtype)
+        parts = normalize_backward_rows(
+            (as_rows(grad), rows, means, scales, x_grad), gain, centered
+        )
+        weight_grad, bias_grad = _add_parts(parts, x)
+        return x_grad.reshape(x.shape), weight_grad, bias_grad
+
+    return out.reshape(x.shape), pullback
+
+
+@np.errstate(all="ignore")
+def _add_parts(parts: list[tuple[Array, Array]], like: Array) -> tuple[Array, Array]:
+    first, second = np.add.reduce(parts, 0, np.float64)
+    return first.astype(like.dtype), second.astype(like.dtype)
+
+
+@Loop
+def normalize_rows(
+    x: Array,
+    out: Array,
+    means: Array,
+    scales: Array,
+    weight: Array,
+    bias: Array,
+    eps: float,
+    centered: bool,
+) -> None:
+    width = x.shape[1]
+    if centered:
+        np.divide(np.add.reduce(x, 1), width, out=means)
+    np.subtract(x, means[:, None], out=out)
+    np.divide(1, np.sqrt(np.vecdot(out, out) / width + eps), out=scales)
+    out *= scales[:, None]
+    out *= weight
+    out += bias
+
+
+@Loop
+def normalize_backward_rows(
+    grad: Array, x: Array, means: Array, scales: Array, out: Array, weight: Array, centered: bool
+) -> tuple[Array, Array]:
+    """Write the gradient of `x`; return these rows' share of the weight's and the bias's."""
+    width = x.shape[1]
+    normal = x - means[:, None]
+    normal *= scales[:, None]
+    weight_grad = np.einsum("ij,ij->j", grad, normal)
+    np.multiply(grad, weight, out=out)
+    normal *= np.vecdot(out, normal)[:, None] / width
+    if centered:
+        normal += np.add.reduce(out, 1, keepdims=True) / width
+    out -= normal
+    out *= scales[:, None]
+    return weight_grad, np.add.reduce(grad, 0)
+
+
+def _as_channels(x: Array) -> Array:
+    return packed(x).reshape(*x.shape[:2], math.prod(x.shape[2:]))
+
+
+@np.errstate(all="ignore")
+def channel_moments(x: Array) -> tuple[Array, Array]:
+    """The mean and the biased variance of each channel of an (N, C, ...) array."""
+    x = _as_channels(x)
+    count = x.shape[0] * x.shape[2]
+    mean = total(x, (0, 2), False) / count
+    _, squares = _add_parts(channel_sums((x, x), mean, mean), x)
+    return mean, squares / count
+
+
+@np.errstate(all="ignore")
+def batch_norm(
+    x: Array,
+    mean: Array,
+    variance: Array,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    from_batch: bool,
+) -> tuple[Array, Pullback]:
+    """Normalise axis 1. `from_batch` says that the moments are those of `x`, and vary with it."""
+    channels = _as_channels(x)
+    mean, zeros = mean.copy(), np.zeros_like(mean)  # running moments change before backward
+    scale = 1 / np.sqrt(variance + eps)
+    gain = scale if weight is None else scale * weight
+    out = empty(channels.shape, x.dtype)
+    scale_channels((channels, out), mean, gain, zeros if bias is None else packed(bias))
+
+    @np.errstate(all="ignore")
+    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
+        grad = _as_channels(grad)
+        bias_grad, moment = _add_parts(channel_sums((grad, channels), zeros, mean), x)
+        weight_grad = moment * scale
+        if not needs[0]:
+            return None, weight_grad, bias_grad
+        x_grad = empty(channels.shape, x.dtype)
+        if from_batch:
+            count = channels.shape[0] * channels.shape[2]
+            slope, offset = weight_grad * scale / count, bias_grad / count
+            batch_norm_backward_channels((grad, channels, x_grad), mean, slope, offset, gain)
+        else:
+            scale_channels((grad, x_grad), zeros, gain, zeros)
+        return x_grad.reshape(x.shape), weight_grad, bias_grad
+
+    return out.reshape(x.shape), pullback
+
+
+@Loop
+def channel_sums(a: Array, b: Array, a_center: Array, b_center: Array) -> tuple[Array, Array]:
+    """Per channel, the sums of `a` and of `a * b`, each taken about its center."""
+    a = a - a_center[:, None]
+    products = np.vecdot(a, b - b_center[:, None])
+    return np.add.reduce(np.add.reduce(a, 2), 0, np.float64), np.add.reduce(products, 0, np.float64)
+
+
+@Loop
+def scale_channels(x: Array, out: Array, mean: Array, gain: Array, bias: Array) -> None:
+    np.subtract(x, mean[:, None], out=out)
+    out *= gain[:, None]
+    out += bias[:, None]
+
+
+@Loop
+def batch_norm_backward_channels(
+    grad: Array, x: Array, out: Array, mean: Array, slope: Array, offset: Array, gain: Array
+) -> None:
+    np.subtract(mean[:, None], x, out=out)
+    out *= slope[:, None]
+    out -= offset[:, None]
+    out += grad
+    out *= gain[:, None]

@@ -1,0 +1,112 @@
+"""Matrix products: BLAS, one piece per thread of our own pool."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Final, TypeVar
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array, Pullback
+from typedtensor._kernels.memory import as_rows, contiguous, empty
+from typedtensor._kernels.sums import total
+from typedtensor._kernels.threads import blas_libraries, divide, parallel, serial_blas
+
+Result = TypeVar("Result")
+
+# Counts of multiply-adds: the most that BLAS keeps on one thread; the fewest that repay a thread.
+_TINY: Final = 1 << 18
+_SHARE: Final = 1 << 21
+# Reading an operand's element from memory takes about as long as this many multiply-adds.
+_READ_COST: Final = 8
+
+
+def share_products(task: Callable[[slice], Result], length: int, work: int) -> list[Result]:
+    """Run `task`, which calls BLAS, on slices of `range(length)`: `work` multiply-adds in all."""
+    if work <= _TINY or not blas_libraries():
+        return [task(slice(0, length))]
+    with serial_blas:
+        return parallel(task, divide(length, work // _SHARE))
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """`a @ b`."""
+    if a.ndim == 2 and b.ndim == 2:
+        return product(a, b)
+    if a.ndim == 0 or b.ndim == 0 or a.size * b.size <= _TINY or a.ndim + b.ndim == 2:
+        return np.asarray(a @ b)
+    if b.ndim == 1:
+        return matmul(a, b[:, None])[..., 0]
+    if a.ndim == 1:
+        return matmul(a[None], b)[..., 0, :]
+    if b.ndim == 2:
+        return product(as_rows(a), b).reshape(*a.shape[:-1], b.shape[1])
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    out = empty((*batch, a.shape[-2], b.shape[-1]), a.dtype)
+    multiply_stacks(_for_blas(a), _for_blas(b), out)
+    return out
+
+
+def multiply_stacks(a: Array, b: Array, out: Array) -> None:
+    """`np.matmul(a, b, out=out)` for stacks of matrices that BLAS can read."""
+    batch = out.shape[:-2]
+    if math.prod(batch) == 1:
+        a, b, out = (x.reshape(x.shape[-2:]) for x in (a, b, out))
+        _multiply(a, b, None, out)
+        return
+    a, b = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b))
+    longest = batch.index(max(batch))
+    a, b, out = (x.swapaxes(0, longest) for x in (a, b, out))
+    work = out.size * a.shape[-1]
+    share_products(lambda part: np.matmul(a[part], b[part], out=out[part]), len(out), work)
+
+
+def product(a: Array, b: Array, bias: Array | None = None) -> Array:
+    """`a @ b + bias`, for matrices."""
+    if a.size * b.shape[1] <= _TINY:
+        out: Array = a @ b
+        if bias is not None:
+            out += bias
+        return out
+    out = empty((a.shape[0], b.shape[1]), a.dtype)
+    _multiply(_for_blas(a), _for_blas(b), bias, out)
+    return out
+
+
+def _multiply(a: Array, b: Array, bias: Array | None, out: Array) -> None:
+    # Every thread reads the whole of the operand that is not cut, so cut the larger.
+    by_rows = a.size >= b.size
+
+    def multiply(part: slice) -> None:
+        rows, columns = (part, slice(None)) if by_rows else (slice(None), part)
+        piece = np.matmul(a[rows], b[:, columns], out=out[rows, columns])
+        if bias is not None:
+            piece += bias[columns]
+
+    work = out.size * a.shape[1] + _READ_COST * max(a.size, b.size)
+    share_products(multiply, out.shape[0 if by_rows else 1], work)
+
+
+def _for_blas(x: Array) -> Array:
+    """`x`, copied if its strides would send NumPy to a far slower loop of its own."""
+    if x.flags.forc:
+        return x
+    rows, columns = x.strides[-2:]
+    by_rows = columns == x.itemsize and rows >= x.shape[-1] * x.itemsize
+    by_columns = rows == x.itemsize and columns >= x.shape[-2] * x.itemsize
+    return x if by_rows or by_columns else contiguous(x)
+
+
+def linear(x: Array, weight: Array, bias: Array | None) -> tuple[Array, Pullback]:
+    """`x @ weight.T + bias`."""
+    rows = x if x.ndim == 2 else as_rows(x)
+    out = product(rows, weight.T, bias)
+
+    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
+        grad = grad if grad.ndim == 2 and grad.flags.forc else as_rows(grad)
+        return (
+            product(grad, weight).reshape(x.shape) if needs[0] else None,
+            product(grad.T, rows) if needs[1] else None,
+            total(grad, (0,), False) if bias is not None and needs[2] else None,
+        )
+
+    return out if x.ndim == 2 else out.reshape(*x.shape[:-1], len(weight)), pullback

@@ -1,0 +1,112 @@
+"""Optimizer steps, in place on a parameter and its state."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.memory import packed
+
+
+def sgd_step(
+    parameter: Array,
+    grad: Array,
+    velocity: Array | None,
+    *,
+    lr: float,
+    momentum: float,
+    dampening: float,
+    weight_decay: float,
+    nesterov: bool,
+) -> None:
+    """One step of SGD, with momentum if there is a `velocity`."""
+    settings = map(float, (lr, momentum, 1 - dampening, weight_decay))
+    _update(sgd_update, parameter, grad, (velocity,), *settings, bool(nesterov))
+
+
+def adam_step(
+    parameter: Array,
+    grad: Array,
+    mean: Array,
+    square: Array,
+    peak: Array | None,
+    *,
+    step: int,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    weight_decay: float,
+    decoupled: bool,
+) -> None:
+    """Step number `step` of Adam: AdamW if `decoupled`, AMSGrad if there is a `peak`."""
+    # Both bias corrections fold into the rate and epsilon, which saves two passes.
+    correction = math.sqrt(1 - beta2**step)
+    rate = lr * correction / (1 - beta1**step)
+    shrink, penalty = (1 - lr * weight_decay, 0) if decoupled else (1, weight_decay)
+    settings = map(float, (rate, beta1, beta2, eps * correction, shrink, penalty))
+    _update(adam_update, parameter, grad, (mean, square, peak), *settings)
+
+
+def _update(
+    loop: Loop[None], parameter: Array, grad: Array, state: tuple[Array | None, ...], *settings: Any
+) -> None:
+    written = (parameter, *state)
+    if parameter.size >= LARGE and all(x is None or x.flags.c_contiguous for x in written):
+        parameter, grad = parameter.reshape(-1), packed(grad).reshape(-1)
+        state = tuple([None if x is None else x.reshape(-1) for x in state])
+    loop((parameter, grad, *state), *settings)
+
+
+@Loop
+def sgd_update(
+    parameter: Array,
+    grad: Array,
+    velocity: Array | None,
+    lr: float,
+    momentum: float,
+    intake: float,
+    penalty: float,
+    nesterov: bool,
+) -> None:
+    if penalty:
+        grad = grad + penalty * parameter
+    if velocity is not None:
+        velocity *= momentum
+        velocity += grad if intake == 1 else intake * grad
+        grad = grad + momentum * velocity if nesterov else velocity
+    parameter -= lr * grad
+
+
+@Loop
+def adam_update(
+    parameter: Array,
+    grad: Array,
+    mean: Array,
+    square: Array,
+    peak: Array | None,
+    rate: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    shrink: float,
+    penalty: float,
+) -> None:
+    if penalty:
+        grad = grad + penalty * parameter
+    if shrink != 1:
+        parameter *= shrink
+    scratch = np.asarray(grad * (1 - beta1))
+    mean *= beta1
+    mean += scratch
+    np.multiply(grad, 1 - beta2, out=scratch)
+    scratch *= grad
+    square *= beta2
+    square += scratch
+    np.sqrt(square if peak is None else np.maximum(peak, square, out=peak), out=scratch)
+    scratch += eps
+    np.divide(mean, scratch, out=scratch)
+    scratch *= rate
+    parameter -= scratch

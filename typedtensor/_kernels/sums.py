@@ -1,0 +1,116 @@
+"""Sums that stay accurate along any axis, and sums into indexed rows."""
+
+import math
+from typing import Final
+
+import numpy as np
+
+from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.memory import empty, memory_order, packed
+
+# NumPy sums pairwise only along contiguous memory. Elsewhere its error grows with the count, so
+# beyond this many terms the sum is carried in double precision.
+_SHORT: Final = 64
+
+
+def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
+    """The sum of a floating or complex array over `axes`, in its own dtype."""
+    count = 1
+    for axis in axes:
+        count *= x.shape[axis]
+    if x.size >= LARGE and axes:
+        axes = tuple([axis % x.ndim for axis in axes])
+        order = memory_order(x)
+        stored = x.transpose(order)
+        if stored.flags.c_contiguous:
+            summed = _total_packed(stored, [axis in axes for axis in order])
+            summed = summed.transpose([order.index(axis) for axis in range(x.ndim)])
+            return summed if keepdims else summed.squeeze(axes)
+    if count <= _SHORT or (count == x.size and x.flags.forc):
+        return np.asarray(np.add.reduce(x, axes, None, None, keepdims))
+    return np.asarray(np.add.reduce(x, axes, _wide(x), None, keepdims), x.dtype)
+
+
+def _wide(x: Array) -> np.dtype[np.generic]:
+    return np.promote_types(x.dtype, np.float64)
+
+
+def _total_packed(x: Array, summed: list[bool]) -> Array:
+    """Sum each run of neighbouring axes as one, innermost first, keeping unit axes."""
+    stop = x.ndim
+    while stop:
+        start = stop
+        while start and summed[start - 1]:
+            start -= 1
+        if start < stop:
+            before, after = x.shape[:start], x.shape[stop:]
+            x = _total_middle(x.reshape(math.prod(before), -1, math.prod(after)))
+            x = x.reshape(before + (1,) * (stop - start) + after)
+        stop = max(start - 1, 0)
+    return x
+
+
+def _total_middle(x: Array) -> Array:
+    outer, count, inner = x.shape
+    if outer == 1 and inner > 1 and count > _SHORT:
+        return np.asarray(np.add.reduce(column_sums((x[0],))), x.dtype)
+    if outer == inner == 1:
+        return np.asarray(np.add.reduce(flat_sum((x.reshape(-1),))), x.dtype)
+    out = empty((outer, inner), x.dtype)
+    if inner == 1:
+        row_sums((x[:, :, 0], out[:, 0]))
+    else:
+        middle_sums((x, out))
+    return out
+
+
+@Loop
+def flat_sum(x: Array) -> Array:
+    return np.asarray(np.add.reduce(x), _wide(x))
+
+
+@Loop
+def row_sums(x: Array, out: Array) -> None:
+    np.add.reduce(x, 1, out=out)
+
+
+@Loop
+def column_sums(x: Array) -> Array:
+    return _sum_second_axis(x[None])[0]  # type: ignore[no-any-return]
+
+
+@Loop
+def middle_sums(x: Array, out: Array) -> None:
+    if x.shape[1] <= _SHORT:
+        np.add.reduce(x, 1, out=out)
+    else:
+        out[...] = _sum_second_axis(x)
+
+
+def _sum_second_axis(x: Array) -> Array:
+    """Add 16 slabs in the array's own precision, which is quick, and the rest in double."""
+    outer, count, inner = x.shape
+    slab = count // 16
+    folded = np.add.reduce(x[:, : 16 * slab].reshape(outer, 16, slab, inner), 1)
+    sums: Array = np.add.reduce(folded, 1, _wide(x))
+    sums += np.add.reduce(x[:, 16 * slab :], 1, _wide(x))
+    return sums
+
+
+def scatter_add_rows(target: Array, indices: Array, values: Array) -> None:
+    """`target[indices] += values`, where a repeated index adds each time."""
+    if values.size < LARGE or not target.flags.c_contiguous:
+        np.add.at(target, indices, values)
+        return
+    values = packed(np.broadcast_to(values, (len(indices), *target.shape[1:])))
+    rows = values.astype(target.dtype, copy=False).reshape(len(indices), -1)
+    add_rows.uncut((rows, target.reshape(len(target), -1), packed(indices.astype(np.intp))))
+
+
+@Loop
+def add_rows(values: Array, target: Array, indices: Array) -> None:
+    # `add.at` is quick only on vectors.
+    width = target.shape[1]
+    positions = indices[:, None] * width + np.arange(width)
+    np.add.at(target.reshape(-1), positions.reshape(-1), values.reshape(-1))

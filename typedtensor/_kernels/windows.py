@@ -1,0 +1,64 @@
+"""The geometry of a window that slides over images, for convolution and pooling."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from types import EllipsisType
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array, Pair
+
+Region: TypeAlias = tuple[EllipsisType, slice, slice]
+
+
+class Sweep(NamedTuple):
+    """Where each tap of a window reads along one axis. Padding is never stored, only skipped."""
+
+    size: int  # of the output
+    stride: int
+    # A row per tap: the first output that it reaches, how many, and the first input that it reads.
+    taps: Array
+
+
+@lru_cache(maxsize=256)
+def sweep(
+    length: int, kernel: int, stride: int, padding: int, dilation: int, ceil_mode: bool
+) -> Sweep:
+    room = length + 2 * padding - dilation * (kernel - 1) - 1
+    size = (room + (stride - 1 if ceil_mode else 0)) // stride + 1
+    if ceil_mode and (size - 1) * stride >= length + padding:
+        size -= 1  # a window may hang over the far edge, but not start beyond it
+    taps = []
+    for tap in range(kernel):
+        offset = tap * dilation - padding
+        first = min(size, max(0, -(offset // stride)))
+        count = max(0, min(size, (length - 1 - offset) // stride + 1) - first)
+        taps.append((first, count, offset + first * stride if count else 0))
+    return Sweep(size, stride, np.array(taps, np.intp))
+
+
+def sweeps(
+    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool = False
+) -> tuple[Sweep, Sweep]:
+    """The sweeps down and across the images in the last two axes of `x`."""
+    down, across = (
+        sweep(*map(int, settings), ceil_mode)
+        for settings in zip(x.shape[-2:], kernel, stride, padding, dilation, strict=True)
+    )
+    return down, across
+
+
+def regions(down: Sweep, across: Sweep) -> Iterator[tuple[Region, Region]]:
+    """For each tap in reading order, the outputs that it reaches and the inputs that it reads."""
+    columns = _spans(across)
+    for output_rows, input_rows in _spans(down):
+        for output_columns, input_columns in columns:
+            yield (..., output_rows, output_columns), (..., input_rows, input_columns)
+
+
+def _spans(along: Sweep) -> list[tuple[slice, slice]]:
+    return [
+        (slice(first, first + count), slice(source, source + count * along.stride, along.stride))
+        for first, count, source in along.taps.tolist()
+    ]
