@@ -1,0 +1,1 @@
+"""Gradients as values, function transforms, checkpoints and ops that users define."""
