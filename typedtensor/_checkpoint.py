@@ -1,0 +1,147 @@
+"""A whole training run in one safetensors file. docs/checkpoints.md gives the layout."""
+
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from copy import deepcopy
+from typing import Any, Final, Protocol, TypeAlias
+
+import numpy as np
+
+from typedtensor._io import FilePath, read, write
+from typedtensor._ops.random import get_rng_state, set_rng_state
+from typedtensor._tensor import Tensor
+
+VERSION: Final = "1"
+_VERSION_KEY: Final = "typedtensor.checkpoint"
+
+_Tensors: TypeAlias = dict[str, Tensor[Any, Any]]
+
+
+class Stateful(Protocol):
+    """A module, an optimizer, a schedule, or anything else with these two methods."""
+
+    def state_dict(self) -> Mapping[str, Any]: ...
+
+    def load_state_dict(self, state_dict: Any, /) -> object: ...
+
+
+def save_checkpoint(
+    path: FilePath, /, *, extra: Mapping[str, Any] | None = None, **parts: Stateful
+) -> None:
+    """Write all that a run needs to resume: its parts' state, and the random state.
+
+    The file is replaced whole or not at all.
+
+    Parameters
+    ----------
+    extra
+        Values for `load_checkpoint` to return, such as the epoch: tensors, numbers, strings,
+        None, and lists, tuples and dicts of them.
+    **parts
+        Modules, optimizers and schedules, under any names: `model=model, optimizer=optimizer`.
+    """
+    _check_parts("save_checkpoint", parts)
+    tensors: _Tensors = {"@random": get_rng_state()}
+    contents = {
+        "parts": {name: _encode(part.state_dict(), name, tensors) for name, part in parts.items()},
+        "extra": _encode(extra or {}, "extra", tensors),
+    }
+    write(tensors, path, {_VERSION_KEY: VERSION, "contents": json.dumps(contents)})
+
+
+def load_checkpoint(path: FilePath, /, **parts: Stateful) -> dict[str, Any]:
+    """Restore the random state and the given parts, and return what was saved as `extra`.
+
+    Parameters
+    ----------
+    **parts
+        Some or all of the parts, under the names they were saved with.
+
+    Raises
+    ------
+    ValueError
+        If the file is no checkpoint, or doesn't fit. Nothing is changed then.
+    """
+    _check_parts("load_checkpoint", parts)
+    states, extra, random_state = _read_checkpoint(path)
+    problems = []
+    with ExitStack() as undo:
+        undo.callback(set_rng_state, get_rng_state())
+        set_rng_state(random_state)
+        for name, part in parts.items():
+            if name not in states:
+                problems.append(f"{name}: not among the saved parts {list(states)}")
+                continue
+            undo.callback(part.load_state_dict, deepcopy(part.state_dict()))
+            try:
+                part.load_state_dict(states[name])
+            except ValueError as error:
+                problems.append(f"{name}: {error}")
+        if problems:
+            raise ValueError("\n".join([f"the checkpoint {path} doesn't fit", *problems]))
+        undo.pop_all()
+    return extra
+
+
+def _check_parts(function: str, parts: Mapping[str, object]) -> None:
+    for name, part in parts.items():
+        if not hasattr(part, "load_state_dict"):
+            raise TypeError(
+                f"{function} needs a module, an optimizer or a schedule as {name}, not a "
+                f"{type(part).__name__}; plain values are saved with extra={{{name!r}: ...}}"
+            )
+
+
+def _read_checkpoint(path: FilePath) -> tuple[dict[str, Any], dict[str, Any], Tensor[Any, Any]]:
+    tensors, metadata = read(path)
+    if _VERSION_KEY not in metadata:
+        raise ValueError(f"{path} holds tensors but is no checkpoint; read it with load")
+    if (version := metadata[_VERSION_KEY]) != VERSION:
+        raise ValueError(
+            f"{path} is a checkpoint of version {version}, but this release reads version "
+            f"{VERSION}; upgrade typedtensor"
+        )
+    try:
+        contents = json.loads(metadata["contents"])
+        states = {name: _decode(state, tensors) for name, state in contents["parts"].items()}
+        return states, _decode(contents["extra"], tensors), tensors["@random"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"the checkpoint {path} is damaged: {error!r}") from None
+
+
+def _encode(value: object, name: str, tensors: _Tensors) -> object:
+    """`value` as JSON, with each tensor in it moved to `tensors` and named by its place."""
+    match value:
+        case Tensor():
+            if tensors.setdefault(name, value) is not value:
+                raise ValueError(f"save_checkpoint got two tensors for the name {name!r}")
+            return {"tensor": name}
+        case Mapping():
+            # As pairs, because a JSON object would turn an optimizer's int keys into strings.
+            pairs = [
+                [_encode(key, name, tensors), _encode(item, f"{name}/{key}", tensors)]
+                for key, item in value.items()
+            ]
+            return {"dict": pairs}
+        case list() | tuple():
+            items = [_encode(item, f"{name}/{index}", tensors) for index, item in enumerate(value)]
+            return items if isinstance(value, list) else {"tuple": items}
+        case np.bool_() | np.integer() | np.floating():
+            return value.item()
+        case None | int() | float() | str():
+            return value
+    raise TypeError(f"save_checkpoint cannot store {name}, a {type(value).__name__}")
+
+
+def _decode(value: object, tensors: _Tensors) -> Any:
+    match value:
+        case {"tensor": name}:
+            return tensors[name]
+        case {"dict": pairs}:
+            return dict(_decode(pairs, tensors))
+        case {"tuple": items}:
+            return tuple(_decode(items, tensors))
+        case list():
+            return [_decode(item, tensors) for item in value]
+    return value

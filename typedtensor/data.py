@@ -1,0 +1,142 @@
+"""Minibatches of tensors that are held in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, NewType, TypeVar, TypeVarTuple, overload
+
+import numpy as np
+
+from typedtensor._dtypes import DType
+from typedtensor._errors import ShapeError
+from typedtensor._ops.random import randperm
+from typedtensor._tensor import Tensor
+
+__all__ = ["Batch", "Batches", "batches"]
+
+Batch = NewType("Batch", int)
+"""The first axis of a minibatch. The last batch of a pass may be shorter than the others."""
+
+ItemT_co = TypeVar("ItemT_co", covariant=True)
+Rows = TypeVar("Rows", bound=int)
+D1 = TypeVar("D1", bound=DType)
+D2 = TypeVar("D2", bound=DType)
+D3 = TypeVar("D3", bound=DType)
+Axes1 = TypeVarTuple("Axes1")
+Axes2 = TypeVarTuple("Axes2")
+Axes3 = TypeVarTuple("Axes3")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batches(Generic[ItemT_co]):
+    """What `batches` returns. It has a `len`, and each loop over it is one pass over the data."""
+
+    _tensors: tuple[Tensor[Any, Any], ...]
+    _starts: range
+    _shuffle: bool
+    _rng: np.random.Generator | None
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __iter__(self) -> Iterator[ItemT_co]:
+        order = randperm(len(self._tensors[0]), rng=self._rng) if self._shuffle else None
+        for start in self._starts:
+            span = slice(start, start + self._starts.step)
+            rows = span if order is None else order[span]
+            batch: Any = tuple(tensor[rows] for tensor in self._tensors)
+            yield batch if len(batch) > 1 else batch[0]
+
+
+@overload
+def batches(
+    first: Tensor[D1, tuple[Rows, *Axes1]],
+    /,
+    *,
+    batch_size: int,
+    shuffle: bool = False,
+    drop_last: bool = False,
+    rng: np.random.Generator | None = None,
+) -> Batches[Tensor[D1, tuple[Batch, *Axes1]]]: ...
+@overload
+def batches(
+    first: Tensor[D1, tuple[Rows, *Axes1]],
+    second: Tensor[D2, tuple[Rows, *Axes2]],
+    /,
+    *,
+    batch_size: int,
+    shuffle: bool = False,
+    drop_last: bool = False,
+    rng: np.random.Generator | None = None,
+) -> Batches[tuple[Tensor[D1, tuple[Batch, *Axes1]], Tensor[D2, tuple[Batch, *Axes2]]]]: ...
+@overload
+def batches(
+    first: Tensor[D1, tuple[Rows, *Axes1]],
+    second: Tensor[D2, tuple[Rows, *Axes2]],
+    third: Tensor[D3, tuple[Rows, *Axes3]],
+    /,
+    *,
+    batch_size: int,
+    shuffle: bool = False,
+    drop_last: bool = False,
+    rng: np.random.Generator | None = None,
+) -> Batches[
+    tuple[
+        Tensor[D1, tuple[Batch, *Axes1]],
+        Tensor[D2, tuple[Batch, *Axes2]],
+        Tensor[D3, tuple[Batch, *Axes3]],
+    ]
+]: ...
+@overload
+def batches(
+    first: Tensor[Any, Any],
+    second: Tensor[Any, Any],
+    third: Tensor[Any, Any],
+    fourth: Tensor[Any, Any],
+    /,
+    *others: Tensor[Any, Any],
+    batch_size: int,
+    shuffle: bool = False,
+    drop_last: bool = False,
+    rng: np.random.Generator | None = None,
+) -> Batches[tuple[Tensor[Any, Any], ...]]: ...
+def batches(
+    *tensors: Tensor[Any, Any],
+    batch_size: int,
+    shuffle: bool = False,
+    drop_last: bool = False,
+    rng: np.random.Generator | None = None,
+) -> Batches[Any]:
+    """Cut tensors of one length into minibatches along their first axis.
+
+    A batch is a tuple with a part of each tensor, or that part alone if there is one tensor.
+    Up to three tensors keep their dtypes and their other axes in the batch's type.
+
+    Parameters
+    ----------
+    batch_size
+        The number of rows in a batch.
+    shuffle
+        Draw a new order for each pass. Without it, batches are views of the tensors.
+    drop_last
+        Leave out a last batch that is short.
+    rng
+        The generator that shuffles, in place of the one that `manual_seed` seeds.
+
+    Examples
+    --------
+    >>> for x, y in tt.data.batches(tt.zeros((5, 3)), tt.arange(5), batch_size=3):
+    ...     print(x.shape, y.tolist())
+    (3, 3) [0, 1, 2]
+    (2, 3) [3, 4]
+    """
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"batches needs tensors, not a {type(tensor).__name__}")
+    shapes = [tensor.shape for tensor in tensors]
+    if () in shapes or len({shape[0] for shape in shapes}) != 1:
+        raise ShapeError(f"batches needs tensors with the same first axis, not the shapes {shapes}")
+    if batch_size < 1:
+        raise ValueError(f"batches needs batch_size >= 1, not {batch_size}")
+    rows = shapes[0][0]
+    end = rows - rows % batch_size if drop_last else rows
+    return Batches(tensors, range(0, end, batch_size), shuffle, rng)

@@ -1,0 +1,111 @@
+"""Adam and AdamW."""
+
+from typing import ClassVar
+
+from typedtensor import _kernels
+from typedtensor.optim._optimizer import Group, Optimizer, Parameters
+
+
+class Adam(Optimizer):
+    """Steps scaled by running averages of the gradient and of its square.
+
+    Parameters
+    ----------
+    params
+        The tensors to train, or groups of them.
+    lr
+        The learning rate.
+    betas
+        The share of each of the two averages that a step keeps.
+    eps
+        Added to the denominator.
+    weight_decay
+        This times the parameter is added to its gradient.
+    amsgrad
+        Divide by the largest average square so far.
+    maximize
+        Climb the gradient instead.
+
+    Examples
+    --------
+    >>> weight = tt.tensor([1.0, -2.0], requires_grad=True)
+    >>> optimizer = tt.optim.Adam([weight], lr=0.5)
+    >>> (weight * weight).sum().backward()
+    >>> optimizer.step()
+    >>> tt.around(weight, 3).tolist()
+    [0.5, -1.5]
+    """
+
+    _decoupled: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "betas": betas,
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "amsgrad": amsgrad,
+            "maximize": maximize,
+            "decoupled_weight_decay": self._decoupled,
+        }
+        super().__init__(params, defaults)
+
+    def step(self) -> None:
+        """Update, in place, every parameter that has a gradient."""
+        for group in self.param_groups:
+            lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
+            eps, weight_decay = float(group["eps"]), float(group["weight_decay"])
+            for values, grad, state, is_first in self._updates(group):
+                state["step"] = step = 1 if is_first else int(state["step"]) + 1
+                _kernels.adam_step(
+                    values,
+                    grad,
+                    state["exp_avg"]._data,
+                    state["exp_avg_sq"]._data,
+                    state["max_exp_avg_sq"]._data if group["amsgrad"] else None,
+                    step=step,
+                    lr=lr,
+                    beta1=beta1,
+                    beta2=beta2,
+                    eps=eps,
+                    weight_decay=weight_decay,
+                    decoupled=group["decoupled_weight_decay"],
+                )
+
+    def _buffers(self, group: Group) -> tuple[str, ...]:
+        return ("exp_avg", "exp_avg_sq", *(["max_exp_avg_sq"] if group["amsgrad"] else []))
+
+    def _check_options(self, group: Group) -> None:
+        super()._check_options(group)
+        betas = group["betas"]
+        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+            raise ValueError(f"{type(self).__name__} needs two betas in [0, 1), not {betas}")
+
+
+class AdamW(Adam):
+    """`Adam` whose `weight_decay` shrinks the parameter directly, by `lr * weight_decay` a step."""
+
+    _decoupled = True
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)

@@ -1,0 +1,80 @@
+"""Stochastic gradient descent."""
+
+from typedtensor import _kernels
+from typedtensor.optim._optimizer import Group, Optimizer, Parameters
+
+
+class SGD(Optimizer):
+    """Stochastic gradient descent, with optional momentum.
+
+    Parameters
+    ----------
+    params
+        The tensors to train, or groups of them.
+    lr
+        The learning rate.
+    momentum
+        The share of the velocity that each step keeps.
+    dampening
+        The share of the gradient that the velocity leaves out, after the first step.
+    weight_decay
+        This times the parameter is added to its gradient.
+    nesterov
+        Look ahead along the velocity. Needs a momentum, and no dampening.
+    maximize
+        Climb the gradient instead.
+
+    Examples
+    --------
+    >>> weight = tt.tensor([1.0, 2.0], requires_grad=True)
+    >>> optimizer = tt.optim.SGD([weight], lr=0.25)
+    >>> (weight * weight).sum().backward()
+    >>> optimizer.step()
+    >>> weight.tolist()
+    [0.5, 1.0]
+    """
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        momentum: float = 0.0,
+        dampening: float = 0.0,
+        weight_decay: float = 0.0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "momentum": momentum,
+            "dampening": dampening,
+            "weight_decay": weight_decay,
+            "nesterov": nesterov,
+            "maximize": maximize,
+        }
+        super().__init__(params, defaults)
+
+    def step(self) -> None:
+        """Update, in place, every parameter that has a gradient."""
+        for group in self.param_groups:
+            momentum = float(group["momentum"])
+            for values, grad, state, is_first in self._updates(group):
+                _kernels.sgd_step(
+                    values,
+                    grad,
+                    state["momentum_buffer"]._data if momentum else None,
+                    lr=float(group["lr"]),
+                    momentum=momentum,
+                    dampening=0.0 if is_first else float(group["dampening"]),
+                    weight_decay=float(group["weight_decay"]),
+                    nesterov=group["nesterov"],
+                )
+
+    def _buffers(self, group: Group) -> tuple[str, ...]:
+        return ("momentum_buffer",) if group["momentum"] else ()
+
+    def _check_options(self, group: Group) -> None:
+        super()._check_options(group)
+        if group["nesterov"] and (not group["momentum"] or group["dampening"]):
+            raise ValueError("SGD with nesterov=True needs momentum > 0 and dampening == 0")
