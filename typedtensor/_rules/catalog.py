@@ -7,13 +7,42 @@ from functools import partial
 from typing import Final
 
 from typedtensor._errors import DTypeError, ShapeError
-from typedtensor._rules import elementwise
+from typedtensor._rules import (
+    contraction,
+    conversion,
+    creation,
+    elementwise,
+    fft,
+    functional,
+    indexing,
+    joining,
+    layers,
+    linalg,
+    losses,
+    reductions,
+    reshaping,
+    windows,
+)
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import TensorSpec, Untracked
 
 REFUSALS: Final = (ShapeError, DTypeError, IndexError)
 
-_RULES: Final = {**elementwise.RULES}
+_FAMILIES: Final = (
+    *(creation, conversion, elementwise, indexing, reshaping, joining, reductions, contraction),
+    *(linalg, fft, functional, windows, losses, layers),
+)
+# mypy sees `asin = arcsin` as a function of its own.
+_ALIASES: Final = {
+    **{f"a{op}": f"arc{op}" for op in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    "bitwise_invert": "bitwise_not",
+    "deg2rad": "radians",
+    "rad2deg": "degrees",
+    "fix": "trunc",
+    "round": "around",
+}
+_RULES: Final = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
+_RULES.update({alias: _RULES[name] for alias, name in _ALIASES.items()})
 
 
 def apply(

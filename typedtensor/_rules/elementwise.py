@@ -15,6 +15,7 @@ from typedtensor._rules.specs import (
     Finding,
     TensorSpec,
     as_tensor,
+    by_name,
     lift,
     members,
     promoted,
@@ -155,8 +156,6 @@ RULES: dict[str, Callable[..., object]] = {
     **{op: partial(binary, domain) for op, domain in BINARY.items()},
     **{f"{op}_": in_place(partial(binary, domain)) for op, domain in BINARY.items()},
     **{op: partial(predicate, domain) for op, domain in PREDICATES.items()},
-    **{
-        rule.__name__: rule for rule in (around, clamp, clamp_min, clamp_max, clip, where, allclose)
-    },
+    **by_name(around, clamp, clamp_min, clamp_max, clip, where, allclose),
     **{f"{rule.__name__}_": in_place(rule) for rule in (clamp, clamp_min, clamp_max)},
 }

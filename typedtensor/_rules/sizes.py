@@ -26,7 +26,7 @@ class Vague(enum.Enum):
         return UNKNOWN if other is UNKNOWN else self
 
     __add__ = __radd__ = __sub__ = __rsub__ = _absorb
-    __mul__ = __rmul__ = __floordiv__ = __rfloordiv__ = _absorb
+    __mul__ = __rmul__ = __floordiv__ = __rfloordiv__ = _absorb  # noqa: PIE796
 
     def __neg__(self) -> Vague:
         return self

@@ -98,6 +98,14 @@ class Untracked(Exception):
     """Raised by a rule that cannot tell. The catalog turns it into the result `UNKNOWN`."""
 
 
+Rule: TypeAlias = Callable[..., object]
+
+
+def by_name(*rules: Rule, prefix: str = "") -> dict[str, Rule]:
+    """A family's part of the catalog. A rule may end in `_` so as not to hide a builtin."""
+    return {prefix + rule.__name__.removesuffix("_"): rule for rule in rules}
+
+
 def members(dtype: DTypeSpec) -> tuple[str, ...]:
     return (dtype,) if isinstance(dtype, str) else dtype.members
 
@@ -164,13 +172,13 @@ def promoted(*operands: object) -> DTypeSpec:
     """The dtype in which tensors and scalars meet."""
     kinds = [kind for operand in operands if (kind := scalar_kind(operand))]
     dtypes = [as_tensor(operand).dtype for operand in operands if not scalar_kind(operand)]
-    highest = max(kinds, key=RANK.__getitem__, default="bool")
+    highest = DEFAULT[max(kinds, key=RANK.__getitem__)] if kinds else "bool"
     if ANY_DTYPE in dtypes:
         return ANY_DTYPE
-    result = dtypes[0] if dtypes else DEFAULT[highest]
+    result = dtypes[0] if dtypes else highest
     for dtype in dtypes[1:]:
         result = lift(_promote_pair, result, dtype)
-    return lift(_promote_with_scalar, result, DEFAULT[highest])
+    return lift(_promote_with_scalar, result, highest)
 
 
 def as_tensor(value: object) -> TensorSpec:
@@ -196,6 +204,12 @@ def as_shape(value: object) -> Shape:
     if isinstance(value, tuple | list):
         return tuple(axis if isinstance(axis, Segment) else as_size(axis) for axis in value)
     return (as_size(value),) if scalar_kind(value) == "integer" else ANY_SHAPE
+
+
+def spelled_shape(sizes: Sequence[object]) -> Shape:
+    """The shape given to a function that takes one tuple, or sizes as separate arguments."""
+    alone = len(sizes) == 1 and not isinstance(sizes[0], Segment)
+    return as_shape(sizes[0] if alone else sizes)
 
 
 def as_dtype(value: object, default: DTypeSpec = ANY_DTYPE) -> DTypeSpec:

@@ -1,0 +1,107 @@
+"""Rules of leaving a tensor or changing its kind: dtypes, Python scalars, iteration and masks."""
+
+from typedtensor._errors import ShapeError
+from typedtensor._rules.elementwise import combined
+from typedtensor._rules.shapes import Shape, fits_into, replace_axis, show, size_at, unify
+from typedtensor._rules.sizes import UNKNOWN, Formula, Size
+from typedtensor._rules.specs import (
+    Repeated,
+    Rule,
+    TensorSpec,
+    as_dtype,
+    as_shape,
+    as_tensor,
+    by_name,
+    promoted,
+    require,
+)
+
+
+def astype(x: object, /, dtype: object, **options: object) -> TensorSpec:
+    return as_tensor(x).with_dtype(as_dtype(dtype))
+
+
+def item(x: object, /) -> object:
+    _require_one_element(as_tensor(x).shape, "reduce it first, or use tolist()")
+    return UNKNOWN
+
+
+def bool_(x: object, /) -> object:
+    _require_one_element(as_tensor(x).shape, "use any() or all()")
+    return UNKNOWN
+
+
+def backward(x: object, /, gradient: object = None, *args: object, **options: object) -> object:
+    shape = as_tensor(x).shape
+    if gradient is None:
+        _require_one_element(shape, "reduce it with sum() or mean(), or pass a gradient")
+    elif unify(shape, given := as_tensor(gradient).shape) is None:
+        raise ShapeError(f"needs a gradient of shape {show(shape)}, not {show(given)}")
+    return UNKNOWN
+
+
+def len_(x: object, /) -> Size:
+    shape = as_tensor(x).shape
+    if not shape:
+        raise ShapeError("needs a tensor with at least 1 axis, not ()")
+    return size_at(shape, 0)
+
+
+def iter_(x: object, /) -> TensorSpec:
+    """The items that iteration gives."""
+    len_(x)
+    tensor = as_tensor(x)
+    return tensor.with_shape(replace_axis(tensor.shape, 0))
+
+
+def expect_shape(x: object, /, shape: object) -> TensorSpec:
+    return as_tensor(x).with_shape(as_shape(shape))
+
+
+def jacobian(output: object, input: object, /) -> TensorSpec:
+    varied = as_tensor(input)
+    return varied.with_shape(as_tensor(output).shape + varied.shape)
+
+
+def masked(data: object, /, valid: object = None, dtype: object = None) -> TensorSpec:
+    tensor = as_tensor(_without_gaps(data))
+    return with_mask(
+        tensor.with_dtype(as_dtype(dtype, tensor.dtype)), True if valid is None else valid
+    )
+
+
+def with_mask(x: object, /, valid: object) -> TensorSpec:
+    tensor, mask = as_tensor(x), as_tensor(valid)
+    require(mask.dtype, ("bool",), "values as its mask")
+    if not fits_into(mask.shape, tensor.shape):
+        raise ShapeError(f"cannot broadcast the mask {show(mask.shape)} to {show(tensor.shape)}")
+    return TensorSpec(tensor.dtype, tensor.shape, masked=True)
+
+
+def fill_masked(x: object, /, value: object) -> TensorSpec:
+    return TensorSpec(promoted(x, value), combined("bool", x, value).shape)
+
+
+def compress(x: object, /) -> TensorSpec:
+    return TensorSpec(as_tensor(x).dtype, (UNKNOWN,))
+
+
+def _require_one_element(shape: Shape, advice: str) -> None:
+    if any(isinstance(size, int | Formula) and size != 1 for size in shape):
+        raise ShapeError(f"needs a tensor of one element, not {show(shape)}; {advice}")
+
+
+def _without_gaps(data: object) -> object:
+    """Nested lists with each None replaced by a value that leaves the dtype to the others."""
+    if isinstance(data, Repeated):
+        return Repeated(_without_gaps(data.item))
+    if isinstance(data, list | tuple):
+        return [_without_gaps(entry) for entry in data]
+    return False if data is None else data
+
+
+RULES: dict[str, Rule] = {
+    **by_name(astype, item, bool_, backward, len_, iter_, expect_shape, jacobian),
+    **by_name(masked, with_mask, fill_masked, compress),
+    **dict.fromkeys(("float", "int", "complex", "index"), item),
+}

@@ -1,0 +1,128 @@
+"""Rules of the functions that make tensors."""
+
+import math
+
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._rules.reshaping import require_sizes
+from typedtensor._rules.shapes import Shape, replace_axis, show, size_at
+from typedtensor._rules.sizes import UNKNOWN, Size, is_negative
+from typedtensor._rules.specs import (
+    DTypeSpec,
+    Rule,
+    TensorSpec,
+    as_dtype,
+    as_shape,
+    as_size,
+    as_tensor,
+    by_name,
+    may_be,
+    promoted,
+    require,
+    spelled_shape,
+)
+
+
+def created(
+    shape: Shape,
+    default: DTypeSpec,
+    /,
+    dtype: object = None,
+    requires_grad: object = False,
+    **options: object,
+) -> TensorSpec:
+    """A new tensor, given the options that every creation function has."""
+    result = as_dtype(dtype, default)
+    if requires_grad is True and not may_be(result, "floating"):
+        raise DTypeError(f"can give gradients only to floating tensors, not {result}")
+    return TensorSpec(result, require_sizes(shape))
+
+
+def like(x: object, /, dtype: object = None, **options: object) -> TensorSpec:
+    tensor = as_tensor(x)
+    return created(tensor.shape, tensor.dtype, dtype, **options)
+
+
+def full_like(x: object, /, fill_value: object, **options: object) -> TensorSpec:
+    return like(x, **options)
+
+
+def filled(shape: object, dtype: object = None, **options: object) -> TensorSpec:
+    return created(as_shape(shape), "float32", dtype, **options)
+
+
+def full(shape: object, fill_value: object, dtype: object = None, **options: object) -> TensorSpec:
+    return created(as_shape(shape), as_tensor(fill_value).dtype, dtype, **options)
+
+
+def eye(n_rows: object, n_cols: object = None, /, **options: object) -> TensorSpec:
+    shape = as_size(n_rows), as_size(n_rows if n_cols is None else n_cols)
+    return created(shape, "float32", **options)
+
+
+def arange(
+    start: object, /, stop: object = None, step: object = 1, **options: object
+) -> TensorSpec:
+    if stop is None:
+        start, stop = 0, start
+    if step == 0:
+        raise ShapeError("got a step of zero")
+    return created((_steps(start, stop, step),), promoted(0, start, stop, step), **options)
+
+
+def linspace(start: object, stop: object, /, num: object, **options: object) -> TensorSpec:
+    return created((as_size(num),), promoted(0.0, start, stop), **options)
+
+
+def random(*sizes: object, shape: object = None, **options: object) -> TensorSpec:
+    result = filled(spelled_shape(sizes) if shape is None else shape, **options)
+    require(result.dtype, ("floating",))
+    return result
+
+
+def uniform(shape: object, low: object = 0, high: object = 1, **options: object) -> TensorSpec:
+    return random(shape, **options)
+
+
+def randint(low: object, high: object, shape: object, **options: object) -> TensorSpec:
+    return created(as_shape(shape), "int64", **options)
+
+
+def randperm(n: object, **options: object) -> TensorSpec:
+    return created((as_size(n),), "int64", **options)
+
+
+def multinomial(
+    weights: object, num_samples: object, replacement: object = False, **options: object
+) -> TensorSpec:
+    shape, count = as_tensor(weights).shape, as_size(num_samples)
+    spare = size_at(shape, -1) - count
+    if replacement is False and isinstance(spare, int) and spare < 0:
+        raise ShapeError(f"cannot draw {count} from weights {show(shape)} without replacement")
+    return created(replace_axis(shape, -1, count), "int64")
+
+
+def one_hot(x: object, /, num_classes: object, dtype: object = None) -> TensorSpec:
+    labels = as_tensor(x)
+    require(labels.dtype, ("integer",), "labels")
+    return created((*labels.shape, as_size(num_classes)), "float32", dtype)
+
+
+def _steps(start: object, stop: object, step: object) -> Size:
+    match start, stop, step:
+        case (int(first) | float(first), int(last) | float(last), int(gap) | float(gap)):
+            count = (last - first) / gap
+            return max(math.ceil(count), 0) if math.isfinite(count) else UNKNOWN
+    span, stride = as_size(stop) - as_size(start), as_size(step)
+    if is_negative(stride):
+        span, stride = -span, -stride
+    return UNKNOWN if is_negative(span) else (span + stride - 1) // stride
+
+
+RULES: dict[str, Rule] = {
+    **by_name(full, full_like, eye, arange, linspace, uniform, randint, randperm, multinomial),
+    **by_name(one_hot),
+    **dict.fromkeys(("zeros", "ones", "empty"), filled),
+    **dict.fromkeys(("zeros_like", "ones_like", "empty_like"), like),
+    **dict.fromkeys(("tensor", "asarray", "from_dlpack"), like),
+    **dict.fromkeys(("rand", "randn"), random),
+}

@@ -1,0 +1,174 @@
+"""Rules of `nn.functional`'s activations, linear maps, norms and attention."""
+
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._rules.domains import REAL
+from typedtensor._rules.shapes import (
+    Shape,
+    broadcast,
+    fits_into,
+    is_ranked,
+    show,
+    size_at,
+    split_last,
+    unify,
+    with_rank,
+)
+from typedtensor._rules.sizes import differ
+from typedtensor._rules.specs import (
+    ANY_DTYPE,
+    DTypeSpec,
+    Rule,
+    TensorSpec,
+    as_shape,
+    as_tensor,
+    by_name,
+    members,
+    require,
+)
+
+
+def floating(input: object, **others: object) -> DTypeSpec:
+    """The one floating dtype of an input and the weights that it meets: layers never promote."""
+    dtype = as_tensor(input).dtype
+    require(dtype, ("floating",))
+    for name, other in others.items():
+        given = ANY_DTYPE if other is None else as_tensor(other).dtype
+        if not {*members(dtype)} & {*members(given)}:
+            raise DTypeError(f"got {dtype} input, but its {name} is {given}; convert with astype")
+        dtype = given if dtype == ANY_DTYPE else dtype
+    return dtype
+
+
+def require_shape(wanted: Shape, **operands: object) -> Shape:
+    """Refuse any operand that is given and has another shape."""
+    for name, operand in operands.items():
+        if operand is not None:
+            given = as_tensor(operand).shape
+            merged = unify(wanted, given)
+            if merged is None:
+                raise ShapeError(f"needs {name} of shape {show(wanted)}, not {show(given)}")
+            wanted = merged
+    return wanted
+
+
+def ending_in(shape: Shape, sizes: Shape) -> Shape:
+    """The batch axes of an input whose last axes must have these sizes."""
+    batch, last = split_last(shape, len(sizes), "input")
+    if unify(last, sizes) is None:
+        raise ShapeError(f"needs input of shape {show(('...', *sizes))}, not {show(shape)}")
+    return batch
+
+
+def relu(x: object, /) -> TensorSpec:
+    tensor = as_tensor(x)
+    require(tensor.dtype, REAL)
+    return tensor.with_shape(tensor.shape)
+
+
+def activation(input: object, *args: object, **options: object) -> TensorSpec:
+    return TensorSpec(floating(input), as_tensor(input).shape)
+
+
+def linear(input: object, weight: object, bias: object = None) -> TensorSpec:
+    outputs, inputs = with_rank(as_tensor(weight).shape, 2, "a weight")
+    require_shape((outputs,), bias=bias)
+    batch = ending_in(as_tensor(input).shape, (inputs,))
+    return TensorSpec(floating(input, weight=weight, bias=bias), (*batch, outputs))
+
+
+def embedding(input: object, weight: object, padding_idx: object = None) -> TensorSpec:
+    tokens, table = as_tensor(input), as_tensor(weight)
+    require(tokens.dtype, ("integer",), "indices")
+    return table.with_shape((*tokens.shape, with_rank(table.shape, 2, "a weight")[1]))
+
+
+def layer_norm(
+    input: object,
+    normalized_shape: object,
+    weight: object = None,
+    bias: object = None,
+    eps: object = None,
+) -> TensorSpec:
+    shape = as_tensor(input).shape
+    sizes = require_shape(as_shape(normalized_shape), weight=weight, bias=bias)
+    if is_ranked(sizes):
+        ending_in(shape, sizes)
+    return TensorSpec(floating(input, weight=weight, bias=bias), shape)
+
+
+def rms_norm(
+    input: object, normalized_shape: object, weight: object = None, eps: object = None
+) -> TensorSpec:
+    return layer_norm(input, normalized_shape, weight)
+
+
+def batch_norm(
+    input: object,
+    running_mean: object,
+    running_var: object,
+    weight: object = None,
+    bias: object = None,
+    *args: object,
+    **options: object,
+) -> TensorSpec:
+    shape = as_tensor(input).shape
+    split_last(shape, 2, "input")
+    vectors = {
+        "running_mean": running_mean,
+        "running_var": running_var,
+        "weight": weight,
+        "bias": bias,
+    }
+    require_shape((size_at(shape, 1),), **vectors)
+    return TensorSpec(floating(input, **vectors), shape)
+
+
+def scaled_dot_product_attention(
+    query: object,
+    key: object,
+    value: object,
+    attn_mask: object = None,
+    dropout_p: object = 0.0,
+    is_causal: object = False,
+    *,
+    enable_gqa: object = False,
+    **options: object,
+) -> TensorSpec:
+    shapes = [as_tensor(operand).shape for operand in (query, key, value)]
+    got = "got query {}, key {} and value {}".format(*map(show, shapes))
+    batches, matrices = zip(*(split_last(shape, 2) for shape in shapes), strict=True)
+    (queries, width), (keys, key_width), (values, value_width) = matrices
+    if differ(width, key_width):
+        raise ShapeError(f"{got}: query and key must end in one size")
+    if differ(keys, values):
+        raise ShapeError(f"{got}: key and value must have one length")
+    if enable_gqa is not False:
+        batches = (batches[0], *(_shared_heads(batches[0], batch, got) for batch in batches[1:]))
+    try:
+        batch = broadcast(*batches)
+    except ShapeError:
+        raise ShapeError(f"{got}: their batch axes do not broadcast") from None
+    if attn_mask is not None:
+        mask, scores = as_tensor(attn_mask), (*batch, queries, keys)
+        require(mask.dtype, ("bool", "floating"), "values as its mask")
+        if not fits_into(mask.shape, scores):
+            raise ShapeError(f"cannot broadcast the mask {show(mask.shape)} to {show(scores)}")
+    return TensorSpec(floating(query, key=key, value=value), (*batch, queries, value_width))
+
+
+def _shared_heads(query: Shape, key: Shape, got: str) -> Shape:
+    """The batch axes of keys once each head is repeated for its group of queries."""
+    if not query or not key:
+        return key
+    (_, (heads,)), (batch, (groups,)) = split_last(query, 1), split_last(key, 1)
+    if isinstance(heads, int) and isinstance(groups, int) and (not groups or heads % groups):
+        raise ShapeError(f"{got}: {groups} heads do not divide {heads}")
+    return (*batch, 1)
+
+
+RULES: dict[str, Rule] = {
+    **by_name(linear, embedding, layer_norm, rms_norm, batch_norm, scaled_dot_product_attention),
+    **dict.fromkeys(("relu", "relu6"), relu),
+    **dict.fromkeys(("leaky_relu", "elu", "gelu", "silu", "softplus", "logsigmoid"), activation),
+    "dropout": activation,
+}

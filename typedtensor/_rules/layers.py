@@ -1,0 +1,172 @@
+"""Rules of calling a layer. Each takes the layer's type arguments first, in declared order."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeAlias
+
+from typedtensor._errors import ShapeError
+from typedtensor._rules import functional, losses, reshaping, windows
+from typedtensor._rules.functional import ending_in, floating, require_shape
+from typedtensor._rules.shapes import (
+    ANY_SHAPE,
+    Shape,
+    Sizes,
+    is_ranked,
+    show,
+    size_at,
+)
+from typedtensor._rules.sizes import UNKNOWN, Size, differ
+from typedtensor._rules.specs import (
+    Rule,
+    TensorSpec,
+    as_dtype,
+    as_shape,
+    as_size,
+    as_tensor,
+)
+
+Arguments: TypeAlias = Sequence[object]
+
+
+def linear(layer: Arguments, x: object) -> TensorSpec:
+    inputs, outputs, dtype = layer
+    return functional.linear(x, _weight(dtype, outputs, inputs))
+
+
+def embedding(layer: Arguments, x: object) -> TensorSpec:
+    count, width, dtype = layer
+    return functional.embedding(x, _weight(dtype, count, width))
+
+
+def layer_norm(layer: Arguments, x: object) -> TensorSpec:
+    sizes, dtype = layer
+    return functional.layer_norm(x, sizes, TensorSpec(as_dtype(dtype)))
+
+
+def batch_norm(ranks: tuple[int, ...], layer: Arguments, x: object) -> TensorSpec:
+    channels, dtype = layer
+    shape = as_tensor(x).shape
+    _require_ranks(shape, *ranks)
+    if differ(size_at(shape, 1), as_size(channels)):
+        raise ShapeError(f"needs input with {channels} channels on axis 1, not {show(shape)}")
+    return TensorSpec(floating(x, weight=_weight(dtype)), shape)
+
+
+def conv(rank: int, layer: Arguments, x: object) -> TensorSpec:
+    inputs, outputs, kernel, stride, padding, dilation, dtype = layer
+    weight = _weight(dtype, outputs, inputs, *windows.per_axis(rank, kernel, "kernel size"))
+    return windows.conv(rank, x, weight, None, stride, padding, dilation)
+
+
+def passing_on(rule: Rule, layer: Arguments, x: object) -> object:
+    """A layer whose type arguments are just its function's arguments."""
+    return rule(x, *layer)
+
+
+def loss(rule: Rule, layer: Arguments, input: object, target: object) -> object:
+    (reduction,) = layer
+    return rule(input, target, reduction=reduction)
+
+
+def multihead_attention(
+    layer: Arguments,
+    query: object,
+    key: object,
+    value: object,
+    key_padding_mask: object = None,
+    need_weights: object = True,
+    attn_mask: object = None,
+    average_attn_weights: object = True,
+    is_causal: object = False,
+) -> tuple[TensorSpec, object]:
+    width, heads, batch_first, key_width, value_width, dtype = layer
+    result = floating(query, key=key, value=value, weight=_weight(dtype))
+    shape = as_tensor(query).shape
+    ending_in(shape, (as_size(width),))
+    layout = _sequence_layout(shape, batch_first)
+    if layout is None:
+        return TensorSpec(result, shape), UNKNOWN
+    batch, length = layout
+    keys: Size = UNKNOWN
+    for name, operand, last in (("key", key, key_width), ("value", value, value_width)):
+        wanted = _sequences(batch, keys, as_size(width if last is None else last), batch_first)
+        given = require_shape(wanted, **{name: operand})
+        keys = size_at(given, len(batch) if batch_first else 0)
+    require_shape((*batch, keys), key_padding_mask=key_padding_mask)
+    if attn_mask is not None and is_ranked(mask := as_tensor(attn_mask).shape):
+        stacked = (as_size(heads) * (batch[0] if batch else 1),) if len(mask) > 2 else ()
+        require_shape((*stacked, length, keys), attn_mask=attn_mask)
+    per_head = () if average_attn_weights else (as_size(heads),)
+    weights = TensorSpec(result, (*batch, *per_head, length, keys))
+    is_known = need_weights is True and isinstance(average_attn_weights, bool)
+    return TensorSpec(result, shape), weights if is_known else UNKNOWN
+
+
+def gru(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, TensorSpec]:
+    inputs, hidden, depth, batch_first, bidirectional, dtype = layer
+    result = floating(x, weight=_weight(dtype), state=hx)
+    directions = 1 + bidirectional if isinstance(bidirectional, bool) else UNKNOWN
+    shape = as_tensor(x).shape
+    output = (*ending_in(shape, (as_size(inputs),)), as_size(hidden) * directions)
+    layout = _sequence_layout(shape, batch_first)
+    batch = layout[0] if layout else (UNKNOWN,) if len(shape) == 3 else ANY_SHAPE
+    state = require_shape((as_size(depth) * directions, *batch, as_size(hidden)), hx=hx)
+    return TensorSpec(result, output), TensorSpec(result, state)
+
+
+def lstm(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, object]:
+    hidden, cell = hx if isinstance(hx, tuple) and len(hx) == 2 else (None, None)
+    output, state = gru(layer, x, hidden)
+    return output, (state, gru(layer, x, cell)[1])
+
+
+def _weight(dtype: object, *sizes: object) -> TensorSpec:
+    return TensorSpec(as_dtype(dtype), as_shape(sizes))
+
+
+def _require_ranks(shape: Shape, *ranks: int) -> None:
+    if is_ranked(shape) and len(shape) not in ranks:
+        raise ShapeError(f"needs input with {' or '.join(map(str, ranks))} axes, not {show(shape)}")
+
+
+def _sequence_layout(shape: Shape, batch_first: object) -> tuple[Sizes, Size] | None:
+    """The batch axis, if there is one, and the length of the sequences."""
+    _require_ranks(shape, 2, 3)
+    if not is_ranked(shape) or (len(shape) == 3 and not isinstance(batch_first, bool)):
+        return None
+    return (shape[:-2], shape[-2]) if batch_first else (shape[1:-1], shape[0])
+
+
+def _sequences(batch: Sizes, length: Size, width: Size, batch_first: object) -> Sizes:
+    return (*batch, length, width) if batch_first else (length, *batch, width)
+
+
+RULES: dict[str, Rule] = {
+    "nn.Linear": linear,
+    "nn.Embedding": embedding,
+    "nn.LayerNorm": layer_norm,
+    "nn.RMSNorm": layer_norm,
+    "nn.BatchNorm1d": partial(batch_norm, (2, 3)),
+    "nn.BatchNorm2d": partial(batch_norm, (4,)),
+    "nn.Conv1d": partial(conv, 1),
+    "nn.Conv2d": partial(conv, 2),
+    **{
+        f"nn.{name}{rank}d": partial(passing_on, partial(rule, rank))
+        for name, rule in (
+            ("MaxPool", windows.max_pool),
+            ("AvgPool", windows.avg_pool),
+            ("AdaptiveAvgPool", windows.adaptive_avg_pool),
+        )
+        for rank in (1, 2)
+    },
+    "nn.Flatten": partial(passing_on, reshaping.flatten),
+    "nn.MultiheadAttention": multihead_attention,
+    "nn.GRU": gru,
+    "nn.LSTM": lstm,
+    "nn.CrossEntropyLoss": partial(loss, losses.cross_entropy),
+    "nn.NLLLoss": partial(loss, losses.nll_loss),
+    **dict.fromkeys(
+        ("nn.MSELoss", "nn.L1Loss", "nn.BCELoss", "nn.BCEWithLogitsLoss"),
+        partial(loss, losses.pairwise),
+    ),
+}
