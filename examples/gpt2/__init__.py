@@ -1,0 +1,1 @@
+"""GPT-2: `generate` continues a prompt with published weights, and `train` learns a text file."""
