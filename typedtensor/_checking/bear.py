@@ -1,0 +1,31 @@
+"""The part that beartype plays. Import this lazily: beartype takes a while to load."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final
+
+from beartype import BeartypeConf
+from beartype.door import is_bearable
+from beartype.roar import (
+    BeartypeCallHintParamViolation,
+    BeartypeCallHintReturnViolation,
+    BeartypeException,
+)
+
+# An int passes for a float, as it does for mypy.
+_CONF: Final = BeartypeConf(is_pep484_tower=True)
+
+
+def tester(hint: Any) -> Callable[[object], bool]:
+    """beartype's test for a hint. Raises `TypeError` now if it has none."""
+    test = partial(is_bearable, hint=hint, conf=_CONF)
+    try:
+        test(None)
+    except BeartypeException as error:
+        raise TypeError(f"beartype does not support {hint!r}") from error
+    return test
+
+
+def violation(message: str, culprit: object, is_result: bool) -> Exception:
+    cls = BeartypeCallHintReturnViolation if is_result else BeartypeCallHintParamViolation
+    return cls(message, (culprit,))

@@ -1,0 +1,266 @@
+"""What an annotation asks of a value, as a tree of checks.
+
+Each takes the state that earlier values left and returns the next, or raises one of `MISMATCHES`
+with a sentence that begins with its `source`.
+"""
+
+import reprlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, MappingView, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, Final
+
+from typedtensor._dtypes import ALL
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._hints.forms import show_hint
+from typedtensor._hints.states import Claim, State, advance, either, end_item
+from typedtensor._masked import MaskedTensor
+from typedtensor._tensor import Tensor
+
+
+class WrongType(TypeError):
+    """A value is not of the annotated class."""
+
+
+MISMATCHES: Final = (ShapeError, DTypeError, WrongType)
+
+
+class _Description(reprlib.Repr):
+    def repr1(self, x: Any, level: int) -> str:
+        if isinstance(x, Tensor | MaskedTensor):
+            return f"{type(x).__name__}[{x.dtype.__name__}, {x.shape}]"
+        return super().repr1(x, level)
+
+
+describe: Final = _Description().repr
+
+
+@dataclass(slots=True, eq=False)
+class Check(ABC):
+    hint: Any
+    source: str
+
+    @abstractmethod
+    def apply(self, value: Any, state: State) -> State: ...
+
+    def wrong_type(self, value: object) -> WrongType:
+        found = f"{self.source} is {describe(value)}"
+        return WrongType(f"{found}, but {show_hint(self.hint)} is expected")
+
+    def apply_inside(self, step: str, key: object, check: "Check", part: Any, state: State) -> State:
+        """Check a part of the value. If it fails, the message says which part."""
+        try:
+            return check.apply(part, state)
+        except MISMATCHES as error:
+            message = str(error)
+            if message.startswith(self.source):
+                error.args = (self.source + step.format(key) + message[len(self.source) :],)
+            raise
+
+
+@dataclass(slots=True, eq=False)
+class Instance(Check):
+    """An instance of a class, with no tensor or size to look for in it."""
+
+    cls: type
+
+    def apply(self, value: Any, state: State) -> State:
+        if isinstance(value, self.cls):
+            return state
+        raise self.wrong_type(value)
+
+
+@dataclass(slots=True, eq=False)
+class Predicate(Check):
+    accepts: Callable[[Any], bool]
+
+    def apply(self, value: Any, state: State) -> State:
+        if self.accepts(value):
+            return state
+        raise self.wrong_type(value)
+
+
+class Bearable(Predicate):
+    """Any other hint without a tensor or a size in it, which beartype checks."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False)
+class Array(Check):
+    cls: Any
+    claim: Claim
+
+    def apply(self, value: Any, state: State) -> State:
+        if isinstance(value, self.cls):
+            return advance(state, self.claim, value.dtype, value.shape)
+        raise self.wrong_type(value)
+
+
+@dataclass(slots=True, eq=False)
+class SizeValue(Check):
+    """`n: N`."""
+
+    claim: Claim
+
+    def apply(self, value: Any, state: State) -> State:
+        if isinstance(value, int):
+            return advance(state, self.claim, None, (value,))
+        raise self.wrong_type(value)
+
+
+@dataclass(slots=True, eq=False)
+class ShapeValue(Check):
+    """`shape: S` or `shape: Shape[*Ts, N]`."""
+
+    claim: Claim
+
+    def apply(self, value: Any, state: State) -> State:
+        if isinstance(value, tuple) and all(isinstance(size, int) for size in value):
+            return advance(state, self.claim, None, value)
+        raise self.wrong_type(value)
+
+
+@dataclass(slots=True, eq=False)
+class DTypeValue(Check):
+    """`dtype: type[D]`."""
+
+    claim: Claim
+
+    def apply(self, value: Any, state: State) -> State:
+        if isinstance(value, type) and value in ALL:
+            return advance(state, self.claim, value, ())
+        raise self.wrong_type(value)
+
+
+@dataclass(slots=True, eq=False)
+class OneOf(Check):
+    """A union. Every arm that fits stays open, since a later value may fit only one of them."""
+
+    arms: list[Check]
+    is_optional: bool
+
+    def apply(self, value: Any, state: State) -> State:
+        if value is None and self.is_optional:
+            return state
+        fits: list[State] = []
+        reasons: dict[str, type[Exception]] = {}
+        for arm in self.arms:
+            try:
+                fits.append(arm.apply(value, state))
+            except MISMATCHES as error:
+                if not str(error).startswith(f"{self.source} is "):
+                    reasons[str(error)] = type(error)
+        if fits:
+            return fits[0] if len(fits) == 1 else either(state, *fits)
+        if reasons:
+            raise next(iter(reasons.values()))("; ".join(reasons))
+        raise self.wrong_type(value)
+
+
+@dataclass(slots=True, eq=False)
+class AllOf(Check):
+    parts: list[Check]
+
+    def apply(self, value: Any, state: State) -> State:
+        for part in self.parts:
+            state = part.apply(value, state)
+        return state
+
+
+@dataclass(slots=True, eq=False)
+class Item(Check):
+    """One of any number of items. Each binds named axes for itself, so they may be ragged."""
+
+    inner: Check
+    depth: int
+
+    def apply(self, value: Any, state: State) -> State:
+        return end_item(state, self.inner.apply(value, state), self.depth)
+
+
+@dataclass(slots=True, eq=False)
+class Items(Check):
+    cls: type
+    item: Check
+
+    def apply(self, value: Any, state: State) -> State:
+        if not isinstance(value, self.cls):
+            raise self.wrong_type(value)
+        # Any other iterable might be used up, or never end.
+        if isinstance(value, Sequence | Set | MappingView):
+            items: Any = value
+            for index, item in enumerate(items):
+                state = self.apply_inside("[{}]", index, self.item, item, state)
+        return state
+
+
+@dataclass(slots=True, eq=False)
+class Entries(Check):
+    cls: type[Mapping[Any, Any]]
+    key: Check
+    item: Check
+
+    def apply(self, value: Any, state: State) -> State:
+        if not isinstance(value, self.cls):
+            raise self.wrong_type(value)
+        for key, item in value.items():
+            state = self.apply_inside("'s key", key, self.key, key, state)
+            state = self.apply_inside("[{!r}]", key, self.item, item, state)
+        return state
+
+
+@dataclass(slots=True, eq=False)
+class Tuple(Check):
+    """`tuple[A, B]`, or `tuple[A, *Rest, B]` with a check for the tuple of those between."""
+
+    first: list[Check]
+    rest: Check | None
+    last: list[Check]
+
+    def apply(self, value: Any, state: State) -> State:
+        if not isinstance(value, tuple):
+            raise self.wrong_type(value)
+        start, end = len(self.first), len(value) - len(self.last)
+        if end < start or (end > start and self.rest is None):
+            raise self.wrong_type(value)
+        places: Iterable[tuple[int, Check]]
+        for places in (enumerate(self.first), enumerate(self.last, end)):
+            for index, check in places:
+                state = self.apply_inside("[{}]", index, check, value[index], state)
+        if self.rest is None:
+            return state
+        return self.apply_inside("[{}:]" if start else "", start, self.rest, value[start:end], state)
+
+
+@dataclass(slots=True, eq=False)
+class Attributes(Check):
+    """A layer, a dataclass or another object whose class declares its attributes."""
+
+    instance: Check
+    fields: dict[str, Check]
+
+    def apply(self, value: Any, state: State) -> State:
+        state = self.instance.apply(value, state)
+        for name, check in self.fields.items():
+            if hasattr(value, name):
+                state = self.apply_inside(".{}", name, check, getattr(value, name), state)
+        return state
+
+
+@dataclass(slots=True, eq=False)
+class Keys(Check):
+    """A `TypedDict`."""
+
+    fields: dict[str, Check]
+    required: frozenset[str]
+
+    def apply(self, value: Any, state: State) -> State:
+        if not isinstance(value, dict):
+            raise self.wrong_type(value)
+        for name, check in self.fields.items():
+            if name in value:
+                state = self.apply_inside("[{!r}]", name, check, value[name], state)
+            elif name in self.required:
+                raise WrongType(f"{self.source} lacks the key {name!r}")
+        return state

@@ -1,0 +1,232 @@
+"""`checked`: the wrappers for each kind of function, and for classes."""
+
+import dataclasses
+import functools
+import inspect
+import os
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing, closing, suppress
+from typing import Any, Final, TypeAlias, TypeVar, cast
+
+from typedtensor._checking.contract import Contract
+from typedtensor._checking.scopes import Scope
+
+T = TypeVar("T")
+_Function: TypeAlias = Callable[..., Any]
+_GetContract: TypeAlias = Callable[[], Contract]
+
+_MARK: Final = "__typedtensor_checked__"
+_DESCRIPTORS: Final = (staticmethod, classmethod, property, functools.cached_property)
+
+
+def checked(target: T, /) -> T:
+    """Check every call's arguments and result against the annotations, sizes included.
+
+    Each size name and dtype variable is bound once per call, across the arguments, every item of
+    their lists, tuples and dicts, and the result. With `TYPEDTENSOR_CHECK=0` in the environment,
+    the target is returned untouched.
+
+    Parameters
+    ----------
+    target
+        A function, method, coroutine or generator, or a class, whose methods and properties are
+        then checked. On a dataclass, write it above `@dataclass`.
+
+    Raises
+    ------
+    beartype.roar.BeartypeCallHintViolation
+        From a call that breaks the annotations.
+    TypeError
+        For an annotation that cannot be checked.
+    NameError
+        From a call, if an annotation names something that is still not defined.
+
+    Examples
+    --------
+    >>> from typing import TypeVar
+    >>> N = TypeVar("N", bound=int)
+    >>> Vector = tt.Tensor[tt.float32, tt.Shape[N]]
+    >>> @tt.checked
+    ... def add(x: Vector, y: Vector) -> Vector:
+    ...     return x + y
+    >>> add(tt.ones((3,)), tt.ones((3,))).shape
+    (3,)
+    >>> add(tt.ones((3,)), tt.ones((1,)))  # doctest: +IGNORE_EXCEPTION_DETAIL
+    Traceback (most recent call last):
+    BeartypeCallHintParamViolation: In add(), argument "y" has shape (1,), but (N,) is expected
+    """
+    if not is_enabled():
+        return target
+    if not callable(target) and not isinstance(target, _DESCRIPTORS):
+        raise TypeError(f"checked decorates a function or a class, not {target!r}")
+    return cast(T, _decorate(target, None))
+
+
+def is_enabled() -> bool:
+    return os.environ.get("TYPEDTENSOR_CHECK", "").lower() not in ("0", "false", "no", "off")
+
+
+def _decorate(target: Any, owner: type | None) -> Any:
+    if target is None or getattr(target, "__no_type_check__", False):
+        return target
+    if isinstance(target, type):
+        return _decorate_class(target)
+    if isinstance(target, staticmethod | classmethod):
+        return type(target)(_decorate(target.__func__, owner))
+    if isinstance(target, property):
+        target = target.getter(_decorate(target.fget, owner))
+        return target.setter(_decorate(target.fset, owner))
+    if isinstance(target, functools.cached_property):
+        target.func = _decorate(target.func, owner)
+        return target
+    if hasattr(target, _MARK) or not _is_annotated(target):
+        return target
+    return _decorate_function(target, owner)
+
+
+def _is_annotated(function: _Function) -> bool:
+    signature = inspect.signature(function)
+    annotations = [parameter.annotation for parameter in signature.parameters.values()]
+    return any(item is not signature.empty for item in (*annotations, signature.return_annotation))
+
+
+def _decorate_class(cls: type) -> type:
+    for name, member in list(vars(cls).items()):
+        is_nested = isinstance(member, type) and member.__qualname__ == f"{cls.__qualname__}.{name}"
+        if is_nested:
+            _decorate(member, None)
+        elif inspect.isfunction(member) or isinstance(member, _DESCRIPTORS):
+            setattr(cls, name, _decorate(member, cls))
+    if "__dataclass_fields__" in vars(cls) and _MARK not in vars(cls):
+        _check_fields_after_init(cls)
+    return cls
+
+
+def _check_fields_after_init(cls: Any) -> None:
+    """Check a dataclass's fields as they end up: defaults and `__post_init__`'s work included."""
+    fields = dataclasses.fields(cls)
+    initialize = cls.__init__
+
+    def take_fields(**values: object) -> None:
+        """Stands for a function with one parameter for each field."""
+
+    kind = inspect.Parameter.KEYWORD_ONLY
+    parameters = [inspect.Parameter(field.name, kind, annotation=field.type) for field in fields]
+    vars(take_fields)["__signature__"] = inspect.Signature(parameters)
+    take_fields.__qualname__, take_fields.__module__ = cls.__qualname__, cls.__module__
+    contract = _contract_when_ready(take_fields, Scope(cls))
+
+    @functools.wraps(initialize)
+    def initialize_and_check(self: object, /, *args: object, **kwargs: object) -> None:
+        __tracebackhide__ = True
+        initialize(self, *args, **kwargs)
+        names = (field.name for field in fields if hasattr(self, field.name))
+        contract().check_arguments((), {name: getattr(self, name) for name in names})
+
+    cls.__init__ = initialize_and_check
+    setattr(cls, _MARK, True)
+
+
+def _contract_when_ready(function: _Function, scope: Scope) -> _GetContract:
+    """Read the annotations now if their names are defined, or else at the first call."""
+
+    @functools.cache
+    def contract() -> Contract:
+        ready = Contract(function, scope)
+        scope.frames = []  # Or the enclosing functions' variables would live as long as this one.
+        return ready
+
+    with suppress(NameError):
+        contract()
+    return contract
+
+
+def _decorate_function(function: _Function, owner: type | None) -> _Function:
+    contract = _contract_when_ready(function, Scope(function, owner))
+    if inspect.isasyncgenfunction(function):
+        wrapper = _async_generator(function, contract)
+    elif inspect.isgeneratorfunction(function):
+        wrapper = _generator(function, contract)
+    elif inspect.iscoroutinefunction(function):
+        wrapper = _coroutine(function, contract)
+    else:
+        wrapper = _plain(function, contract)
+    functools.update_wrapper(wrapper, function)
+    setattr(wrapper, _MARK, True)
+    return wrapper
+
+
+def _plain(function: _Function, get_contract: _GetContract) -> _Function:
+    def call(*args: object, **kwargs: object) -> object:
+        __tracebackhide__ = True
+        contract = get_contract()
+        state = contract.check_arguments(args, kwargs)
+        result = function(*args, **kwargs)
+        contract.check_result(contract.results.returned, result, state, args, kwargs)
+        return result
+
+    return call
+
+
+def _coroutine(function: _Function, get_contract: _GetContract) -> _Function:
+    async def call(*args: object, **kwargs: object) -> object:
+        contract = get_contract()
+        state = contract.check_arguments(args, kwargs)
+        result = await function(*args, **kwargs)
+        contract.check_result(contract.results.returned, result, state, args, kwargs)
+        return result
+
+    return call
+
+
+def _generator(function: _Function, get_contract: _GetContract) -> _Function:
+    def call(*args: object, **kwargs: object) -> Generator[object, object, object]:
+        contract = get_contract()
+        returned, yielded, sent = contract.results
+        state = contract.check_arguments(args, kwargs)
+        with closing(function(*args, **kwargs)) as generator:
+            resume, message = generator.send, cast(object, None)
+            while True:
+                try:
+                    item = resume(message)
+                except StopIteration as stop:
+                    contract.check_result(returned, stop.value, state, args, kwargs)
+                    return stop.value
+                state = contract.check_result(yielded, item, state, args, kwargs)
+                try:
+                    resume, message = generator.send, (yield item)
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
+                    resume, message = generator.throw, error
+                else:
+                    if message is not None:
+                        state = contract.check_result(sent, message, state, args, kwargs)
+
+    return call
+
+
+def _async_generator(function: _Function, get_contract: _GetContract) -> _Function:
+    async def call(*args: object, **kwargs: object) -> AsyncGenerator[object, object]:
+        contract = get_contract()
+        _, yielded, sent = contract.results
+        state = contract.check_arguments(args, kwargs)
+        async with aclosing(function(*args, **kwargs)) as generator:
+            resume, message = generator.asend, cast(object, None)
+            while True:
+                try:
+                    item = await resume(message)
+                except StopAsyncIteration:
+                    return
+                state = contract.check_result(yielded, item, state, args, kwargs)
+                try:
+                    resume, message = generator.asend, (yield item)
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
+                    resume, message = generator.athrow, error
+                else:
+                    if message is not None:
+                        state = contract.check_result(sent, message, state, args, kwargs)
+
+    return call
