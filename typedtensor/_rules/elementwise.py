@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from itertools import permutations, zip_longest
 
 from typedtensor._errors import DTypeError, ShapeError
@@ -55,6 +55,7 @@ def written(result: TensorSpec, out: object) -> TensorSpec:
 def in_place(rule: Callable[..., TensorSpec]) -> Callable[..., TensorSpec]:
     """The form of an op that writes into its first operand."""
 
+    @wraps(rule)
     def writing(x: object, /, *args: object, **options: object) -> TensorSpec:
         return written(rule(x, *args, **options), x)
 

@@ -57,9 +57,7 @@ def setitem(x: object, index: object, value: object, /) -> None:
     target, given = getitem(x, index), as_tensor(value)
     shape = given.shape
     # NumPy lets the value have extra unit axes in front.
-    while len(shape) > len(target.shape) and isinstance(shape[0], int | Vague):
-        if differ(shape[0], 1):
-            break
+    while len(shape) > len(target.shape) and shape[0] in (1, SOME, UNKNOWN, ANY_AXES):
         shape = shape[1:]
     if not fits_into(shape, target.shape):
         raise ShapeError(f"cannot write shape {show(given.shape)} into {show(target.shape)}")
