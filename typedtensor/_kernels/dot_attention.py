@@ -66,11 +66,11 @@ def attention(
         def backward(tile: _Tile) -> None:
             weights, upstream = weights_of(tile), grad[tile.queries]
             scores_grad = _product(upstream, v[tile.keys].mT)
-            rows = as_rows(scores_grad)
-            softmax_backward_rows((rows, as_rows(weights), rows))
+            gain = float(scale) if mask_grad is None else 1.0
+            attention_scores_backward((as_rows(scores_grad), as_rows(weights)), gain)
             if mask_grad is not None:
                 mask_grad[tile.queries][..., tile.keys[2]] = scores_grad
-            scores_grad *= float(scale)
+                scores_grad *= float(scale)
             np.matmul(scores_grad, k[tile.keys], out=q_grad[tile.queries])
             for target, a, b in (v_grad, weights, upstream), (k_grad, scores_grad, q[tile.queries]):
                 if tile.queries[2].stop == q.shape[2]:  # comes first, and reaches furthest
@@ -93,7 +93,7 @@ def attention(
 @np.errstate(all="ignore")
 def _for_each_tile(visit: Callable[[_Tile], None], q: Array, k: Array, causal: bool) -> None:
     """Visit every tile. A head's tiles share a thread, and come last queries first."""
-    batch, heads, length, features = q.shape
+    batch, heads, length, _ = q.shape
     keys = k.shape[2]
     step = _TILE_QUERIES if causal else max(_TILE_QUERIES, _TILE_SCORES // max(keys, 1))
     query_spans = blocks(slice(0, length), step)[::-1]
@@ -136,3 +136,10 @@ def attention_weights(scores: Array, gain: float, first_reach: int) -> None:
         hidden = ~np.tri(queries, keys - first_reach, -1, np.bool_)
         np.copyto(scores[:, :, first_reach:], -np.inf, where=hidden)
     softmax_rows.reference(scores, scores)
+
+
+@Loop
+def attention_scores_backward(grad: Array, weights: Array, gain: float) -> None:
+    """Turn the gradient of `attention_weights`' output into that of its input."""
+    softmax_backward_rows.reference(grad, weights, grad)
+    grad *= gain

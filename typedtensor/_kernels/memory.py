@@ -19,7 +19,7 @@ from typedtensor._kernels.threads import divide, parallel
 _SMALLEST_BYTES: Final = 1 << 17
 _CAPACITY_BYTES: Final = 1 << 30
 _CACHE_LINE: Final = 64
-# Idle buffers are dropped, oldest first, rather than let the pool outgrow its busiest moment by more.
+# Idle buffers are dropped, oldest first, to keep the pool within this much of its busiest moment.
 _SLACK: Final = 1.1
 
 

@@ -144,9 +144,8 @@ def batch_norm(
 
 @Loop
 def channel_sums(a: Array, b: Array, a_center: Array, b_center: Array) -> tuple[Array, Array]:
-    """Per channel, the sums of `a` and of `a * b`, each taken about its center."""
-    a = a - a_center[:, None]
-    products = np.vecdot(a, b - b_center[:, None])
+    """Per channel, the sum of `a`, and that of `a * b` with each taken about its center."""
+    products = np.vecdot(a - a_center[:, None], b - b_center[:, None])
     return np.add.reduce(np.add.reduce(a, 2), 0, np.float64), np.add.reduce(products, 0, np.float64)
 
 

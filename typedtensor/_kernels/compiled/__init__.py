@@ -1,6 +1,11 @@
-"""Numba versions of the hot loops, for float32."""
+"""Numba versions of the hot loops, for float32 in C order. Only `dispatch` imports this package.
 
-from collections.abc import Callable
-from typing import Any
+Each loop has the name and parameters of its NumPy reference, or the name of its ufunc.
+Numba's disk cache watches only a loop's own file: after editing a helper that other files use,
+delete this folder's `__pycache__`.
+"""
 
-LOOPS: dict[str, Callable[..., Any]] = {}
+from typedtensor._kernels.compiled import elements, images, rows, ufuncs
+from typedtensor._kernels.compiled.compiler import LOOPS
+
+__all__ = ["LOOPS", "elements", "images", "rows", "ufuncs"]

@@ -1,0 +1,137 @@
+"""NumPy's slower ufuncs, each for the interval on which it has nothing to warn about.
+
+A loop stops before the first tile that leaves its interval, and returns how far it got.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array
+from typedtensor._kernels.compiled import scalars
+from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, template
+
+_TILE = 1024
+_TINY, _HUGE = np.finfo(np.float32).tiny, np.finfo(np.float32).max
+_BELOW_ONE = 1 - 2.0**-24
+_ANGLE = 1e5  # beyond it, three float32s of pi are too few
+
+
+@inline
+def _stage(x: Array, tile: Array, low: Scalar, high: Scalar) -> bool:
+    """Copy `x` aside, as a loop whose output may be its input would not vectorise."""
+    inside = True
+    for i in range(len(x)):
+        tile[i] = x[i]
+        inside &= (low <= x[i]) & (x[i] <= high)
+    return inside
+
+
+@template
+def _map(
+    function: Callable[[Scalar], Scalar], x: Array, out: Array, low: Scalar, high: Scalar
+) -> int:
+    tile = np.empty(_TILE, np.float32)
+    for start in range(0, len(x), _TILE):
+        if not _stage(x[start : start + _TILE], tile, np.float32(low), np.float32(high)):
+            return start
+        target = out[start : start + _TILE]
+        for i in range(len(target)):
+            target[i] = function(tile[i])
+    return len(x)
+
+
+@loop
+def exp(x: Array, out: Array) -> int:
+    return _map(scalars.exp, x, out, -math.inf, 66)
+
+
+@loop
+def expm1(x: Array, out: Array) -> int:
+    return _map(scalars.expm1, x, out, -math.inf, 88)
+
+
+@loop
+def sinh(x: Array, out: Array) -> int:
+    return _map(scalars.sinh, x, out, -88, 88)
+
+
+@loop
+def cosh(x: Array, out: Array) -> int:
+    return _map(scalars.cosh, x, out, -88, 88)
+
+
+@loop
+def tanh(x: Array, out: Array) -> int:
+    return _map(scalars.tanh, x, out, -math.inf, math.inf)
+
+
+@loop
+def log(x: Array, out: Array) -> int:
+    return _map(scalars.log, x, out, _TINY, _HUGE)
+
+
+@loop
+def log2(x: Array, out: Array) -> int:
+    return _map(scalars.log2, x, out, _TINY, _HUGE)
+
+
+@loop
+def log10(x: Array, out: Array) -> int:
+    return _map(scalars.log10, x, out, _TINY, _HUGE)
+
+
+@loop
+def log1p(x: Array, out: Array) -> int:
+    return _map(scalars.log1p, x, out, -_BELOW_ONE, _HUGE)
+
+
+@loop
+def arcsinh(x: Array, out: Array) -> int:
+    return _map(scalars.arcsinh, x, out, -1e18, 1e18)
+
+
+@loop
+def arccosh(x: Array, out: Array) -> int:
+    return _map(scalars.arccosh, x, out, 1, 1e18)
+
+
+@loop
+def arctanh(x: Array, out: Array) -> int:
+    return _map(scalars.arctanh, x, out, -_BELOW_ONE, _BELOW_ONE)
+
+
+@loop
+def sin(x: Array, out: Array) -> int:
+    return _map(scalars.sin, x, out, -_ANGLE, _ANGLE)
+
+
+@loop
+def cos(x: Array, out: Array) -> int:
+    return _map(scalars.cos, x, out, -_ANGLE, _ANGLE)
+
+
+@loop
+def tan(x: Array, out: Array) -> int:
+    return _map(scalars.tan, x, out, -_ANGLE, _ANGLE)
+
+
+@loop
+def arcsin(x: Array, out: Array) -> int:
+    return _map(scalars.arcsin, x, out, -1, 1)
+
+
+@loop
+def arccos(x: Array, out: Array) -> int:
+    return _map(scalars.arccos, x, out, -1, 1)
+
+
+@loop
+def arctan(x: Array, out: Array) -> int:
+    return _map(scalars.arctan, x, out, -math.inf, math.inf)
+
+
+@loop
+def sign(x: Array, out: Array) -> int:
+    return _map(scalars.sign, x, out, -math.inf, math.inf)
