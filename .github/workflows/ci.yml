@@ -1,0 +1,32 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  make:
+    name: ${{ matrix.targets }} on ${{ matrix.python }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.12", "3.13"]
+        targets: [test, test-minimal]
+        include:
+          - { python: "3.11", targets: lint docs test-install }
+          - { python: "3.11", targets: test-peers }
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # test-install clones this checkout
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+      - run: make ${{ matrix.targets }}

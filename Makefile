@@ -1,0 +1,57 @@
+# Every target installs what it needs into a local venv. Choose the Python with PYTHON=python3.13.
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+BIN := $(VENV)/bin
+DEV := $(VENV)/with-dev,fast
+PEERS := $(VENV)/with-dev,fast,peers
+MINIMAL := $(VENV)-minimal
+
+.PHONY: demo test test-minimal test-peers test-install coverage lint bench docs
+
+demo: $(VENV)/with-demo,fast
+	sh examples/demo.sh
+
+test: $(DEV)
+	$(BIN)/pytest -n auto --dist worksteal
+
+# The same tests without Numba, on the oldest NumPy that we declare.
+test-minimal: $(MINIMAL)/ready
+	$(MINIMAL)/bin/pytest -n auto --dist worksteal
+
+# Comparisons with PyTorch. They download about 400 MB of published weights.
+test-peers: $(PEERS)
+	$(BIN)/pytest tests/peers
+
+test-install: $(DEV)
+	sh .ci/check-install
+
+coverage: $(DEV)
+	$(BIN)/pytest -n auto --dist worksteal --cov
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict typedtensor _typedtensor_pytest.py
+	$(BIN)/lint-imports
+	MYPYPATH=stubs $(BIN)/python -m mypy.stubtest --ignore-missing-stub $(basename $(notdir $(wildcard stubs/*)))
+
+bench: $(PEERS)
+	$(BIN)/python -m benchmarks
+
+docs: $(VENV)/with-docs
+	$(BIN)/mkdocs build --strict
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# An empty file records that these extras are installed.
+$(VENV)/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	@touch $@
+
+$(MINIMAL)/ready: pyproject.toml
+	$(PYTHON) -m venv $(MINIMAL)
+	$(MINIMAL)/bin/pip install --quiet --editable ".[dev]" "numpy==2.1.*"
+	@touch $@

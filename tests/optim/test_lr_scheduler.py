@@ -1,0 +1,102 @@
+import pytest
+
+import typedtensor as tt
+from typedtensor.optim.lr_scheduler import (
+    CosineAnnealingLR,
+    ExponentialLR,
+    LambdaLR,
+    LinearLR,
+    SequentialLR,
+    StepLR,
+)
+
+
+def new_optimizer(groups=1):
+    return tt.optim.SGD([{"params": [tt.zeros(1)]} for _ in range(groups)], lr=1.0)
+
+
+def rates(schedule, count):
+    seen = []
+    for _ in range(count):
+        seen.append(schedule.optimizer.param_groups[0]["lr"])
+        schedule.step()
+    return seen
+
+
+def warm_up_then_cosine(optimizer):
+    phases = [LinearLR(optimizer, 0.5, total_iters=2), CosineAnnealingLR(optimizer, 3)]
+    return SequentialLR(optimizer, phases, [2])
+
+
+SCHEDULES = [
+    (lambda o: LinearLR(o, 0.25, total_iters=3), [0.25, 0.5, 0.75, 1, 1, 1]),
+    (lambda o: LinearLR(o, 1, 0, total_iters=2), [1, 0.5, 0, 0, 0, 0]),
+    (lambda o: CosineAnnealingLR(o, 3, eta_min=0.2), [1, 0.8, 0.4, 0.2, 0.4, 0.8]),
+    (lambda o: StepLR(o, 2, 0.5), [1, 1, 0.5, 0.5, 0.25, 0.25]),
+    (lambda o: ExponentialLR(o, 2), [1, 2, 4, 8, 16, 32]),
+    (lambda o: LambdaLR(o, lambda step: step / 2), [0, 0.5, 1, 1.5, 2, 2.5]),
+    (warm_up_then_cosine, [0.5, 0.75, 1, 0.75, 0.25, 0]),
+]
+
+
+@pytest.mark.parametrize(("make", "expected"), SCHEDULES)
+@pytest.mark.parametrize("pause", [0, 1, 4])
+def test_rates_with_a_pause_to_save_and_load(make, expected, pause):
+    first, second = make(new_optimizer()), make(new_optimizer())
+    before = rates(first, pause)
+    second.load_state_dict(first.state_dict())
+    after = rates(second, 6 - pause)
+    assert before + after == pytest.approx(expected)
+    assert after == rates(first, 6 - pause)
+
+
+def test_schedules_stepped_together_multiply():
+    optimizer = new_optimizer()
+    for schedule in LinearLR(optimizer, 0.5, total_iters=2), ExponentialLR(optimizer, 0.1):
+        schedule.step()
+    assert schedule.get_last_lr() == pytest.approx([0.075])
+
+
+def test_each_group_may_have_its_own_function():
+    schedule = LambdaLR(new_optimizer(2), [lambda step: 2, lambda step: 3])
+    assert schedule.get_last_lr() == [2, 3]
+
+
+def test_a_group_added_later_joins_the_schedule():
+    schedule = LambdaLR(new_optimizer(), lambda step: 1 / (step + 1))
+    schedule.optimizer.add_param_group({"params": [tt.zeros(1)], "lr": 4.0})
+    schedule.step()
+    assert schedule.get_last_lr() == [0.5, 2.0]
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (lambda o: StepLR(o, 2), "its keys are"),
+        (lambda o: warm_up_then_cosine(new_optimizer(2)), "2 rates for 1 parameter groups"),
+        (lambda o: SequentialLR(o, [StepLR(o, 1)], []), "1 schedules, not 2"),
+        (lambda o: SequentialLR(o, [LinearLR(o), StepLR(o, 1)], [9]), "CosineAnnealingLR cannot"),
+    ],
+)
+def test_another_schedules_state_is_refused_whole(other, message):
+    schedule = warm_up_then_cosine(new_optimizer())
+    before = schedule.state_dict()
+    with pytest.raises(ValueError, match=message):
+        schedule.load_state_dict(other(new_optimizer()).state_dict())
+    assert schedule.state_dict() == before
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda o: LinearLR(o, start_factor=0), "start_factor in"),
+        (lambda o: CosineAnnealingLR(o, 0), "T_max >= 1"),
+        (lambda o: LambdaLR(o, [abs, abs]), "2 functions for 1"),
+        (lambda o: SequentialLR(o, [StepLR(o, 1)], [3]), "got 1 for 1"),
+        (lambda o: SequentialLR(o, [StepLR(o, 1)] * 3, [3, 2]), "milestones that rise"),
+        (lambda o: SequentialLR(o, [StepLR(new_optimizer(), 1)], []), "another optimizer"),
+    ],
+)
+def test_bad_arguments(make, message):
+    with pytest.raises(ValueError, match=message):
+        make(new_optimizer())

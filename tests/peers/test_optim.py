@@ -1,0 +1,91 @@
+"""Optimizers, schedules and files against PyTorch's."""
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import typedtensor as tt
+
+SHAPES = [(), (5,), (300, 400)]
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float64, 1e-11)])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("SGD", {}),
+        ("SGD", {"momentum": 0.9, "dampening": 0.2, "weight_decay": 0.1}),
+        ("SGD", {"momentum": 0.9, "nesterov": True, "maximize": True}),
+        ("Adam", {}),
+        ("Adam", {"betas": (0.5, 0.7), "eps": 1e-3, "weight_decay": 0.1, "amsgrad": True}),
+        ("AdamW", {}),
+        ("AdamW", {"weight_decay": 0.3, "maximize": True}),
+    ],
+)
+def test_optimizer(name, options, dtype, tolerance):
+    def run(library):
+        rng = np.random.default_rng(0)
+
+        def draw(shape):
+            return library.tensor(rng.normal(size=shape).astype(dtype))
+
+        parameters = [draw(shape).requires_grad_() for shape in SHAPES]
+        groups = [{"params": parameters[:1]}, {"params": parameters[1:], "lr": 0.05}]
+        optimizer = getattr(library.optim, name)(groups, **options)
+        for step in range(12):
+            optimizer.zero_grad()
+            # A parameter without a gradient must not age.
+            for parameter in parameters[step % 2 :]:
+                parameter.grad = draw(tuple(parameter.shape))
+            optimizer.step()
+        found = {
+            (index, key): value
+            for index, state in optimizer.state_dict()["state"].items()
+            for key, value in state.items()
+        }
+        return found | {index: parameter.detach() for index, parameter in enumerate(parameters)}
+
+    ours, theirs = run(tt), run(torch)
+    assert ours.keys() == theirs.keys()
+    for key, value in ours.items():
+        np.testing.assert_allclose(np.asarray(value), theirs[key].numpy(), tolerance, tolerance)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda s, o: [s.LinearLR(o)],
+        lambda s, o: [s.LinearLR(o, 0.9, 0.0, 7)],
+        lambda s, o: [s.CosineAnnealingLR(o, 6, 0.01)],
+        lambda s, o: [s.StepLR(o, 4)],
+        lambda s, o: [s.LambdaLR(o, lambda step: min(step / 5, 1))],
+        lambda s, o: [s.ExponentialLR(o, 0.9), s.LinearLR(o), s.CosineAnnealingLR(o, 30)],
+        lambda s, o: [
+            s.SequentialLR(
+                o, [s.LinearLR(o, 0.1), s.CosineAnnealingLR(o, 9), s.StepLR(o, 2)], [5, 12]
+            )
+        ],
+    ],
+)
+def test_schedule(make):
+    def rates(library):
+        groups = [{"params": [library.zeros(1)], "lr": lr} for lr in (0.1, 2.0)]
+        optimizer = library.optim.SGD(groups)
+        schedules = make(library.optim.lr_scheduler, optimizer)
+        for _ in range(20):
+            yield from (group["lr"] for group in optimizer.param_groups)
+            optimizer.step()
+            for schedule in schedules:
+                schedule.step()
+
+    assert list(rates(tt)) == pytest.approx(list(rates(torch)), rel=1e-9, abs=1e-15)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int64", "float16", "bfloat16", "float32", "complex64"])
+def test_files_cross_both_ways(tmp_path, dtype):
+    path = tmp_path / "weights.safetensors"
+    original = torch.arange(6).reshape(2, 3).to(getattr(torch, dtype))
+    safetensors.torch.save_file({"x": original}, path, {"format": "pt"})
+    tt.save({"x": tt.load(path)["x"].T}, path)
+    torch.testing.assert_close(safetensors.torch.load_file(path)["x"], original.T, rtol=0, atol=0)

@@ -1,0 +1,109 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import typedtensor as tt
+from typedtensor import _io, nn
+from typedtensor.optim.lr_scheduler import CosineAnnealingLR, LinearLR, SequentialLR
+
+# Written by release 0.1.0, after `train(run, 3)`. Every later release must open it as it is.
+VERSION_1 = Path(__file__).parent / "fixtures" / "checkpoint_v1.safetensors"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.safetensors"
+
+
+def new_run(seed, width=3):
+    tt.manual_seed(seed)
+    model = nn.Sequential(
+        nn.Linear(2, width), nn.BatchNorm1d(width), nn.Dropout(0.3), nn.Linear(width, 1)
+    )
+    optimizer = tt.optim.AdamW(model.parameters(), lr=0.1)
+    phases = [LinearLR(optimizer, total_iters=2), CosineAnnealingLR(optimizer, 8)]
+    scheduler = SequentialLR(optimizer, phases, [2])
+    return {"model": model, "optimizer": optimizer, "scheduler": scheduler}
+
+
+def train(run, epochs):
+    for _ in range(epochs):
+        for x in tt.data.batches(tt.randn((8, 2)), batch_size=4, shuffle=True):
+            run["optimizer"].zero_grad()
+            ((run["model"](x) - x[:, :1]) ** 2).mean().backward()
+            run["optimizer"].step()
+        run["scheduler"].step()
+
+
+def weights(run):
+    return {name: value.numpy().tobytes() for name, value in run["model"].state_dict().items()}
+
+
+@pytest.mark.parametrize("pause", [0, 1, 4])
+def test_a_resumed_run_is_bit_identical_to_an_unbroken_one(path, pause):
+    unbroken = new_run(seed=0)
+    train(unbroken, 6)
+    broken = new_run(seed=0)
+    train(broken, pause)
+    tt.save_checkpoint(path, **broken, extra={"epoch": pause})
+    resumed = new_run(seed=1)
+    train(resumed, 6 - tt.load_checkpoint(path, **resumed)["epoch"])
+    assert weights(resumed) == weights(unbroken)
+
+
+def test_the_first_version_still_opens():
+    run = new_run(seed=1)
+    extra = tt.load_checkpoint(VERSION_1, **run)
+    assert extra["epoch"] == run["scheduler"].last_epoch == 3
+    assert run["scheduler"].get_last_lr() == pytest.approx([0.05 * (1 + np.cos(np.pi / 8))])
+    assert [state["step"] for state in run["optimizer"].state.values()] == [6] * 6
+    assert tt.rand(2).tolist() == extra["next_random"].tolist()
+    assert tt.allclose(run["model"].eval()(tt.ones((1, 2))), extra["output_for_ones"], atol=1e-6)
+
+
+def test_extra_values_keep_their_types_and_parts_may_be_left_out(path):
+    extra = {"best": (float("inf"), None), "seen": {3: [True, "a"]}, "tensor": 2**100}
+    run = new_run(seed=0)
+    tt.save_checkpoint(path, **run, extra=extra | {"loss": np.float32(0.5)})
+    assert tt.load_checkpoint(path) == extra | {"loss": 0.5}
+    assert tt.load(path)["model/0.bias"].tolist() == run["model"][0].bias.tolist()
+
+
+def test_a_checkpoint_that_does_not_fit_lists_why_and_changes_nothing(path):
+    saved = new_run(seed=0, width=4)
+    train(saved, 1)
+    tt.save_checkpoint(path, **saved)
+    run = new_run(seed=1)
+    before = weights(run), run["scheduler"].state_dict(), tt.get_rng_state().tolist()
+    with pytest.raises(ValueError, match=r"(?s)run\.safetensors.*0\.weight.*exp_avg.*critic"):
+        tt.load_checkpoint(path, **run, critic=nn.Linear(1, 1))
+    assert (weights(run), run["scheduler"].state_dict(), tt.get_rng_state().tolist()) == before
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        (None, "is no checkpoint"),
+        ({"typedtensor.checkpoint": "2"}, "version 2.*upgrade"),
+        ({"typedtensor.checkpoint": "1", "contents": "{"}, "damaged"),
+    ],
+)
+def test_other_files_are_refused(path, metadata, message):
+    _io.write({"x": tt.ones(1)}, path, metadata)
+    with pytest.raises(ValueError, match=message):
+        tt.load_checkpoint(path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"epoch": 3}, TypeError, r"extra=\{'epoch'"),
+        ({"extra": {"log": [print]}}, TypeError, "cannot store extra/log/0"),
+        ({"extra": {0: tt.ones(1), "0": tt.zeros(1)}}, ValueError, "two tensors"),
+    ],
+)
+def test_what_cannot_be_saved_leaves_no_file(path, arguments, error, message):
+    with pytest.raises(error, match=message):
+        tt.save_checkpoint(path, **arguments)
+    assert not path.exists()

@@ -1,0 +1,130 @@
+import errno
+import json
+import pickle
+import signal
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import typedtensor as tt
+from typedtensor._dtypes import ALL
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "weights.safetensors"
+
+
+def write_by_hand(path, dtype, shape, content):
+    entry = {"dtype": dtype, "shape": shape, "data_offsets": [0, len(content)]}
+    header = json.dumps({"__metadata__": {"format": "pt"}, "x": entry}).encode()
+    path.write_bytes(struct.pack("<Q", len(header)) + header + content)
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in ALL if dtype is not tt.complex128])
+def test_every_layout_is_saved_as_the_values_it_shows(path, dtype):
+    x = tt.arange(12).reshape(3, 4).astype(dtype)
+    tensors = {
+        "whole": x,
+        "tied": x,
+        "transposed": x.T,
+        "strided": x[::-1, 1::2],
+        "broadcast": tt.broadcast_to(x[0], (2, 4)),
+        "0-d": x[1, 2],
+        "empty": x[:0],
+    }
+    tt.save(tensors, path)
+    loaded = tt.load(str(path))
+    assert loaded.keys() == tensors.keys()
+    for name, tensor in tensors.items():
+        np.testing.assert_array_equal(loaded[name].numpy(), tensor.numpy(), strict=True)
+
+
+def test_loaded_tensors_are_untracked_and_writable_and_outlive_the_file(path):
+    tt.save({"x": tt.ones(2, requires_grad=True)}, path)
+    x = tt.load(path)["x"]
+    x += 1
+    assert tt.load(path)["x"].tolist() == [1, 1]
+    path.write_bytes(b"")
+    assert x.tolist() == [2, 2]
+    assert not x.requires_grad
+
+
+def test_another_writers_bfloat16(path):
+    write_by_hand(path, "BF16", [2], bytes([0x80, 0x3F, 0x20, 0xC0]))
+    x = tt.load(path)["x"]
+    assert (x.dtype, x.tolist()) == (tt.bfloat16, [1.0, -2.5])
+
+
+def test_a_dtype_that_we_lack_is_named(path):
+    write_by_hand(path, "F8_E4M3", [1], b"\0")
+    with pytest.raises(ValueError, match=r"weights\.safetensors holds 'x' as F8_E4M3"):
+        tt.load(path)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda whole: b"", lambda whole: whole[:20], lambda whole: whole[:-1], pickle.dumps],
+)
+def test_a_truncated_or_foreign_file_is_named(path, spoil):
+    tt.save({"x": tt.ones(8)}, path)
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=r"weights\.safetensors is cut short, or is no .*: \w"):
+        tt.load(path)
+
+
+def test_bad_paths(path):
+    with pytest.raises(FileNotFoundError, match=path.name):
+        tt.load(path)
+    with pytest.raises(IsADirectoryError):
+        tt.load(path.parent)
+    with pytest.raises(FileNotFoundError, match="inside"):
+        tt.save({}, path / "inside")
+    with pytest.raises(OSError, match="folder"):
+        tt.save({}, path.parent)
+
+
+@pytest.mark.parametrize(
+    ("tensors", "error", "message"),
+    [
+        (tt.ones(1), TypeError, "dict of named tensors"),
+        ({"state": {}}, TypeError, "'state' names a dict; save_checkpoint"),
+        ({"z": tt.ones(1, dtype=tt.complex128)}, tt.DTypeError, "'z'.*complex128"),
+        ({"__metadata__": tt.ones(1)}, ValueError, "keeps that name"),
+    ],
+)
+def test_what_cannot_be_saved_leaves_no_file(path, tensors, error, message):
+    with pytest.raises(error, match=message):
+        tt.save(tensors, path)
+    assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize(("on_limit", "status"), [("SIG_IGN", 1), ("SIG_DFL", -signal.SIGXFSZ)])
+def test_a_write_that_fails_or_is_killed_halfway_leaves_the_old_file(path, on_limit, status):
+    tt.save({"x": tt.ones(2)}, path)
+    program = f"""
+import resource, signal, sys, typedtensor as tt
+signal.signal(signal.SIGXFSZ, signal.{on_limit})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+tt.save(dict(x=tt.zeros(10_000)), sys.argv[1])
+"""
+    run = subprocess.run([sys.executable, "-Bc", program, path], capture_output=True, text=True)
+    assert run.returncode == status
+    assert tt.load(path)["x"].tolist() == [1, 1]
+    if on_limit == "SIG_IGN":
+        assert f"[Errno {errno.EFBIG}]" in run.stderr
+        assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_again_keeps_links_and_permissions(path):
+    tt.save({"x": tt.ones(1)}, path)
+    path.chmod(0o640)
+    link = path.with_name("latest")
+    link.symlink_to(path)
+    tt.save({"x": tt.zeros(1)}, link)
+    assert tt.load(path)["x"].tolist() == [0]
+    assert path.stat().st_mode & 0o777 == 0o640
