@@ -8,10 +8,11 @@ import numpy as np
 from typedtensor._dtypes import DType
 from typedtensor._engine.backward import exclusive, propagate, seed
 from typedtensor._engine.mode import enable_grad
-from typedtensor._engine.nodes import Namespace, Node, Value
+from typedtensor._engine.nodes import Namespace, Node
 from typedtensor._engine.tape import current_node, record
 from typedtensor._engine.traced import wrap
 from typedtensor._errors import GradientError, ShapeError
+from typedtensor._ops.gradients import unchanged, zero
 from typedtensor._tensor import Tensor
 
 AnyTensor: TypeAlias = Tensor[Any, Any]
@@ -143,17 +144,13 @@ def require_tensor(op: str, role: str, value: object) -> AnyTensor:
     return value
 
 
-def unchanged(xp: Namespace, g: Value) -> Value:
-    return g
-
-
 @enable_grad()
 def _differentiable(g: AnyTensor, source: AnyTensor) -> AnyTensor:
     """A private copy of `g`. A constant is tied to `source`, so that its derivative is zero."""
     with np.errstate(all="ignore"):
         data = g._data.astype(source._data.dtype, order="C")
     if current_node(g) is None:
-        return record(data, (source, lambda xp, g: xp.zeros_like(g)))
+        return record(data, (source, zero))
     return record(data, (g, unchanged))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from typedtensor._autograd.gradients import AnyTensor, pull_back, require_tensor, unchanged
+from typedtensor._autograd.gradients import AnyTensor, pull_back, require_tensor
 from typedtensor._autograd.trees import leaves, leaves_like, rebuild
 from typedtensor._dtypes import FLOATING
 from typedtensor._engine.mode import enable_grad, recording
@@ -13,6 +13,7 @@ from typedtensor._engine.nodes import Leaf, Node, Step
 from typedtensor._engine.tape import current_node, is_tracked, record
 from typedtensor._engine.traced import tick, wrap
 from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._ops.gradients import unchanged
 
 
 class Trace:

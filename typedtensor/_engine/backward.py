@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
@@ -78,10 +78,13 @@ def seed(op: str, xp: Namespace, output: Traced, gradient: Traced | None) -> tup
 
 
 def propagate(
-    xp: Namespace, seeds: Flow, targets: Collection[Node] | None, retain_graph: bool
+    xp: Namespace, seeds: Flow, targets: Collection[Node] | None, retain_graph: bool, since: int = 0
 ) -> dict[Node, Value]:
-    """The gradients of those `targets` that the seeds reach; of all leaves if there are none."""
-    needed = None if targets is None else _leading_to(targets, (node for node, _ in seeds))
+    """The gradients of those `targets` that the seeds reach; of all leaves if there are none.
+
+    The way to a target leads through no op that ran before `since`.
+    """
+    needed = None if targets is None else _leading_to(targets, seeds, since)
     found: dict[Node, Value] = {}
     pending: dict[Node, Value] = {}
     summed: set[Node] = set()  # nodes whose pending array was made here, and so can be added to
@@ -138,11 +141,11 @@ def exclusive(g: Value, dtype: np.dtype[Any], claimed: set[int]) -> Array:
         return array.astype(dtype, order="C")
 
 
-def _leading_to(targets: Collection[Node], starts: Iterable[Node]) -> dict[Node, bool]:
-    """The nodes on a path from a start to a target, each with whether a path goes on from it."""
-    oldest = min((node.order for node in targets), default=0)
+def _leading_to(targets: Collection[Node], seeds: Flow, since: int) -> dict[Node, bool]:
+    """The nodes on a path from a seed to a target, each with whether a path goes on from it."""
+    oldest = max(since, min((node.order for node in targets), default=0))
     parents: dict[Node, Sequence[Node]] = {}
-    stack = list(starts)
+    stack = [node for node, _ in seeds]
     while stack:
         node = stack.pop()
         if node not in parents:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar, Token
 from functools import wraps
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Never, TypeVar, cast
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -18,7 +18,9 @@ class _Switch:
     _variable: ClassVar[ContextVar[bool]]
     _value: ClassVar[bool]
 
-    def __init__(self) -> None:
+    def __init__(self, *mistaken: Never) -> None:
+        if mistaken:
+            raise TypeError(f"write {type(self).__name__}(), with brackets and no arguments")
         self._tokens: list[Token[bool]] = []
 
     def __enter__(self) -> None:

@@ -69,6 +69,10 @@ class Node:
         """The gradients of the parents in `needed`, or of all, given this node's."""
         return []
 
+    def held(self) -> list[Any]:
+        """What was saved."""
+        return []
+
     def free(self) -> None:
         """Drop what was saved."""
 
@@ -153,6 +157,9 @@ class Step(Saving):
                 flow.append((parent, parent.conform(xp, share)))
         return flow
 
+    def held(self) -> list[Any]:
+        return [item for *_, saved in self.links or () for item in saved]
+
     def free(self) -> None:
         self.links = None
         self.outputs = ()
@@ -196,6 +203,9 @@ class Joint(Saving):
             for node, share in zip(wanted, shares, strict=True)
             if node is not None and share is not None
         ]
+
+    def held(self) -> list[Any]:
+        return list(self.saved)
 
     def free(self) -> None:
         self.inputs = None

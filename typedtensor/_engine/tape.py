@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from typedtensor._engine.mode import recording, tracing
 from typedtensor._engine.nodes import GRADIENT_DTYPE, Joint, Leaf, Node, Output, Port, Rule, Step
-from typedtensor._engine.traced import Array, Sharing, Traced, root, tick, wrap, wrap_shared
+from typedtensor._engine.traced import Array, Sharing, Traced, tick, wrap, wrap_shared
 from typedtensor._errors import GradientError
 
 if TYPE_CHECKING:
@@ -30,9 +30,7 @@ def record(data: Any, *edges: tuple[Any, ...]) -> Tensor[Any, Any]:
 
 
 def record_view(data: Array, base: Traced, rule: Rule, *saved: Any) -> Tensor[Any, Any]:
-    """Wrap a result that is a view of `base`, unless NumPy had to copy."""
-    if root(data) is not root(base._data):
-        return record(data, (base, rule, *saved))
+    """Wrap a result that is a view of `base`."""
     result = wrap_shared(data, base._memory)
     if recording.get():
         _link(result, ((base, rule, *saved),))
@@ -54,8 +52,15 @@ def record_joint(
     if not recording.get():
         return results
     parents = [current_node(item) if isinstance(item, Traced) else None for item in inputs]
-    if not any(parents):
-        return results
+    if any(parents):
+        link_joint(results, parents, rule, saved)
+    return results
+
+
+def link_joint(
+    results: Sequence[Traced], parents: Sequence[Node | None], rule: Rule, saved: Sequence[Any]
+) -> None:
+    """The recording half of `record_joint`, for inputs that are known by their nodes."""
     joint = Joint()
     joint.inputs, joint.count, joint.rule = parents, len(results), rule
     joint.saved = [_guard(item) if isinstance(item, Traced) else item for item in saved]
@@ -66,7 +71,6 @@ def record_joint(
         if _takes_gradient(result._data):
             result._node = Port(joint, index, result._data)
             result._memory.watched = True
-    return results
 
 
 def is_tracked(*values: object) -> bool:

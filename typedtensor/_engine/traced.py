@@ -90,4 +90,6 @@ def wrap_foreign(data: Array) -> Tensor[Any, Any]:
 
 def root(data: Array) -> Array:
     """The array that `data` is a view of, or `data` itself."""
-    return data.base if isinstance(data.base, np.ndarray) else data
+    while isinstance(data.base, np.ndarray):
+        data = data.base
+    return data

@@ -1,0 +1,130 @@
+"""Ops that users define, each with its own gradient."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from typedtensor._autograd.gradients import AnyTensor, require_tensor
+from typedtensor._autograd.trace import variable
+from typedtensor._autograd.trees import leaves
+from typedtensor._engine.mode import no_grad
+from typedtensor._engine.nodes import OUTPUT, Namespace, Value
+from typedtensor._engine.tape import is_tracked, record, record_joint
+from typedtensor._engine.traced import wrap
+from typedtensor._errors import GradientError, ShapeError
+from typedtensor._tensor import Tensor
+
+Gradients: TypeAlias = AnyTensor | Sequence[AnyTensor | None]
+
+P = ParamSpec("P")
+Y = TypeVar("Y", bound=AnyTensor)
+
+
+def custom_op(
+    forward: Callable[P, Y], gradient: Callable[Concatenate[Any, Any, P], Gradients]
+) -> Callable[P, Y]:
+    """An op with the values and the signature of `forward`, differentiated by `gradient`.
+
+    Parameters
+    ----------
+    forward
+        Computes one tensor by any means, NumPy included. It gets its tensors detached. Those
+        that need gradients must be positional parameters.
+    gradient
+        Takes the result's gradient, the result, and then the op's arguments. Returns the
+        gradient of the first parameter, or a tuple with one for each of the leading parameters,
+        where None means zero. Broadcasting is undone for it. If it is written with tensor ops,
+        higher derivatives follow from it; what it takes out with `numpy()` is a constant to them.
+
+    Examples
+    --------
+    >>> softplus = tt.autograd.custom_op(
+    ...     lambda x: tt.tensor(np.logaddexp(0, x.numpy())),
+    ...     lambda g, result, x: g * tt.sigmoid(x),
+    ... )
+    >>> tt.grad(softplus)(tt.tensor(0.0)).item(), tt.hessian(softplus)(tt.tensor(0.0)).item()
+    (0.5, 0.25)
+    """
+    name = getattr(forward, "__name__", "custom_op")
+    signature = inspect.signature(forward)
+
+    @wraps(forward)
+    def op(*args: P.args, **kwargs: P.kwargs) -> Y:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        inputs, options = bound.args, bound.kwargs
+        call: Callable[..., object] = forward
+        detached = (item.detach() if isinstance(item, Tensor) else item for item in inputs)
+        result = require_tensor(name, "results", call(*detached, **options))
+        others = [options, *(item for item in inputs if not isinstance(item, Tensor))]
+        if is_tracked(result, *leaves(others)):
+            raise GradientError(
+                f"{name} uses a tracked tensor that is not one of its positional arguments, "
+                "so no gradient could reach it; pass it as one, or detach() it"
+            )
+
+        shapes = [item.shape if isinstance(item, Tensor) else None for item in inputs]
+
+        def rule(xp: Namespace, gs: Sequence[Value], needs: Sequence[bool], *saved: Value) -> Value:
+            output, *values = saved[: 1 + len(shapes)]
+            pull: Callable[..., object] = gradient
+            if xp is not np:
+                # With a tracked `g`, a share that is not tracked was computed out of our sight.
+                g = variable(gs[0])[0]
+                shares = _checked(name, pull(g, output, *values, **options), shapes, needs)
+                return [x if x is None or is_tracked(x) else _opaque(name, x, g) for x in shares]
+            values = [x if s is None else _lent(x) for x, s in zip(values, shapes, strict=True)]
+            with no_grad():
+                answer = pull(_lent(gs[0]), _lent(output), *values, **options)
+            shares = _checked(name, answer, shapes, needs)
+            return [None if share is None else share._data.copy() for share in shares]
+
+        kept = [item.copy() if isinstance(item, np.ndarray) else item for item in inputs]
+        # The gradient may read these too, so they must be watched for writes.
+        kept += [leaf for leaf in leaves(others) if isinstance(leaf, Tensor)]
+        data = result._data.copy(order="K")  # it may be an input, or a buffer of the function's
+        return cast(Y, record_joint([data], inputs, rule, OUTPUT, *kept)[0])
+
+    return op
+
+
+def _lent(array: Value) -> AnyTensor:
+    """A tensor that cannot be written, on an array that other rules may still read."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return wrap(view)
+
+
+def _checked(
+    name: str, answer: object, shapes: Sequence[tuple[int, ...] | None], needs: Sequence[bool]
+) -> list[AnyTensor | None]:
+    """What a user's gradient function returned, as one entry for each input."""
+    given = answer if isinstance(answer, tuple | list) else [answer]
+    if len(given) > len(needs) or any(needs[len(given) :]):
+        raise GradientError(
+            f"the gradient of {name} returned {len(given)} values for {len(needs)} arguments; "
+            "each tracked one needs a tensor or None"
+        )
+    shares: list[AnyTensor | None] = [None] * len(needs)
+    for position, (share, shape) in enumerate(zip(given, shapes, strict=False)):
+        if needs[position] and share is not None and shape is not None:
+            shares[position] = share = require_tensor(name, "gradients", share)
+            trailing = zip(reversed(shape), reversed(share.shape), strict=False)
+            if share.ndim < len(shape) or any(size not in (1, got) for size, got in trailing):
+                raise ShapeError(
+                    f"the gradient of {name} has shape {share.shape} "
+                    f"for argument {position} of shape {shape}"
+                )
+    return shares
+
+
+def _opaque(name: str, share: AnyTensor, g: AnyTensor) -> AnyTensor:
+    def refuse(xp: Namespace, g: Value) -> NoReturn:
+        raise GradientError(
+            f"{name} has no second derivative, since its gradient is not made of tensor ops"
+        )
+
+    return record(share._data.copy(), (g, refuse))
