@@ -1,0 +1,117 @@
+"""Softmax and its relatives. None overflows, and a row of all `-inf` has a gradient of zero."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._engine.nodes import OUTPUT, Namespace, Rule, Value
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Array
+from typedtensor._ops.arguments import (
+    Axes,
+    all_axes,
+    converted,
+    inexact_dtype,
+    one_axis,
+    require,
+    working_dtype,
+)
+from typedtensor._ops.gradients import raw
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, FloatT, S, typed_as
+from typedtensor._rules.domains import REAL
+
+if TYPE_CHECKING:
+    from typedtensor._dtypes import DType
+    from typedtensor._tensor import Tensor
+
+
+@overload
+def softmax(x: Tensor[FloatT, S], /, axis: int = -1) -> Tensor[FloatT, S]: ...
+@overload
+def softmax(x: Tensor[DType, S], /, axis: int = -1) -> Tensor[Any, S]: ...
+@op
+def softmax(x: Tensor, /, axis: int = -1) -> Any:
+    """`exp(x)`, scaled to sum to 1 along `axis`. A row of all `-inf` gives zeros.
+
+    Examples
+    --------
+    >>> tt.softmax(tt.tensor([1e8, 1e8, -tt.inf])).tolist()
+    [0.5, 0.5, 0.0]
+    """
+    return _along("softmax", _kernels.softmax, _softmax_rule, x, axis)
+
+
+@typed_as(softmax)
+@op
+def log_softmax(x: Tensor, /, axis: int = -1) -> Any:
+    """`log(softmax(x, axis))`, accurate where the probability underflows.
+
+    Examples
+    --------
+    >>> tt.log_softmax(tt.tensor([0.0, 1000.0])).tolist()
+    [-1000.0, 0.0]
+    """
+    return _along("log_softmax", _kernels.log_softmax, _log_softmax_rule, x, axis)
+
+
+@overload
+def logsumexp(
+    x: Tensor[FloatT], /, axis: Axes = None, keepdims: bool = False
+) -> Tensor[FloatT, AnyShape]: ...
+@overload
+def logsumexp(x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Tensor[Any, AnyShape]: ...
+@op
+def logsumexp(x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Any:
+    """`log(sum(exp(x), axis))`. Derivative: the softmax over those axes.
+
+    Examples
+    --------
+    >>> tt.logsumexp(tt.tensor([[1000.0, 0.0], [-tt.inf, -tt.inf]]), axis=1).tolist()
+    [1000.0, -inf]
+    """
+    wide, dtype = _working("logsumexp", x)
+    axes = all_axes(axis, x)
+    values = _kernels.logsumexp(wide._data, axes, keepdims)
+    return converted(record(values, (wide, _logsumexp_rule, wide, axes)), dtype)
+
+
+def _working(name: str, x: Tensor) -> tuple[Tensor, np.dtype[Any]]:
+    """`x` in the dtype to compute in, and the dtype of the result."""
+    require(name, x, REAL)
+    dtype = inexact_dtype(x._data.dtype)
+    return converted(x, working_dtype(dtype)), dtype
+
+
+def _along(
+    name: str, kernel: Callable[[Array, int], Array], rule: Rule, x: Tensor, axis: int
+) -> Tensor:
+    wide, dtype = _working(name, x)
+    axis = one_axis(axis, x)
+    return converted(record(kernel(wide._data, axis), (wide, rule, OUTPUT, axis)), dtype)
+
+
+def _softmax_rule(xp: Namespace, g: Value, y: Value, axis: int) -> Value:
+    if xp is np:
+        return _kernels.softmax_backward(g, y, axis)
+    return y * (g - xp.sum(g * y, axis=axis, keepdims=True))
+
+
+def _log_softmax_rule(xp: Namespace, g: Value, y: Value, axis: int) -> Value:
+    if xp is np:
+        return _kernels.log_softmax_backward(g, y, axis)
+    is_void = np.isneginf(raw(y)).all(axis, keepdims=True)
+    return xp.where(is_void, 0, g - xp.exp(y) * xp.sum(g, axis=axis, keepdims=True))
+
+
+def _logsumexp_rule(xp: Namespace, g: Value, x: Value, axes: tuple[int, ...]) -> Value:
+    if xp is np:
+        return _kernels.logsumexp_backward(np.asarray(g), x, axes)
+    # Shifted by a constant first, since `x - logsumexp(x)` cancels when `x` is large.
+    x = x - raw(x).max(axes, keepdims=True, initial=np.finfo(raw(x).dtype).min)
+    total = logsumexp(x, axes, keepdims=True)
+    return g.reshape(total.shape) * xp.exp(x - xp.where(xp.isneginf(total), 0, total))

@@ -1,0 +1,176 @@
+"""Activation functions and dropout. Each keeps the shape and dtype of its input."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._engine.nodes import OUTPUT, Namespace, Rule, Value
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Array
+from typedtensor._kernels.activations import GAUSSIAN_REACH, GELU_CUBIC, GELU_LINEAR
+from typedtensor._ops.arguments import require, wide_array
+from typedtensor._ops.gradients import raw
+from typedtensor._ops.random import generator
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import D, FloatT, S
+from typedtensor._rules.domains import REAL
+from typedtensor._tensor import Tensor
+from typedtensor.nn._functional.checks import choice, probability
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+
+def _pointwise(
+    x: Tensor, kernel: Callable[..., Any], rule: Rule, *settings: object
+) -> Tensor[Any, Any]:
+    """Record `kernel(x, *settings)`, whose gradient is `rule(xp, g, x, *settings)`."""
+    data = x._data
+    require("activation", x, ("floating",))
+    values = kernel(wide_array(data), *settings).astype(data.dtype, copy=False)
+    return record(values, (x, rule, x, *settings))
+
+
+@op
+def relu(x: Tensor[D, S], /) -> Tensor[D, S]:
+    """`max(x, 0)`. Derivative: 1 where `x > 0`, else 0.
+
+    Examples
+    --------
+    >>> tt.nn.functional.relu(tt.tensor([-1.0, 2.0])).tolist()
+    [0.0, 2.0]
+    """
+    require("relu", x, REAL)
+    return record(_kernels.relu(x._data), (x, _relu_rule, OUTPUT))
+
+
+def _relu_rule(xp: Namespace, g: Value, y: Value) -> Value:
+    return _kernels.relu_backward(g, y) if xp is np else xp.where(y > 0, g, 0)
+
+
+@op
+def relu6(x: Tensor[D, S], /) -> Tensor[D, S]:
+    """`min(max(x, 0), 6)`. Derivative: 1 strictly between the bounds, else 0."""
+    require("relu6", x, REAL)
+    values = np.minimum(_kernels.relu(x._data), x._data.dtype.type(6))
+    return record(values, (x, lambda xp, g, y: xp.where((y > 0) & (y < 6), g, 0), OUTPUT))
+
+
+@op
+def leaky_relu(x: Tensor[FloatT, S], /, negative_slope: float = 0.01) -> Tensor[FloatT, S]:
+    """`x` where it is positive, else `negative_slope * x`."""
+    return _pointwise(x, lambda x, slope: _leak(np, x, x, slope), _leak, float(negative_slope))
+
+
+def _leak(xp: Namespace, g: Value, x: Value, slope: float) -> Value:
+    return xp.where(x > 0, g, g * slope)
+
+
+@op
+def elu(x: Tensor[FloatT, S], /, alpha: float = 1.0) -> Tensor[FloatT, S]:
+    """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
+    return _pointwise(x, _elu, _elu_rule, float(alpha))
+
+
+def _elu(x: Array, alpha: float) -> Any:
+    return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
+
+
+def _elu_rule(xp: Namespace, g: Value, x: Value, alpha: float) -> Value:
+    return xp.where(x > 0, g, g * alpha * xp.exp(xp.clip(x, None, 0)))
+
+
+@op
+def gelu(
+    x: Tensor[FloatT, S], /, approximate: Literal["none", "tanh"] = "none"
+) -> Tensor[FloatT, S]:
+    """`x` times the standard normal distribution function at `x`, or GPT-2's `"tanh"` form of it."""
+    uses_tanh = choice("gelu", "approximate", approximate, ("none", "tanh")) == "tanh"
+    return _pointwise(x, _kernels.gelu, _gelu_rule, uses_tanh)
+
+
+def _gelu_rule(xp: Namespace, g: Value, x: Value, uses_tanh: bool) -> Value:
+    if xp is np:
+        return _kernels.gelu_backward(g, x, uses_tanh)
+    x = xp.clip(x, -GAUSSIAN_REACH, GAUSSIAN_REACH)
+    if uses_tanh:
+        gate = xp.sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x))
+        return g * gate * (1 + x * (1 - gate) * (GELU_LINEAR + 3 * GELU_CUBIC * x * x))
+    density = xp.exp(x * x / -2) / math.sqrt(2 * math.pi)
+    return g * ((1 + xp.erf(x / math.sqrt(2))) / 2 + x * density)
+
+
+@op
+def silu(x: Tensor[FloatT, S], /) -> Tensor[FloatT, S]:
+    """`x * sigmoid(x)`."""
+    return _pointwise(x, _kernels.silu, _silu_rule)
+
+
+def _silu_rule(xp: Namespace, g: Value, x: Value) -> Value:
+    if xp is np:
+        return _kernels.silu_backward(g, x)
+    gate = xp.sigmoid(x)
+    return g * gate * (1 + x * (1 - gate))
+
+
+@op
+def softplus(
+    x: Tensor[FloatT, S], /, beta: float = 1.0, threshold: float = 20.0
+) -> Tensor[FloatT, S]:
+    """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x > threshold`."""
+    if beta == 0:
+        raise ValueError("softplus needs a beta that is not 0")
+    return _pointwise(x, _softplus, _softplus_rule, float(beta), float(threshold))
+
+
+def _softplus(x: Array, beta: float, threshold: float) -> Any:
+    return np.where(beta * x > threshold, x, _logsigmoid(-beta * x) / -beta)
+
+
+def _softplus_rule(xp: Namespace, g: Value, x: Value, beta: float, threshold: float) -> Value:
+    return xp.where(beta * raw(x) > threshold, g, g * _sigmoid(xp, beta * x))
+
+
+@op
+def logsigmoid(x: Tensor[FloatT, S], /) -> Tensor[FloatT, S]:
+    """`log(sigmoid(x))`, accurate where the sigmoid underflows. Derivative: `sigmoid(-x)`."""
+    return _pointwise(x, _logsigmoid, lambda xp, g, x: g * _sigmoid(xp, -x))
+
+
+def _logsigmoid(x: Array) -> Any:
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
+def _sigmoid(xp: Namespace, x: Value) -> Value:
+    return _kernels.sigmoid(np.asarray(x)) if xp is np else xp.sigmoid(x)
+
+
+@op
+def dropout(
+    input: Tensor[FloatT, S], p: float = 0.5, training: bool = True, *, rng: Generator | None = None
+) -> Tensor[FloatT, S]:
+    """Zero each element with probability `p` and divide the rest by `1 - p`.
+
+    Returns `input` itself if `p` is 0 or `training` is False.
+    """
+    require("dropout", input, ("floating",))
+    p = probability("dropout", "p", p)
+    if not (training and p):
+        return input
+    data = input._data
+    kept = np.asarray(generator(rng).random(data.shape, np.float32) >= p)
+    gain = 1 / (1 - p) if p < 1 else 0.0
+    values = _scale_kept(np, wide_array(data), kept, gain).astype(data.dtype, copy=False)
+    return record(values, (input, _scale_kept, kept, gain))
+
+
+def _scale_kept(xp: Namespace, g: Value, kept: Array, gain: float) -> Value:
+    # Clearing by `relu_backward` is branch-free, and stops a dropped infinity from becoming NaN.
+    return (
+        _kernels.relu_backward(g, kept.astype(g.dtype)) if xp is np else xp.where(kept, g, 0)
+    ) * gain

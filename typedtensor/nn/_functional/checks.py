@@ -1,0 +1,68 @@
+"""Reading and checking the arguments of layers and their functions."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from typedtensor._dtypes import NAME
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import sizes
+from typedtensor._rules import catalog
+from typedtensor._rules.specs import TensorSpec
+
+Sizes: TypeAlias = int | Sequence[int]  # one for all axes, or one for each
+
+_PLAIN = frozenset({type(None), bool, int, str, tuple})
+
+
+def accept(name: str, *arguments: Any, **options: object) -> None:
+    """Raise unless the op's rule accepts these tensors and plain values.
+
+    For ops whose kernels would not notice a misfit. The rule runs once for each set of shapes.
+    """
+    _accept(
+        name,
+        *[
+            item if type(item) in _PLAIN else (item._data.dtype, item._data.shape)
+            for item in arguments
+        ],
+        **options,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _accept(name: str, *arguments: object, **options: object) -> None:
+    catalog.apply(name, list(map(_spec, arguments)), options)
+
+
+def _spec(argument: object) -> object:
+    match argument:
+        case (np.dtype() as dtype, tuple(shape)):
+            return TensorSpec(NAME[dtype], shape)
+    return argument
+
+
+def per_axis(owner: str, name: str, value: Sizes, axes: int, least: int = 1) -> tuple[int, ...]:
+    """An option that is given once, or once for each of `axes` axes."""
+    each = sizes(value) if isinstance(value, tuple | list) else sizes(value) * axes
+    if len(each) != axes or min(each) < least:
+        raise ShapeError(
+            f"{owner} needs as {name} one integer or a tuple of {axes}, "
+            f"each at least {least}, not {value}"
+        )
+    return each
+
+
+def probability(owner: str, name: str, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"{owner} needs {name} from 0 to 1, not {value}")
+    return float(value)
+
+
+def choice(owner: str, name: str, value: str, allowed: Collection[str]) -> str:
+    if value not in allowed:
+        listed = ", ".join(map(repr, allowed))
+        raise ValueError(f"{owner} needs {name} to be one of {listed}, not {value!r}")
+    return value

@@ -1,0 +1,162 @@
+"""Layer, RMS and batch normalisation."""
+
+import math
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._engine.tape import refuse_tracked
+from typedtensor._engine.traced import Array
+from typedtensor._engine.writes import open_untracked
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import sizes, wide_array, working_dtype
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import FloatT, S
+from typedtensor._tensor import Tensor
+from typedtensor.nn._functional.checks import Sizes, accept
+from typedtensor.nn._functional.fused import Definition, Kernel, fused, in_shape
+
+
+@op
+def layer_norm(
+    input: Tensor[FloatT, S],
+    normalized_shape: Sizes,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor[FloatT, S]:
+    """`(input - mean) / sqrt(variance + eps) * weight + bias`, over the last axes.
+
+    Those axes, `weight` and `bias` have the sizes `normalized_shape`.
+
+    Examples
+    --------
+    >>> tt.nn.functional.layer_norm(tt.tensor([[10.0, 30.0]]), 2, eps=0).tolist()
+    [[-1.0, 1.0]]
+    """
+    shape = sizes(normalized_shape)
+    accept("layer_norm", input, shape, weight, bias)
+    return _over_last_axes(_kernels.layer_norm, _layer_norm, shape, eps, input, weight, bias)
+
+
+@op
+def rms_norm(
+    input: Tensor[FloatT, S],
+    normalized_shape: Sizes,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor[FloatT, S]:
+    """`input / sqrt(mean(input**2) + eps) * weight`, over the last axes, as in `layer_norm`.
+
+    `eps` defaults to the machine epsilon of float64 for that dtype, and else of float32.
+    """
+    shape = sizes(normalized_shape)
+    accept("rms_norm", input, shape, weight)
+    if eps is None:
+        eps = float(np.finfo(working_dtype(input._data.dtype)).eps)
+    return _over_last_axes(_kernels.rms_norm, _rms_norm, shape, eps, input, weight)
+
+
+def _over_last_axes(
+    kernel: Kernel,
+    definition: Definition,
+    shape: tuple[int, ...],
+    eps: float,
+    x: Tensor,
+    *vectors: Tensor | None,
+) -> Tensor:
+    if len(shape) == 1:
+        return fused(kernel, definition, (x, *vectors), float(eps))
+    width = math.prod(shape)
+    rows = x.reshape((*x.shape[: x.ndim - len(shape)], width))
+    flat = [None if vector is None else vector.reshape(width) for vector in vectors]
+    return in_shape(fused(kernel, definition, (rows, *flat), float(eps)), x.shape)
+
+
+def _layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    return _affine(_unit_scale(x - x.mean(axis=-1, keepdims=True), -1, eps), weight, bias)
+
+
+def _rms_norm(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
+    return _affine(_unit_scale(x, -1, eps), weight, None)
+
+
+def _unit_scale(x: Tensor, axis: int | tuple[int, ...], eps: float) -> Tensor:
+    return x * ((x * x).mean(axis=axis, keepdims=True) + eps) ** -0.5
+
+
+def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+@op
+def batch_norm(
+    input: Tensor[FloatT, S],
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor[FloatT, S]:
+    """Normalise each channel of `(N, C, ...)`, then scale by `weight` and shift by `bias`.
+
+    With `training`, the batch's own mean and variance are used, and the running ones, if given,
+    move in place towards them by the fraction `momentum`. Without it the running ones are used.
+    """
+    accept("batch_norm", input, running_mean, running_var, weight, bias)
+    refuse_tracked("batch_norm's running mean or variance", running_mean, running_var)
+    if training:
+        count = input.shape[0] * math.prod(input.shape[2:])
+        if count == 1:
+            raise ShapeError(
+                f"batch_norm needs more than one value per channel to train, not {input.shape}; "
+                "use a larger batch, or eval() mode"
+            )
+        mean, variance = _kernels.channel_moments(wide_array(input._data))
+        if count:
+            _move_towards(running_mean, mean, momentum)
+            _move_towards(running_var, variance * (count / (count - 1)), momentum)
+    elif running_mean is None or running_var is None:
+        raise ValueError("batch_norm needs running_mean and running_var unless it is training")
+    else:
+        mean, variance = (wide_array(moment._data).copy() for moment in (running_mean, running_var))
+    settings = (mean, variance, float(eps), training)
+    return fused(_batch_norm_kernel, _batch_norm, (input, weight, bias), *settings)
+
+
+def _move_towards(running: Tensor | None, value: Array, fraction: float) -> None:
+    if running is not None:
+        open_untracked(running)[...] = (1 - fraction) * wide_array(running._data) + fraction * value
+
+
+def _batch_norm_kernel(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    mean: Array,
+    variance: Array,
+    eps: float,
+    from_batch: bool,
+) -> tuple[Array, _kernels.Pullback]:
+    return _kernels.batch_norm(x, mean, variance, weight, bias, eps, from_batch)
+
+
+def _batch_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Array,
+    variance: Array,
+    eps: float,
+    from_batch: bool,
+) -> Tensor:
+    x = x.swapaxes(1, -1)
+    if from_batch:
+        others = tuple(range(x.ndim - 1))
+        x = _unit_scale(x - x.mean(axis=others), others, eps)
+    else:
+        x = (x - mean) / np.sqrt(variance + eps)
+    return _affine(x, weight, bias).swapaxes(1, -1)

@@ -1,0 +1,278 @@
+"""The base class of layers and models."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
+
+from typing_extensions import TypeVar
+
+from typedtensor._dtypes import FLOATING, Floating
+from typedtensor._tensor import Tensor
+from typedtensor.nn._parameter import Buffer, Parameter, convert, weight_dtype
+from typedtensor.nn._state import IncompatibleKeys, load_into
+
+Item = TypeVar("Item")
+X_contra = TypeVar("X_contra", contravariant=True, default=Any)
+Y_co = TypeVar("Y_co", covariant=True, default=Any)
+
+
+class Module:
+    """A layer or a model: an object with weights, which defines `__call__`.
+
+    Every attribute that is a `Parameter`, a `Buffer` or another module belongs to it, as do the
+    parameters and modules in an attribute's lists, tuples and dicts.
+
+    Examples
+    --------
+    >>> class Scaled(tt.nn.Module):
+    ...     def __init__(self) -> None:
+    ...         self.gain = tt.nn.Parameter(tt.ones(2))
+    ...         self.project = tt.nn.Linear(3, 2)
+    ...
+    ...     def __call__(self, x: tt.Tensor) -> tt.Tensor:
+    ...         return self.gain * self.project(x)
+    >>> list(Scaled().state_dict())
+    ['gain', 'project.weight', 'project.bias']
+    """
+
+    # Defaults on the class, so that a subclass may be a dataclass or skip `super().__init__()`.
+    training = True
+    _buffers: Mapping[str, bool] = {}  # whether each is persistent
+
+    if not TYPE_CHECKING:  # a checker that saw this would accept any misspelt attribute
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if isinstance(value, Buffer):
+                vars(self)["_buffers"] = {**self._buffers, name: value.persistent}
+            elif isinstance(vars(self).get(name), Parameter) and type(value) is Tensor:
+                raise TypeError(
+                    f"{type(self).__name__}.{name} is a Parameter, and a plain Tensor in its place "
+                    f"would not be trained; assign nn.Parameter(value), or write {name}[...] = "
+                    "value under no_grad()"
+                )
+            object.__setattr__(self, name, value)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Set an attribute as assigning a `Buffer` does. Annotate it in the class for its type."""
+        setattr(self, name, None if tensor is None else Buffer(tensor, persistent=persistent))
+
+    def register_parameter(self, name: str, param: Parameter[Any, Any] | None) -> None:
+        """Set a parameter whose name is computed."""
+        setattr(self, name, param)
+
+    def add_module(self, name: str, module: "Module | None") -> None:
+        """Set a child whose name is computed."""
+        setattr(self, name, module)
+
+    def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        """The modules directly inside this one, each once, with their names."""
+        return _distinct(self._own(Module))
+
+    def children(self) -> Iterator["Module"]:
+        """The modules directly inside this one."""
+        return (child for _, child in self.named_children())
+
+    def named_modules(self) -> Iterator[tuple[str, "Module"]]:
+        """This module, named `""`, and all below it, each once, with their dotted names."""
+        return _distinct((prefix[:-1], module) for prefix, module in self._walk())
+
+    def modules(self) -> Iterator["Module"]:
+        """This module and all below it."""
+        return (module for _, module in self.named_modules())
+
+    def named_parameters(self, *, recurse: bool = True) -> Iterator[tuple[str, Parameter]]:
+        """The parameters with their dotted names. A tied one comes once, under its first name."""
+        return _distinct(
+            (prefix + name, parameter)
+            for prefix, module in (self._walk() if recurse else [("", self)])
+            for name, parameter in module._own(Parameter)
+        )
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """The parameters, each once."""
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def named_buffers(self, *, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        """The buffers, each once, with their dotted names."""
+        return _distinct(
+            (prefix + name, tensor)
+            for prefix, module in (self._walk() if recurse else [("", self)])
+            for name, tensor in module._own(Tensor)
+            if name in module._buffers
+        )
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """The buffers, each once."""
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def apply(self, fn: Callable[["Module"], object]) -> Self:
+        """Call `fn` once on every module, children before their parent."""
+        for _, module in _distinct(self._walk(parents_first=False)):
+            fn(module)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Set `training` here and below. Dropout and batch normalisation depend on it."""
+        vars(self)["training"] = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """The same as `train(False)`."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze or unfreeze every parameter."""
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self) -> None:
+        """Set every parameter's `grad` to None."""
+        for parameter in self.parameters():
+            parameter.grad = None
+
+    def to(self, dtype: type[Floating]) -> Any:
+        """Convert the floating parameters and buffers in place, and return this module.
+
+        A static type cannot follow that, so the result is untyped. Typed code passes `dtype=` to
+        the layers instead.
+        """
+        target = weight_dtype(dtype)
+        for tensor in (*self.parameters(), *self.buffers()):
+            if tensor._data.dtype in FLOATING and tensor._data.dtype != target:
+                convert(tensor, target)
+        return self
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The parameters and persistent buffers by dotted name, tied ones under every name.
+
+        The tensors are detached but share the module's memory: `copy.deepcopy` the result to keep
+        a snapshot.
+        """
+        return {name: tensor.detach() for name, tensor in self._state()}
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, object], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy values into the parameters and buffers, converting them to the module's dtypes.
+
+        Parameters
+        ----------
+        state_dict
+            Tensors or arrays by name. A tied weight needs only one of its names.
+        strict
+            Whether missing and unexpected names are errors. If not, they are returned.
+
+        Raises
+        ------
+        ValueError
+            With a list of every entry that does not fit. The module is then unchanged.
+        """
+        return load_into(type(self).__name__, dict(self._state()), state_dict, strict)
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows: stored constructor arguments, unless at their default."""
+        shown = []
+        for name, argument in inspect.signature(type(self).__init__).parameters.items():
+            value = vars(self).get(name, argument.default)
+            if value is None and argument.default is True:
+                value = False  # a weight that was turned off
+            if _is_setting(value) and value != argument.default:
+                shown.append(f"{name}={value!r}")
+        return ", ".join(shown)
+
+    def __repr__(self) -> str:
+        lines = [self.extra_repr(), *(f"({name}): {child!r}" for name, child in self._own(Module))]
+        if len(lines) == 1:
+            return f"{type(self).__name__}({lines[0]})"
+        body = textwrap.indent("\n".join(filter(None, lines)), "  ")
+        return f"{type(self).__name__}(\n{body}\n)"
+
+    def summary(self) -> str:
+        """A table of the parameters and their total, in which a tied weight counts once.
+
+        Examples
+        --------
+        >>> print(tt.nn.Linear(784, 10).summary())
+        weight  float32  (10, 784)  7,840
+        bias    float32  (10,)         10
+        7,850 parameters, 7,850 trainable
+        """
+        rows = [
+            (name, parameter.dtype.__name__, str(parameter.shape), f"{parameter.size:,}")
+            for name, parameter in self.named_parameters()
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join([*map(str.ljust, row[:3], widths), row[3].rjust(widths[3])]) for row in rows
+        ]
+        total = sum(parameter.size for parameter in self.parameters())
+        trainable = sum(
+            parameter.size for parameter in self.parameters() if parameter.requires_grad
+        )
+        return "\n".join([*lines, f"{total:,} parameters, {trainable:,} trainable"])
+
+    def _attributes(self) -> Iterable[tuple[object, object]]:
+        return vars(self).items()
+
+    def _own(self, kind: type[Item]) -> Iterator[tuple[str, Item]]:
+        return _search(self._attributes(), kind)
+
+    def _walk(self, prefix: str = "", parents_first: bool = True) -> Iterator[tuple[str, "Module"]]:
+        """Every module here and below with the prefix of its keys; a shared one comes again."""
+        if parents_first:
+            yield prefix, self
+        for name, child in self._own(Module):
+            yield from child._walk(f"{prefix}{name}.", parents_first)
+        if not parents_first:
+            yield prefix, self
+
+    def _state(self) -> Iterator[tuple[str, Tensor]]:
+        for prefix, module in self._walk():
+            for name, tensor in module._own(Tensor):
+                if isinstance(tensor, Parameter) or module._buffers.get(name):
+                    yield prefix + name, tensor
+
+
+@runtime_checkable
+class Layer(Protocol[X_contra, Y_co]):
+    """Any module that maps the first type to the second."""
+
+    def __call__(self, x: X_contra, /) -> Y_co: ...
+    def parameters(self) -> Iterator[Parameter]: ...
+    def named_parameters(self) -> Iterator[tuple[str, Parameter]]: ...
+    def train(self, mode: bool = True) -> Self: ...
+    def eval(self) -> Self: ...
+    def zero_grad(self) -> None: ...
+    def state_dict(self) -> dict[str, Tensor]: ...
+    def load_state_dict(
+        self, state_dict: Mapping[str, object], strict: bool = True
+    ) -> IncompatibleKeys: ...
+
+
+def _search(
+    entries: Iterable[tuple[object, object]], kind: type[Item], prefix: str = ""
+) -> Iterator[tuple[str, Item]]:
+    """The values of one kind among `entries` and in their plain containers."""
+    for key, value in entries:
+        if isinstance(value, kind):
+            yield f"{prefix}{key}", value
+        elif isinstance(value, (list, tuple, dict)) and not isinstance(value, Module):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            yield from _search(items, kind, f"{prefix}{key}.")
+
+
+def _distinct(named: Iterable[tuple[str, Item]]) -> Iterator[tuple[str, Item]]:
+    first: dict[int, tuple[str, Item]] = {}
+    for name, item in named:
+        first.setdefault(id(item), (name, item))
+    return iter(first.values())
+
+
+def _is_setting(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(item is None or _is_setting(item) for item in value)
+    return isinstance(value, int | float | str)

@@ -1,0 +1,143 @@
+"""Normalisation layers. Scales start at 1 and shifts at 0."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, cast
+
+import numpy as np
+
+from typedtensor._dtypes import int64
+from typedtensor._engine.traced import wrap
+from typedtensor._engine.writes import open_untracked
+from typedtensor._errors import ShapeError
+from typedtensor._hints import Shape
+from typedtensor._ops.arguments import sizes
+from typedtensor._ops.signatures import S
+from typedtensor._tensor import Tensor
+from typedtensor.nn import functional
+from typedtensor.nn._module import Module
+from typedtensor.nn._parameter import Buffer, Parameter, constant_parameter
+from typedtensor.nn._variables import Channels, MaybeNone, Normalized, Weights
+
+
+class LayerNorm(Module, Generic[Normalized, Weights]):
+    """Apply `functional.layer_norm` to the last axes, which have the sizes `normalized_shape`."""
+
+    normalized_shape: Normalized
+    weight: Parameter[Weights, tuple[Any, ...]] | MaybeNone
+    bias: Parameter[Weights, tuple[Any, ...]] | MaybeNone
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        *,
+        dtype: type[Weights] | None = None,
+    ) -> None:
+        self.normalized_shape = cast(Normalized, normalized_shape)
+        self.eps = eps
+        self.elementwise_affine = elementwise_affine
+        shape = sizes(normalized_shape)
+        self.weight = constant_parameter(self, shape, 1, dtype) if elementwise_affine else None
+        self.bias = (
+            constant_parameter(self, shape, 0, dtype) if elementwise_affine and bias else None
+        )
+
+    def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
+        return functional.layer_norm(
+            x, cast(Any, self.normalized_shape), self.weight, self.bias, self.eps
+        )
+
+
+class RMSNorm(Module, Generic[Normalized, Weights]):
+    """Apply `functional.rms_norm` to the last axes, which have the sizes `normalized_shape`."""
+
+    normalized_shape: Normalized
+    weight: Parameter[Weights, tuple[Any, ...]] | MaybeNone
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        *,
+        dtype: type[Weights] | None = None,
+    ) -> None:
+        self.normalized_shape = cast(Normalized, normalized_shape)
+        self.eps = eps
+        self.elementwise_affine = elementwise_affine
+        shape = sizes(normalized_shape)
+        self.weight = constant_parameter(self, shape, 1, dtype) if elementwise_affine else None
+
+    def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
+        return functional.rms_norm(x, cast(Any, self.normalized_shape), self.weight, self.eps)
+
+
+class _BatchNorm(Module, Generic[Channels, Weights]):
+    _ranks: ClassVar[tuple[int, ...]]
+    _layout: ClassVar[str]
+
+    num_features: Channels
+    weight: Parameter[Weights, Shape[Channels]] | MaybeNone
+    bias: Parameter[Weights, Shape[Channels]] | MaybeNone
+    running_mean: Tensor[Weights, Shape[Channels]] | MaybeNone
+    running_var: Tensor[Weights, Shape[Channels]] | MaybeNone
+    num_batches_tracked: Tensor[int64, Shape[()]] | MaybeNone
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *,
+        dtype: type[Weights] | None = None,
+    ) -> None:
+        self.num_features = cast(Channels, num_features)
+        self.eps = eps
+        self.momentum = momentum
+        self.affine = affine
+        self.track_running_stats = track_running_stats
+        ones, zeros = (constant_parameter(self, (num_features,), value, dtype) for value in (1, 0))
+        self.weight, self.bias = (ones, zeros) if affine else (None, None)
+        self.running_mean = self.running_var = self.num_batches_tracked = None
+        if track_running_stats:
+            self.running_mean, self.running_var = Buffer(zeros), Buffer(ones)
+            self.num_batches_tracked = Buffer(wrap(np.int64(0)))
+
+    def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
+        if x.ndim not in self._ranks or x.shape[1] != self.num_features:
+            layout = self._layout.replace("C", str(self.num_features))
+            raise ShapeError(f"{type(self).__name__} needs shape {layout}, not {x.shape}")
+        from_batch = self.training or self.running_mean is None
+        updates = self.training and self.running_mean is not None
+        momentum = self.momentum
+        if momentum is None:
+            momentum = 1 / (int(self.num_batches_tracked) + 1) if updates else 0
+        result = functional.batch_norm(
+            *(x, self.running_mean, self.running_var, self.weight, self.bias),
+            training=from_batch,
+            momentum=momentum,
+            eps=self.eps,
+        )
+        if updates:
+            open_untracked(self.num_batches_tracked)[...] += 1
+        return result
+
+
+class BatchNorm1d(_BatchNorm[Channels, Weights]):
+    """Apply `functional.batch_norm` to `(N, Channels)` or `(N, Channels, L)`.
+
+    Training mode uses the batch's statistics and updates the running ones, which evaluation mode
+    uses. With `momentum=None` they are plain averages over all batches.
+    """
+
+    _ranks, _layout = (2, 3), "(N, C) or (N, C, L)"
+
+
+class BatchNorm2d(_BatchNorm[Channels, Weights]):
+    """Apply `functional.batch_norm` to `(N, Channels, H, W)`. Modes work as in `BatchNorm1d`."""
+
+    _ranks, _layout = (4,), "(N, C, H, W)"

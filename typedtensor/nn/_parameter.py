@@ -1,0 +1,89 @@
+"""The tensors that a module owns."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from typedtensor._dtypes import FLOATING, DTypeLike, float32, numpy_dtype
+from typedtensor._engine.traced import Memory, tick, wrap
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._ops.arguments import NumPyDType
+from typedtensor._ops.refusal import not_a_tensor
+from typedtensor._tensor import D_co, S_co, Tensor
+from typedtensor.nn import init
+
+
+class Parameter(Tensor[D_co, S_co]):
+    """A copy of `data` that is trained: as a module's attribute, it is among its `parameters()`.
+
+    Examples
+    --------
+    >>> tt.nn.Parameter(tt.ones(2)).requires_grad
+    True
+    """
+
+    __slots__ = ()
+    __module__ = "typedtensor.nn"
+
+    def __init__(self, data: Tensor[D_co, S_co], requires_grad: bool = True) -> None:
+        _start_as_copy(self, data)
+        self.requires_grad_(requires_grad)
+
+
+class Buffer(Tensor[D_co, S_co]):
+    """A copy of `data` that a module keeps but does not train, such as a running mean.
+
+    It is in the module's `state_dict()` if `persistent`. Its attribute stays a buffer when a plain
+    tensor is assigned to it later.
+    """
+
+    __module__ = "typedtensor.nn"
+    persistent = True
+
+    def __init__(self, data: Tensor[D_co, S_co], *, persistent: bool = True) -> None:
+        _start_as_copy(self, data)
+        self.persistent = persistent
+
+
+def _start_as_copy(tensor: Tensor, data: Tensor) -> None:
+    if not isinstance(data, Tensor):
+        raise not_a_tensor(type(tensor).__name__, data)
+    tensor._data, tensor._memory, tensor._since = data._data.copy(), Memory(), 0
+    tensor._node = tensor._grad = tensor._sharing = None
+
+
+def weight_dtype(dtype: DTypeLike | None) -> NumPyDType:
+    chosen = numpy_dtype(float32 if dtype is None else dtype)
+    if chosen not in FLOATING:
+        raise DTypeError(f"a module's weights need a floating dtype, not {chosen}")
+    return chosen
+
+
+def constant_parameter(
+    layer: object, shape: tuple[int, ...], value: float, dtype: DTypeLike | None
+) -> Parameter[Any, Any]:
+    if not all(isinstance(size, int | np.integer) and size >= 0 for size in shape):
+        raise ShapeError(
+            f"{type(layer).__name__} needs sizes that are whole numbers and not negative, "
+            f"but its weights would have shape {shape}"
+        )
+    return Parameter(wrap(np.broadcast_to(np.asarray(value, weight_dtype(dtype)), shape)))
+
+
+def uniform_parameter(
+    layer: object, shape: tuple[int, ...], fan_in: int, dtype: DTypeLike | None
+) -> Parameter[Any, Any]:
+    """PyTorch's usual start: uniform within `±1 / sqrt(fan_in)`."""
+    parameter = constant_parameter(layer, shape, 0, dtype)
+    bound = 1 / math.sqrt(fan_in) if fan_in > 0 else 0
+    return init.uniform_(parameter, -bound, bound)
+
+
+def convert(tensor: Tensor, dtype: NumPyDType) -> None:
+    """Change a leaf's dtype but not its identity, on which ties and optimizers rest."""
+    tracked, grad = tensor.requires_grad, tensor.grad
+    _start_as_copy(tensor, wrap(tensor._data.astype(dtype)))
+    tensor._memory.written_at = tick()  # graphs that saved the old values now refuse
+    tensor.requires_grad_(tracked)
+    tensor.grad = None if grad is None else grad.astype(dtype)

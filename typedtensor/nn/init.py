@@ -1,0 +1,195 @@
+"""Initial values for weights. Each function fills a tensor in place, untracked, and returns it.
+
+The random ones draw from `rng`, or else from the generator that `manual_seed` restarts.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+
+from typedtensor._engine.writes import open_untracked
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import require, working_dtype
+from typedtensor._ops.random import generator
+from typedtensor._ops.refusal import op
+from typedtensor._tensor import Tensor
+from typedtensor.nn._functional.checks import choice
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "orthogonal_",
+    "trunc_normal_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
+
+TensorT = TypeVar("TensorT", bound=Tensor)
+
+
+@op
+def constant_(tensor: TensorT, val: float) -> TensorT:
+    """Fill with `val`."""
+    return _filled(tensor, val)
+
+
+def zeros_(tensor: TensorT) -> TensorT:
+    """Fill with 0."""
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: TensorT) -> TensorT:
+    """Fill with 1."""
+    return constant_(tensor, 1)
+
+
+@op
+def uniform_(
+    tensor: TensorT, a: float = 0.0, b: float = 1.0, *, rng: Generator | None = None
+) -> TensorT:
+    """Fill with uniform values from `a` to `b`."""
+    if not a <= b:
+        raise ValueError(f"uniform_ needs a <= b, not {a} and {b}")
+    dtype = _drawing_dtype("uniform_", tensor)
+    return _filled(tensor, generator(rng).random(tensor.shape, dtype) * (b - a) + a)
+
+
+@op
+def normal_(
+    tensor: TensorT, mean: float = 0.0, std: float = 1.0, *, rng: Generator | None = None
+) -> TensorT:
+    """Fill with normal values."""
+    if not std >= 0:
+        raise ValueError(f"normal_ needs a std that is not negative, not {std}")
+    dtype = _drawing_dtype("normal_", tensor)
+    return _filled(tensor, generator(rng).standard_normal(tensor.shape, dtype) * std + mean)
+
+
+@op
+def trunc_normal_(
+    tensor: TensorT,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    *,
+    rng: Generator | None = None,
+) -> TensorT:
+    """Fill with normal values that lie from `a` to `b`, which are not scaled by `std`."""
+    _drawing_dtype("trunc_normal_", tensor)
+    low, high = (math.erf((end - mean) / (std * math.sqrt(2))) if std > 0 else 0 for end in (a, b))
+    if not (high - low) / 2 >= 1e-3:  # or drawing until a value fits would take too long
+        raise ValueError(
+            f"trunc_normal_ needs [{a}, {b}] to hold at least 0.1% of a normal distribution "
+            f"with mean {mean} and std {std}"
+        )
+    values, pending = np.empty(tensor.size), np.arange(tensor.size)
+    while pending.size:
+        values[pending] = drawn = generator(rng).normal(mean, std, pending.size)
+        pending = pending[(drawn < a) | (drawn > b)]
+    return _filled(tensor, values.reshape(tensor.shape))
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor by which weights before this activation keep the variance of a signal.
+
+    `param` is the negative slope of `"leaky_relu"`, by default 0.01.
+    """
+    slope = 0.01 if param is None else param
+    gains = {
+        **dict.fromkeys(("linear", "conv1d", "conv2d", "sigmoid"), 1.0),
+        "tanh": 5 / 3,
+        "relu": math.sqrt(2),
+        "leaky_relu": math.sqrt(2 / (1 + slope**2)),
+        "selu": 3 / 4,
+    }
+    return gains[choice("calculate_gain", "nonlinearity", nonlinearity, gains)]
+
+
+@op
+def xavier_uniform_(tensor: TensorT, gain: float = 1.0, *, rng: Generator | None = None) -> TensorT:
+    """Fill uniformly, with a standard deviation of `gain * sqrt(2 / (fan_in + fan_out))`."""
+    bound = math.sqrt(3) * gain * _spread(tensor, "fan_in", "fan_out")
+    return uniform_(tensor, -bound, bound, rng=rng)
+
+
+@op
+def xavier_normal_(tensor: TensorT, gain: float = 1.0, *, rng: Generator | None = None) -> TensorT:
+    """Fill normally, with the standard deviation of `xavier_uniform_`."""
+    return normal_(tensor, 0, gain * _spread(tensor, "fan_in", "fan_out"), rng=rng)
+
+
+@op
+def kaiming_uniform_(
+    tensor: TensorT,
+    a: float = 0,
+    mode: Literal["fan_in", "fan_out"] = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    *,
+    rng: Generator | None = None,
+) -> TensorT:
+    """Fill uniformly, with a standard deviation of `calculate_gain(nonlinearity, a) / sqrt(fan)`."""
+    bound = math.sqrt(3) * calculate_gain(nonlinearity, a) * _spread(tensor, mode)
+    return uniform_(tensor, -bound, bound, rng=rng)
+
+
+@op
+def kaiming_normal_(
+    tensor: TensorT,
+    a: float = 0,
+    mode: Literal["fan_in", "fan_out"] = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    *,
+    rng: Generator | None = None,
+) -> TensorT:
+    """Fill normally, with the standard deviation of `kaiming_uniform_`."""
+    return normal_(tensor, 0, calculate_gain(nonlinearity, a) * _spread(tensor, mode), rng=rng)
+
+
+@op
+def orthogonal_(tensor: TensorT, gain: float = 1.0, *, rng: Generator | None = None) -> TensorT:
+    """Fill with `gain` times a random matrix whose rows or columns are orthonormal.
+
+    The axes after the first count as one.
+    """
+    _drawing_dtype("orthogonal_", tensor)
+    rows, columns = _weight_shape(tensor)[0], math.prod(tensor.shape[1:])
+    q, r = np.linalg.qr(generator(rng).standard_normal((max(rows, columns), min(rows, columns))))
+    q = q * np.copysign(gain, r.diagonal() * gain)  # the signs make the draw uniform
+    return _filled(tensor, (q if rows >= columns else q.T).reshape(tensor.shape))
+
+
+def _filled(tensor: TensorT, values: object) -> TensorT:
+    open_untracked(tensor)[...] = values
+    return tensor
+
+
+def _drawing_dtype(name: str, tensor: Tensor) -> Any:
+    require(name, tensor, ("floating",))
+    return working_dtype(tensor._data.dtype)
+
+
+def _weight_shape(tensor: Tensor) -> tuple[int, ...]:
+    if tensor._data.ndim < 2:
+        raise ShapeError("needs a weight with at least 2 axes")
+    return tensor.shape
+
+
+def _spread(tensor: Tensor, *modes: str) -> float:
+    """One over the root of the mean of these fans: how many inputs or outputs a unit has."""
+    outputs, inputs, *kernel = _weight_shape(tensor)
+    fans = {"fan_in": inputs, "fan_out": outputs}
+    total = sum(fans[choice("it", "mode", mode, fans)] for mode in modes) * math.prod(kernel)
+    return math.sqrt(len(modes) / max(total, 1))
