@@ -75,7 +75,9 @@ def custom_op(
                 # With a tracked `g`, a share that is not tracked was computed out of our sight.
                 g = variable(gs[0])[0]
                 shares = _checked(name, pull(g, output, *values, **options), shapes, needs)
-                return [x if x is None or is_tracked(x) else _opaque(name, x, g) for x in shares]
+                return [
+                    x if x is None or is_tracked(x) else _opaque(name, x, g, output) for x in shares
+                ]
             values = [x if s is None else _lent(x) for x, s in zip(values, shapes, strict=True)]
             with no_grad():
                 answer = pull(_lent(gs[0]), _lent(output), *values, **options)
@@ -121,10 +123,10 @@ def _checked(
     return shares
 
 
-def _opaque(name: str, share: AnyTensor, g: AnyTensor) -> AnyTensor:
+def _opaque(name: str, share: AnyTensor, g: AnyTensor, output: AnyTensor) -> AnyTensor:
     def refuse(xp: Namespace, g: Value) -> NoReturn:
         raise GradientError(
             f"{name} has no second derivative, since its gradient is not made of tensor ops"
         )
 
-    return record(share._data.copy(), (g, refuse))
+    return record(share._data.copy(), (g, refuse), (output, refuse))

@@ -1,0 +1,81 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import typedtensor as tt
+
+
+def records():
+    return (tt.ones(1, requires_grad=True) * 2).requires_grad
+
+
+def test_no_grad_nests_and_ends_on_an_error():
+    with pytest.raises(KeyError), tt.no_grad():  # noqa: PT012
+        with tt.enable_grad():
+            assert records()
+        assert not records()
+        raise KeyError
+    assert records()
+
+
+def test_no_grad_decorates_a_function():
+    assert not tt.no_grad()(records)()
+    assert records()
+
+
+def test_no_grad_without_brackets_is_explained():
+    with pytest.raises(TypeError, match=r"no_grad\(\)"):
+        tt.no_grad(records)
+
+
+def test_a_decorated_generator_leaves_its_consumer_recording():
+    @tt.no_grad()
+    def steps():
+        try:
+            while True:
+                yield records()
+        finally:
+            closing.append(records())
+
+    closing, running = [], steps()
+    assert [(next(running), records()) for _ in range(2)] == [(False, True)] * 2
+    running.close()
+    assert closing == [False]
+
+
+def test_each_thread_has_its_own_mode():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(records).result()
+        with tt.no_grad():
+            assert pool.submit(records).result()
+
+
+def test_each_task_has_its_own_mode():
+    async def probe():
+        await asyncio.sleep(0)
+        return records()
+
+    async def both():
+        return await asyncio.gather(tt.no_grad()(probe)(), probe())
+
+    assert asyncio.run(both()) == [False, True]
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_anomaly_mode_names_the_forward_line(create_graph):
+    x = tt.tensor([-1.0, 4.0], requires_grad=True)
+    with tt.autograd.detect_anomaly(), np.errstate(invalid="ignore"):
+        shifted = x[:2] + 0
+        culprit = tt.sqrt(shifted)
+        loss = culprit.sum()
+    with pytest.raises(tt.GradientError, match=r"(?s)test_mode.py.*culprit = tt.sqrt"):
+        tt.autograd.grad(loss, x, create_graph=create_graph)
+
+
+def test_anomaly_mode_passes_sound_gradients():
+    x = tt.tensor([1.0, 4.0], requires_grad=True)
+    with tt.autograd.detect_anomaly():
+        tt.concat([tt.sqrt(x), x[:1]]).sum().backward()
+    assert x.grad.tolist() == [1.5, 0.25]

@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+
+import typedtensor as tt
+from typedtensor import nn, optim
+from typedtensor.testing import gradcheck
+
+
+def leaf():
+    return tt.tensor([1.0, 2.0, 3.0], dtype=tt.float64, requires_grad=True)
+
+
+@pytest.mark.parametrize(
+    "alias",
+    [lambda x: x, lambda x: x[1:], lambda x: x.reshape(3, 1).T, tt.Tensor.detach, tt.asarray],
+)
+def test_a_write_through_any_alias_is_real_and_stops_backward(alias):
+    x, other, factor = leaf(), leaf(), tt.ones(3, dtype=tt.float64)
+    loss = (x * factor).sum() + other.sum()
+    tt.add(alias(factor), 1, out=alias(factor))
+    assert factor.tolist()[1:] == [2, 2]
+    with pytest.raises(tt.GradientError, match="changed in place"):
+        loss.backward()
+    assert x.grad is other.grad is None
+
+
+def test_a_write_to_something_not_saved_is_harmless():
+    x, offset = leaf(), tt.ones(3)
+    loss = (x + offset).sum()
+    offset += 1
+    loss.backward()
+    assert x.grad.tolist() == [1, 1, 1]
+
+
+def test_a_saved_result_is_watched_too():
+    y = tt.exp(leaf())
+    y += 1
+    with pytest.raises(tt.GradientError, match="changed in place"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: optim.SGD(layer.parameters(), lr=0.1).step(),
+        lambda layer: optim.Adam(layer.parameters()).step(),
+        lambda layer: layer.load_state_dict(nn.Linear(2, 2).state_dict()),
+    ],
+)
+def test_optimizers_and_loading_count_as_writes(change):
+    layer = nn.Linear(2, 2)
+    loss = layer(layer(tt.ones((1, 2)))).sum()
+    loss.backward(retain_graph=True)
+    change(layer)
+    with pytest.raises(tt.GradientError, match="changed in place"):
+        loss.backward()
+
+
+def test_in_place_ops_on_a_non_leaf_have_the_out_of_place_gradient():
+    def function(x, w):
+        y = x + 0
+        y *= w
+        y /= w + 5
+        y *= y
+        y[1:] = y[:-1] + w[0]
+        y.clamp_(0.05, 9)
+        tt.sin(y, out=y)
+        return y
+
+    gradcheck(function, leaf(), leaf() + 0.5, order=2)
+
+
+def test_a_constant_becomes_tracked_by_a_write():
+    x, table = leaf(), tt.zeros((2, 3), dtype=tt.float64)
+    table[0] = x * x
+    table += x
+    table.sum().backward()
+    assert x.grad.tolist() == [4, 6, 8]
+
+
+@pytest.mark.parametrize("share", [lambda array: array, tt.asarray, tt.from_dlpack])
+def test_memory_from_outside_is_saved_as_a_copy(share):
+    x, array = leaf(), np.ones(3)
+    loss = (x * share(array)).sum()
+    array[:] = 7
+    loss.backward()
+    assert x.grad.tolist() == [1, 1, 1]
+
+
+def test_indices_are_saved_as_a_copy():
+    x, array, listed = leaf(), np.array([0, 0]), [1]
+    loss = x[array].sum() + x[listed].sum()
+    array[:] = listed[0] = 2
+    loss.backward()
+    assert x.grad.tolist() == [2, 1, 0]
+
+
+def test_memory_that_left_by_dlpack_is_saved_as_a_copy():
+    x, factor = leaf(), tt.ones(3, dtype=tt.float64)
+    outside = np.from_dlpack(factor)
+    loss = (x * factor).sum()
+    outside[:] = 7
+    loss.backward()
+    assert (x.grad.tolist(), factor.tolist()) == ([1] * 3, [7] * 3)
+
+
+def test_memory_that_leaves_after_it_was_saved_is_compared():
+    x, factor = leaf(), tt.ones(3, dtype=tt.float64)
+    loss = (x * factor).sum()
+    outside = np.from_dlpack(factor)
+    loss.backward(retain_graph=True)
+    outside[:] = 7
+    with pytest.raises(tt.GradientError, match="changed in place"):
+        loss.backward()
+
+
+def test_a_tracked_leaf_is_written_only_under_no_grad():
+    x = leaf()
+    with pytest.raises(tt.GradientError, match="no_grad"):
+        x += 1
+    with pytest.raises(tt.GradientError, match="no_grad"):
+        x[0] = 0
+    with tt.no_grad():
+        x += 1
+    (x * x).sum().backward()
+    assert x.grad.tolist() == [4, 6, 8]
+
+
+def test_a_tracked_write_through_a_view_is_refused_before_writing():
+    for base in (leaf() * 1, tt.tensor([1.0, 2.0, 3.0])):
+        view = base[1:]
+        with pytest.raises(tt.GradientError, match="copy"):
+            view *= leaf()[1:]
+        assert base.tolist() == [1, 2, 3]
+
+
+def test_a_tracked_write_with_repeated_indices_is_refused():
+    target = tt.zeros(3, dtype=tt.float64)
+    with pytest.raises(tt.GradientError, match="repeat"):
+        target[[0, 0, 1]] = leaf()
+    assert target.tolist() == [0, 0, 0]
+
+
+def test_a_view_is_refused_after_a_tracked_write_to_its_base():
+    for base in (leaf() * 1, tt.ones(3, dtype=tt.float64)):
+        view = base[1:]
+        base *= leaf()
+        with pytest.raises(tt.GradientError, match="take the view again"):
+            view + 1
+        assert base[1:].requires_grad
+
+
+def test_a_non_leaf_is_refused_after_an_untracked_write():
+    hidden = leaf() * 2
+    with tt.no_grad():
+        hidden *= 2
+    with pytest.raises(tt.GradientError, match="detach"):
+        hidden.sum()
+    assert hidden.detach().sum().item() == 24

@@ -1,0 +1,104 @@
+"""Every op's first and second derivatives."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
+
+import typedtensor as tt
+from tests.op_table.table import LAYOUTS, OPS, TYPICAL_SIZES, Sample, assert_near, each_op
+from typedtensor._autograd.trees import leaves
+from typedtensor.testing import gradcheck
+
+FLOATING = [op for op in OPS if "floating" in op.kinds]
+
+
+def parts(sample, variables, dtype):
+    result = sample.op.view(tt, sample.run(*variables))
+    return [x for x in leaves(result) if isinstance(x, tt.Tensor) and issubclass(x.dtype, dtype)]
+
+
+def tracked(sample):
+    return [variable.requires_grad_() for variable in sample.variables]
+
+
+def gradients(sample, erase=None):
+    """The gradients of a fixed, weighted sum of the results, perhaps after erasing an operand."""
+    results = parts(sample, tracked(sample), tt.Floating)
+    if erase is not None:
+        with tt.no_grad():
+            sample.tensors[erase][...] = False
+    weights = [np.cos(np.arange(result.size)).reshape(result.shape) for result in results]
+    return tt.autograd.grad(results, sample.variables, list(map(tt.asarray, weights)))
+
+
+def differentiable(sample):
+    if not sample.variables or parts(sample, (), tt.Complex):
+        return False
+    return bool(parts(sample, (), tt.Floating))
+
+
+@each_op(op for op in FLOATING if op.gradient)
+def test_derivatives_match_finite_differences(op):
+    def check(sample):
+        def function(*variables):
+            return tuple(parts(sample, variables, tt.Floating))
+
+        if differentiable(sample):
+            gradcheck(function, *sample.variables, order=2)
+
+    for call in op.calls:
+        check(Sample(op, call))
+
+    sizes = st.fixed_dictionaries(dict.fromkeys(TYPICAL_SIZES, st.integers(op.least, 3)))
+
+    @seed(op.name)
+    @settings(max_examples=4, deadline=None, database=None, suppress_health_check=HealthCheck)
+    @given(st.sampled_from(op.calls), sizes, st.integers(0, 999), st.sampled_from(list(LAYOUTS)))
+    def run(call, sizes, seed, layout):
+        check(Sample(op, call, "float64", sizes, seed, layout))
+
+    run()
+
+
+@each_op(op for op in FLOATING if op.gradient)
+def test_narrow_floats_get_gradients_of_their_own_dtype(op):
+    for call in (call for call in op.calls if differentiable(Sample(op, call))):
+        for dtype in {"float32", "float16", "bfloat16"}.difference(op.refuses):
+            sample = Sample(op, call, dtype)
+            found = gradients(sample)
+            assert [(g.dtype, g.shape) for g in found] == [
+                (x.dtype, x.shape) for x in sample.variables
+            ]
+            if dtype == "float32":
+                for g, expected in zip(found, gradients(Sample(op, call)), strict=True):
+                    assert_near(sample, g.numpy(), expected.numpy(), slack=30)
+
+
+@each_op(op for op in FLOATING if op.gradient)
+def test_a_write_after_the_op_never_gives_a_wrong_gradient(op):
+    """Whatever a rule reads must be saved where the engine can watch it."""
+    for call in (call for call in op.calls if differentiable(Sample(op, call))):
+        expected = gradients(Sample(op, call))
+        for position in range(len(Sample(op, call).tensors)):
+            sample = Sample(op, call)
+            try:
+                found = gradients(sample, erase=position)
+            except tt.GradientError:
+                continue
+            for g, right in zip(found, expected, strict=True):
+                assert_near(sample, g.numpy(), right.numpy())
+
+
+@each_op(FLOATING)
+def test_no_graph_is_cut_silently(op):
+    for call in op.calls:
+        sample = Sample(op, call)
+        inexact = parts(sample, (), tt.Complex), parts(sample, (), tt.Floating)
+        if not (tracked(sample) and any(inexact)):
+            continue
+        if op.gradient is False or (op.gradient and inexact[0]):
+            with pytest.raises(tt.GradientError):
+                sample.run()
+        else:
+            assert {y.requires_grad for y in parts(sample, (), tt.Floating)} <= {bool(op.gradient)}
