@@ -1,0 +1,45 @@
+"""The classes in which the mypy plugin writes sizes and shapes. Nothing uses them at run time."""
+
+from typing import Any, Generic, Protocol, TypeVar
+
+A_co = TypeVar("A_co", covariant=True)
+B_co = TypeVar("B_co", covariant=True)
+
+
+class Add(int, Generic[A_co, B_co]):
+    """The size `A + B`."""
+
+
+class Sub(int, Generic[A_co, B_co]):
+    """The size `A - B`."""
+
+
+class Mul(int, Generic[A_co, B_co]):
+    """The size `A * B`."""
+
+
+class Div(int, Generic[A_co, B_co]):
+    """The size `A // B`."""
+
+
+class Broadcast(tuple[Any, ...], Generic[A_co, B_co]):
+    """The shape that two shapes broadcast to."""
+
+
+class Axis(int, Generic[A_co]):
+    """A size named in a jaxtyping string. The argument is the name, as a `Literal`."""
+
+
+class Axes(int, Generic[A_co]):
+    """Any one size of a whole-shape variable, or of jaxtyping's `*name`."""
+
+
+class Untracked(Protocol):
+    """A size, shape or dtype that is not known: a supertype of all, and by the plugin a subtype too.
+
+    `Any` would not do. A variable rebound to a type with `Any` in it keeps its old shape as well.
+    """
+
+
+class UntrackedSize(int):
+    """The value of an untracked size, as `x.shape` gives it."""

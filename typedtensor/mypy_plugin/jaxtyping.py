@@ -1,0 +1,190 @@
+"""jaxtyping's spelling, `Float[Tensor, "batch dim"]`, which mypy sees as `Annotated`."""
+
+import ast
+from collections.abc import Iterator
+from typing import Final
+
+from mypy.nodes import FuncDef
+from mypy.plugin import AnalyzeTypeContext
+from mypy.semanal import SemanticAnalyzer
+from mypy.typeanal import TypeAnalyser
+from mypy.types import (
+    AnyType,
+    CallableType,
+    EllipsisType,
+    Instance,
+    ProperType,
+    RawExpressionType,
+    Type,
+    TypeList,
+    TypeOfAny,
+    TypeVarId,
+    TypeVarLikeType,
+    TypeVarTupleType,
+    TypeVarType,
+    UnboundType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+
+from typedtensor._rules.promotion import KIND
+from typedtensor._rules.shapes import ANY_AXES, Segment
+from typedtensor._rules.sizes import UNKNOWN, Size
+from typedtensor.mypy_plugin import reading
+from typedtensor.mypy_plugin.reading import AXES, AXIS, DTYPES, literal_value
+from typedtensor.mypy_plugin.trees import parts, rewrite
+from typedtensor.mypy_plugin.writing import Writer
+
+ANNOTATED: Final = ("typing.Annotated", "typing_extensions.Annotated")
+_CATEGORIES: Final = {
+    **{name: name for name in KIND},
+    "float": "Floating",
+    "complex": "Complex",
+    "shaped": "DType",
+    **dict.fromkeys(("int", "uint", "integer"), "Integer"),
+    **dict.fromkeys(("inexact", "real", "num"), "Number"),
+}
+_ARITHMETIC: Final[dict[type[ast.operator], str]] = {
+    ast.Add: "Add",
+    ast.Sub: "Sub",
+    ast.Mult: "Mul",
+    ast.FloorDiv: "Div",
+}
+
+
+def is_jaxtyping(annotation: UnboundType) -> bool:
+    return len(annotation.args) == 2 and _category(annotation) in _CATEGORIES
+
+
+def annotated(write: Writer, annotation: AnalyzeTypeContext, plain: Type) -> Type:
+    """The tensor type that a jaxtyping hint spells, where mypy has read it as `plain`."""
+    if not is_jaxtyping(annotation.type):
+        return plain
+    tensor, text = get_proper_type(plain), _text(annotation.type)
+    if text is None or not isinstance(tensor, Instance) or not reading.is_tensor(tensor):
+        return plain
+    if len(tensor.args) != 2 or write.find_class(AXIS) is None:
+        return plain
+    dtype = write.instance(f"{DTYPES}.{_CATEGORIES[_category(annotation.type)]}")
+    if dtype.args:
+        dtype = dtype.copy_modified(args=[write.instance("numpy.generic")])
+    bound = {word for hint in _parameter_hints(annotation) for word in _words(hint)}
+    shape = tuple(_axis(write, word, bound) for word in _words(text))
+    return tensor.copy_modified(args=[dtype, write.shape(shape)])
+
+
+def generic_in_axes(write: Writer, signature: CallableType) -> CallableType:
+    """The signature with a type variable for each jaxtyping name, as a caller sees it."""
+    if not any(_is_parameter_marker(p) for formal in signature.arg_types for p in parts(formal)):
+        return _with_open_dtypes(write, signature)
+    variables: dict[str, TypeVarLikeType] = {}
+    tuples = write.instance("builtins.tuple")
+
+    def variable(marker: Instance) -> TypeVarLikeType:
+        name = str(literal_value(marker.args[0]))
+        identity = TypeVarId(-1 - len(variables), namespace=AXIS)
+        default = AnyType(TypeOfAny.from_omitted_generics)
+        if marker.type.fullname == AXES:
+            pack = TypeVarTupleType(name, name, identity, tuples, tuples, default)
+            return variables.setdefault(f"*{name}", pack)
+        size = TypeVarType(name, name, identity, [], write.instance("builtins.int"), default)
+        return variables.setdefault(name, size)
+
+    def replacement(type_: ProperType) -> Type | None:
+        if isinstance(type_, Instance) and type_.type.fullname == AXIS:
+            return variable(type_)
+        whole = get_proper_type(type_.type) if isinstance(type_, UnpackType) else type_
+        if isinstance(whole, Instance) and whole.type.fullname == "builtins.tuple":
+            item = get_proper_type(whole.args[0])
+            if isinstance(item, Instance) and _is_name(item):
+                if item.type.fullname == AXES:
+                    pack = UnpackType(variable(item))
+                    return pack if whole is not type_ else write.tuple_of([pack])
+        return None
+
+    generic = rewrite(signature, replacement)
+    assert isinstance(generic, CallableType)
+    generic = generic.copy_modified(variables=[*signature.variables, *variables.values()])
+    return _with_open_dtypes(write, generic)
+
+
+def _is_name(type_: Instance) -> bool:
+    return type_.type.fullname in (AXIS, AXES) and literal_value(type_.args[0]) is not None
+
+
+def _is_parameter_marker(type_: ProperType) -> bool:
+    return isinstance(type_, Instance) and _is_name(type_)
+
+
+def _with_open_dtypes(write: Writer, signature: CallableType) -> CallableType:
+    """A `Float` result passes for whichever floating dtype the caller needs."""
+    result = rewrite(
+        signature.ret_type,
+        lambda part: write.instance(reading.UNTRACKED) if reading.is_loose(part) else None,
+    )
+    return signature if result is signature.ret_type else signature.copy_modified(ret_type=result)
+
+
+def _category(annotation: UnboundType) -> str:
+    name = annotation.name.rpartition(".")[2]
+    return name.lower() if name[:1].isupper() else ""
+
+
+def _text(annotation: UnboundType) -> str | None:
+    """The string of axes, which mypy has already tried to parse as a type."""
+    axes = annotation.args[1]
+    if isinstance(axes, RawExpressionType):
+        return None if axes.literal_value is None else str(axes.literal_value)
+    if isinstance(axes, UnboundType | UnionType):
+        return axes.original_str_expr
+    if isinstance(axes, UnpackType) and isinstance(axes.type, UnboundType):
+        return f"*{axes.type.name}"
+    return "..." if isinstance(axes, EllipsisType) else None
+
+
+def _words(text: str) -> list[str]:
+    """The axes in a string, without the `label=` that only documents one."""
+    return [word.rpartition("=")[2] for word in text.split()]
+
+
+def _parameter_hints(annotation: AnalyzeTypeContext) -> Iterator[str]:
+    """The strings on the parameters of the functions around: only these give a name its size."""
+    analyzer = annotation.api.api if isinstance(annotation.api, TypeAnalyser) else None
+    if not isinstance(analyzer, SemanticAnalyzer):
+        return
+    for function in (*analyzer.function_stack, analyzer.statement):
+        if isinstance(function, FuncDef) and isinstance(function.unanalyzed_type, CallableType):
+            pending = list(function.unanalyzed_type.arg_types)
+            while pending:
+                hint = pending.pop()
+                if isinstance(hint, UnboundType):
+                    yield (is_jaxtyping(hint) and _text(hint)) or ""
+                    pending += hint.args
+                elif isinstance(hint, UnionType | TypeList):
+                    pending += hint.items
+
+
+def _axis(write: Writer, word: str, bound: set[str]) -> Size | Segment:
+    if word == "..." or ("*" in word[:2] and not word[0].isalnum()):
+        name = word.removeprefix("*")
+        if not (name.isidentifier() and word in bound and not name.startswith("_")):
+            return ANY_AXES
+        marker = write.instance(AXES, write.literal(name))
+        return reading.read_shape(write.instance("builtins.tuple", marker))[0]
+    try:
+        return _size(write, ast.parse(word, mode="eval").body, bound)
+    except SyntaxError:
+        return UNKNOWN
+
+
+def _size(write: Writer, node: ast.expr, bound: set[str]) -> Size:
+    match node:
+        case ast.Constant(value=int() as size):
+            return size
+        case ast.Name(id=name) if name in bound and not name.startswith("_"):
+            return reading.read_size(write.instance(AXIS, write.literal(name)))
+        case ast.BinOp(op=operator) if type(operator) in _ARITHMETIC:
+            combine = reading.ARITHMETIC[f"{reading.STATIC}.{_ARITHMETIC[type(operator)]}"]
+            return combine(_size(write, node.left, bound), _size(write, node.right, bound))
+    return UNKNOWN

@@ -1,0 +1,108 @@
+"""The arguments of an op, as its rule takes them."""
+
+from dataclasses import replace
+from typing import Final, NamedTuple
+
+from mypy import nodes
+from mypy.nodes import Context, Expression
+from mypy.plugin import FunctionContext, MethodContext
+from mypy.types import Type, UnionType
+
+from typedtensor._rules.shapes import ANY_AXES
+from typedtensor._rules.specs import Repeated, TensorSpec
+from typedtensor.mypy_plugin.reading import read_tensor
+from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.values import Values
+
+_ADDING_AXES: Final = ("expand_dims", "unsqueeze")
+
+
+class Operands(NamedTuple):
+    args: list[object]
+    options: dict[str, object]
+
+
+def read_arguments(site: Site, call: FunctionContext | MethodContext) -> Operands | None:
+    """The arguments as they were written; None if `*` or `**` hides which they are."""
+    operands, seen = Operands([], {}), set[Expression]()
+    for formal in zip(call.args, call.arg_types, call.arg_kinds, call.arg_names, strict=True):
+        for expression, type_, kind, name in zip(*formal, strict=True):
+            if kind == nodes.ARG_STAR2:
+                return None
+            if kind == nodes.ARG_STAR and expression not in seen:
+                seen.add(expression)
+                items = Values(site).spliced([nodes.StarExpr(expression)])
+                if isinstance(items, Repeated):
+                    return None
+                operands.args.extend(items)
+            elif name is not None:
+                operands.options[name] = read_operand(site, expression, type_)
+            elif kind != nodes.ARG_STAR:
+                operands.args.append(read_operand(site, expression, type_))
+    return operands
+
+
+def read_operand(site: Site, expression: Expression | None, type_: Type) -> object:
+    """The value of one operand, to which mypy has given this type."""
+    if expression is None:
+        return Values(site).of_type(type_)
+    # mypy tries the members of a union one by one, but a loop that grows a tensor never pairs
+    # its different sizes. So the operand is what all members have in common.
+    whole = site.recorded_type(expression)
+    spec = read_tensor(whole) if isinstance(whole, UnionType) else None
+    spec = spec or read_tensor(type_)
+    # The parameter's vague type may have been the context in which a vague type was inferred.
+    value = spec if spec and ANY_AXES not in spec.shape else Values(site).of(expression)
+    if spec and not isinstance(value, TensorSpec):
+        value = spec
+    if isinstance(value, TensorSpec) and 1 in value.shape and _spells_unit_axis(expression):
+        return replace(value, explicit_axes=True)
+    return value
+
+
+def operand_expressions(node: Context, method: str) -> list[Expression]:
+    """The receiver of a method call, or the operands of an operator from left to right."""
+    match node:
+        case nodes.CallExpr(callee=nodes.MemberExpr() as callee) if callee.name == method:
+            return [callee.expr]
+        case nodes.IndexExpr() if method == "__getitem__":
+            return [node.base]
+        case nodes.OpExpr() if method != "__iter__":
+            return [node.left, node.right]
+        case nodes.ComparisonExpr() if len(node.operands) == 2 and method != "__iter__":
+            return node.operands
+        case nodes.UnaryExpr() if method != "__iter__":
+            return [node.expr]
+        case nodes.OperatorAssignmentStmt():
+            return [node.lvalue, node.rvalue]
+    return []
+
+
+def _spells_unit_axis(expression: Expression) -> bool:
+    match expression:
+        case nodes.IndexExpr(index=index):
+            items = index.items if isinstance(index, nodes.TupleExpr) else [index]
+            return any(isinstance(i, nodes.RefExpr) and _is_new_axis(i) for i in items)
+        case nodes.CallExpr(callee=nodes.NameExpr() | nodes.MemberExpr() as callee):
+            if callee.name in _ADDING_AXES or (callee.name == "reshape" and _has_one(expression)):
+                return True
+            receiver = [callee.expr] if isinstance(callee, nodes.MemberExpr) else []
+            return any(map(_spells_unit_axis, [*receiver, *expression.args]))
+        case nodes.OpExpr() if expression.op != "@":
+            return _spells_unit_axis(expression.left) or _spells_unit_axis(expression.right)
+        case nodes.ComparisonExpr():
+            return any(map(_spells_unit_axis, expression.operands))
+        case nodes.UnaryExpr():
+            return _spells_unit_axis(expression.expr)
+    return False
+
+
+def _is_new_axis(name: nodes.RefExpr) -> bool:
+    return name.fullname == "builtins.None" or name.fullname.endswith(".newaxis")
+
+
+def _has_one(call: nodes.CallExpr) -> bool:
+    sizes = [
+        s for arg in call.args for s in (arg.items if isinstance(arg, nodes.TupleExpr) else [arg])
+    ]
+    return any(isinstance(size, nodes.IntExpr) and size.value == 1 for size in sizes)

@@ -1,0 +1,291 @@
+"""Calls of the library's ops: find the rule by name, apply it, and write its result as a type."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Final, NamedTuple
+
+from mypy import nodes, operators
+from mypy.expandtype import expand_type
+from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    TypeVarType,
+    get_proper_type,
+)
+
+from typedtensor._rules import catalog
+from typedtensor._rules.domains import PREDICATES
+from typedtensor._rules.shapes import ANY_AXES, show
+from typedtensor._rules.sizes import UNKNOWN, Size
+from typedtensor._rules.specs import Repeated, TensorSpec, as_size
+from typedtensor.mypy_plugin.operands import (
+    Operands,
+    operand_expressions,
+    read_arguments,
+    read_operand,
+)
+from typedtensor.mypy_plugin.reading import (
+    TENSOR,
+    as_instance_of,
+    class_name,
+    is_tensor,
+    read_tensor,
+)
+from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.trees import parts, rewrite
+from typedtensor.mypy_plugin.values import Values
+from typedtensor.mypy_plugin.writing import ANY
+
+
+class Op(NamedTuple):
+    """A rule, what messages call it, and whether the receiver is its second operand."""
+
+    rule: str
+    shown: str
+    is_reflected: bool = False
+
+
+_ARITHMETIC: Final = {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "//": "floor_divide",
+    "%": "remainder",
+    "**": "pow",
+    "@": "matmul",
+    "&": "bitwise_and",
+    "|": "bitwise_or",
+    "^": "bitwise_xor",
+    "<<": "bitwise_left_shift",
+    ">>": "bitwise_right_shift",
+}
+_COMPARISONS: Final = {
+    "==": ("eq", "equal"),
+    "!=": ("ne", "not_equal"),
+    "<": ("lt", "less"),
+    ">": ("gt", "greater"),
+    "<=": ("lte", "less_equal"),
+    ">=": ("gte", "greater_equal"),
+}
+DIM: Final = "typedtensor._checking.expectations.dim"
+MODULES: Final = tuple(
+    f"typedtensor.{name}."
+    for name in ("_ops", "linalg", "fft", "nn._functional", "_masked", "_checking.expectations")
+)
+
+
+def _methods() -> Iterator[tuple[str, Op]]:
+    for symbol, rule in _ARITHMETIC.items():
+        name = operators.op_methods[symbol].strip("_")
+        yield f"__{name}__", Op(rule, f'"{symbol}"')
+        yield f"__r{name}__", Op(rule, f'"{symbol}"', is_reflected=True)
+        yield f"__i{name}__", Op(f"{rule}_", f'"{symbol}="')
+    for symbol, (name, rule) in _COMPARISONS.items():
+        yield operators.op_methods[symbol], Op(rule, f'"{symbol}"')
+        yield name, Op(rule, name)
+    for symbol, rule in (("-", "negative"), ("+", "positive"), ("~", "bitwise_not")):
+        yield operators.unary_op_methods[symbol], Op(rule, f'"{symbol}"')
+    yield "__getitem__", Op("getitem", "indexing")
+    yield "__setitem__", Op("setitem", "assignment")
+    yield "__iter__", Op("iter", "iteration")
+
+
+METHODS: Final = {**{name: Op(name, name) for name in catalog.RULES}, **dict(_methods())}
+_CONVERTING: Final = {
+    f"builtins.{name}": Op(name, f"{name}()") for name in ("bool", "float", "int")
+}
+_ITERATING: Final = {
+    f"builtins.{name}" for name in ("zip", "enumerate", "reversed", "list", "tuple")
+}
+
+
+def function_op(fullname: str) -> Op | None:
+    """The op that a function of the library is."""
+    if not fullname.startswith(MODULES):
+        return None
+    *packages, name = fullname.split(".")
+    candidates = [*(f"{package}.{name}" for package in packages), name]
+    return next((Op(rule, rule) for rule in candidates if rule in catalog.RULES), None)
+
+
+def function(fullname: str) -> Callable[[Site, FunctionContext], Type] | None:
+    """What types the result of a function, if it is an op or a builtin that looks into tensors."""
+    if op := function_op(fullname):
+        return partial(call_function, op)
+    if op := _CONVERTING.get(fullname):
+        return partial(call_builtin, op)
+    return call_iterating if fullname in _ITERATING else call_dim if fullname == DIM else None
+
+
+def signature(site: Site, call: FunctionSigContext) -> CallableType:
+    """An op's signature with nothing left to infer.
+
+    The rule decides the result. mypy would solve the variables from the type that is expected of
+    the result, and then blame the arguments.
+    """
+    declared = call.default_signature
+    if site.has_type_variable_tuple:
+        # To mypy the sizes in `*Ts` are objects, which no parameter for sizes would take.
+        formals = [ANY if _takes_sizes(formal) else formal for formal in declared.arg_types]
+        declared = declared.copy_modified(arg_types=formals)
+    if not declared.variables:
+        return declared
+    erased = {
+        variable.id: variable.upper_bound if read_tensor(variable.upper_bound) else ANY
+        for variable in declared.variables
+        if isinstance(variable, TypeVarType)
+        and class_name(variable.upper_bound) != "builtins.object"
+    }
+    others = [variable for variable in declared.variables if variable.id not in erased]
+    return expand_type(declared, erased).copy_modified(variables=others)
+
+
+def call_function(op: Op, site: Site, call: FunctionContext) -> Type:
+    return apply(op, site, read_arguments(site, call), call.default_return_type)
+
+
+def call_method(name: str, site: Site, call: MethodContext) -> Type:
+    op, operands = METHODS[name], read_arguments(site, call)
+    if operands is not None and op.rule in PREDICATES and UNKNOWN in operands.args:
+        # A class of the user's own answers a comparison for itself.
+        return call.default_return_type
+    written = operand_expressions(site.node, name)
+    if operands is not None and len(written) == 2 and len(operands.args) == 1:
+        is_swapped = op.is_reflected or _is_mirrored(site.node, name)
+        receiver, other = written[::-1] if is_swapped else written
+        if is_swapped:
+            operands.args[0] = read_operand(site, other, call.arg_types[0][0])
+        operands.args.insert(op.is_reflected, read_operand(site, receiver, call.type))
+    elif operands is not None:
+        own = read_operand(site, written[0] if written else None, call.type)
+        operands.args.insert(op.is_reflected, own)
+    result = apply(op, site, operands, call.default_return_type)
+    # In place, the receiver keeps its own class.
+    return call.default_return_type if op.rule.endswith("_") else result
+
+
+def call_builtin(op: Op, site: Site, call: FunctionContext) -> Type:
+    """`float(x)` and the like, which need one element."""
+    if call.arg_types and len(call.arg_types[0]) == 1 and read_tensor(call.arg_types[0][0]):
+        call_function(op, site, call)
+    return call.default_return_type
+
+
+def call_iterating(site: Site, call: FunctionContext) -> Type:
+    """`zip(x, y)` and the like, which iterate through a protocol, out of the hooks' sight."""
+    made = get_proper_type(call.default_return_type)
+    sources = [type_ for types in call.arg_types for type_ in types]
+    if not isinstance(made, Instance) or not made.args or not any(map(read_tensor, sources)):
+        return made
+    if any(kind.is_star() for kinds in call.arg_kinds for kind in kinds):
+        return made
+
+    def item(source: Type, declared: Type) -> Type:
+        if (spec := read_tensor(source)) is None:
+            return declared
+        items = site.write.instance("typing.Iterator", declared)
+        sharpened = get_proper_type(apply(METHODS["__iter__"], site, Operands([spec], {}), items))
+        return sharpened.args[0] if isinstance(sharpened, Instance) else declared
+
+    row = get_proper_type(made.args[0])
+    if made.type.name == "zip" and isinstance(row, TupleType):
+        return made.copy_modified(args=[row.copy_modified(items=[*map(item, sources, row.items)])])
+    return made.copy_modified(args=[item(sources[0], row)]) if is_tensor(row) else made
+
+
+def call_dim(site: Site, call: FunctionContext) -> Type:
+    if len(call.args[0]) != 1:
+        return call.default_return_type
+    return site.write.size_value(as_size(Values(site).of(call.args[0][0])))
+
+
+def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type:
+    """The type of an op's result, of which the signature has `declared` the outline."""
+    if operands is None:
+        return site.lenient(_untracked(site, declared))
+    try:
+        result = catalog.apply(op.rule, *operands, shown=op.shown)
+    except catalog.REFUSALS as error:
+        site.refuse(error)
+        return site.lenient(_untracked(site, declared))
+    if isinstance(result, TensorSpec):
+        for finding in result.findings:
+            site.report(*finding)
+        if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
+            apply(Op("bool", "a condition"), site, Operands([result], {}), ANY)
+    if op.rule == "iter":
+        result = Repeated(result)
+    written = _written(site, result, declared)
+    if site.is_enabled("tensor-untracked"):
+        _report_loss(op, site, operands, written)
+    is_sharp = isinstance(result, TensorSpec) and ANY_AXES not in result.shape
+    return written if is_sharp else site.lenient(written)
+
+
+def _takes_sizes(formal: Type) -> bool:
+    names = {class_name(part) for part in parts(formal)}
+    return "builtins.int" in names and TENSOR not in names
+
+
+def _is_mirrored(node: nodes.Context, method: str) -> bool:
+    """Whether `0 < x` has become `x.__gt__(0)`."""
+    return isinstance(node, nodes.ComparisonExpr) and (
+        operators.op_methods.get(node.operators[0]) != method
+    )
+
+
+def _written(site: Site, result: object, declared: Type) -> Type:
+    outline = get_proper_type(declared)
+    if isinstance(result, TensorSpec):
+        return site.write.tensor(result)
+    if isinstance(result, tuple | list) and isinstance(outline, TupleType):
+        if len(result) == len(outline.items):
+            pairs = zip(result, outline.items, strict=True)
+            return outline.copy_modified(items=[_written(site, *pair) for pair in pairs])
+    elif isinstance(result, tuple | list) and as_instance_of(outline, "builtins.tuple"):
+        return site.write.tuple_of([_written(site, item, ANY) for item in result])
+    elif isinstance(result, Repeated) and isinstance(outline, Instance) and len(outline.args) == 1:
+        return outline.copy_modified(args=[_written(site, result.item, outline.args[0])])
+    elif isinstance(result, Size) and result is not UNKNOWN:
+        return site.write.size(result)
+    return _untracked(site, declared)
+
+
+def _untracked(site: Site, declared: Type) -> Type:
+    """The signature's own word, with each `Any` in a tensor made safe to rebind."""
+
+    def respelled(type_: ProperType) -> Type | None:
+        spec = read_tensor(type_) if is_tensor(type_) else None
+        return site.write.tensor(spec) if spec else None
+
+    return rewrite(declared, respelled)
+
+
+def _report_loss(op: Op, site: Site, operands: Operands, result: Type) -> None:
+    inputs = [spec.shape for spec in _tensors([*operands.args, *operands.options.values()])]
+    if not inputs or any(ANY_AXES in shape for shape in inputs):
+        return
+    already_lost = sum(shape.count(UNKNOWN) for shape in inputs)
+    for spec in filter(None, (read_tensor(part) for part in parts(result) if is_tensor(part))):
+        if ANY_AXES in spec.shape or spec.shape.count(UNKNOWN) > already_lost:
+            site.report(
+                "tensor-untracked",
+                f"{op.shown} gives {show(spec.shape)}, which is not fully tracked",
+                "say what the shape is with expect_shape or expect",
+            )
+            return
+
+
+def _tensors(values: Iterable[object]) -> Iterator[TensorSpec]:
+    for value in values:
+        if isinstance(value, TensorSpec):
+            yield value
+        elif isinstance(value, Repeated):
+            yield from _tensors([value.item])
+        elif isinstance(value, list | tuple):
+            yield from _tensors(value)

@@ -1,0 +1,206 @@
+"""The place in a program at which a hook fires. All use of the checker's internals is here."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Final
+
+from mypy.checker import TypeChecker
+from mypy.errorcodes import ErrorCode
+from mypy.nodes import (
+    ARG_POS,
+    GDEF,
+    CallExpr,
+    Context,
+    Expression,
+    FuncItem,
+    Import,
+    ImportAll,
+    ImportBase,
+    ImportFrom,
+    RefExpr,
+    TempNode,
+    TypeInfo,
+    Var,
+)
+from mypy.plugin import CheckerPluginInterface
+from mypy.types import CallableType, TypeVarTupleType, Instance, ProperType, Type, get_proper_type
+
+from typedtensor._errors import DTypeError
+from typedtensor._rules.shapes import ANY_AXES, Segment
+from typedtensor.mypy_plugin.reading import (
+    MASKED,
+    TENSOR,
+    UNTRACKED,
+    class_name,
+    read_shape,
+    read_tensor,
+)
+from typedtensor.mypy_plugin.scopes import Scope, scope_of
+from typedtensor.mypy_plugin.trees import parts, rewrite
+from typedtensor.mypy_plugin.writing import ANY, Writer
+
+CODES: Final = {
+    name: ErrorCode(name, description, "Tensors", default_enabled=name != "tensor-untracked")
+    for name, description in {
+        "tensor-shape": "Check that the shapes of tensors fit",
+        "tensor-dtype": "Check that an op can work on a dtype",
+        "tensor-broadcast": "Report broadcasting that crosses one size with itself",
+        "tensor-reshape": "Report a reshape that scrambles a named axis",
+        "tensor-untracked": "Report an op whose result loses a size or its rank",
+    }.items()
+}
+
+
+class Site:
+    """One call, operator or attribute access that mypy is checking."""
+
+    def __init__(self, writer: Writer, api: CheckerPluginInterface, node: Context) -> None:
+        assert isinstance(api, TypeChecker)
+        self.write = writer
+        self.node = node
+        self._checker = api
+
+    @property
+    def is_in_library(self) -> bool:
+        """Whether this is typedtensor's own code, which must hold by plain typing alone."""
+        return self._checker.tree.fullname.partition(".")[0] == "typedtensor"
+
+    @property
+    def imports_library(self) -> bool:
+        return any(
+            name.partition(".")[0] == "typedtensor"
+            for statement in self._checker.tree.imports
+            for name in _imported_modules(statement)
+        )
+
+    @property
+    def has_type_variable_tuple(self) -> bool:
+        """Whether a function or class around this place is generic in a `*Ts`."""
+        for owner in self._checker.scope.stack:
+            if isinstance(owner, TypeInfo) and owner.has_type_var_tuple_type:
+                return True
+            generic = owner.type if isinstance(owner, FuncItem) else None
+            variables = generic.variables if isinstance(generic, CallableType) else ()
+            if any(isinstance(variable, TypeVarTupleType) for variable in variables):
+                return True
+        return False
+
+    @property
+    def expected_type(self) -> ProperType | None:
+        return get_proper_type(self._checker.type_context[-1])
+
+    @property
+    def scope(self) -> Scope:
+        function = self._checker.scope.top_level_function()
+        if function and function.body.body:
+            return scope_of(function, function.body.body[0])
+        return self._module_scope
+
+    @property
+    def _module_scope(self) -> Scope:
+        return scope_of(self._checker.tree, self._checker.tree.defs[0])
+
+    def scope_defining(self, name: RefExpr) -> Scope | None:
+        """Where a name's assignments are, unless that is another module."""
+        if name.kind != GDEF:
+            return self.scope
+        is_local = name.fullname.rpartition(".")[0] == self._checker.tree.fullname
+        return self._module_scope if is_local else None
+
+    def lenient(self, result: Type) -> Type:
+        """A result whose untracked ranks pass for the shape variables of the function around it.
+
+        mypy lets `tuple[Any, ...]` pass for any tuple, but not for a variable such as `S`.
+        """
+
+        def opened(type_: ProperType) -> Type | None:
+            if not (isinstance(type_, Instance) and class_name(type_) in (TENSOR, MASKED)):
+                return None
+            dtype, shape = type_.args
+            if ANY_AXES not in read_shape(shape) or not self._has_shape_variables():
+                return type_
+            return type_.copy_modified(args=[dtype, self.write.instance(UNTRACKED)])
+
+        return rewrite(result, opened)
+
+    def _has_shape_variables(self) -> bool:
+        functions = [f for f in self._checker.scope.stack if isinstance(f, FuncItem) and f.type]
+        found = [part for function in functions for part in parts(function.type or ANY)]
+        shapes = [spec.shape for part in found if (spec := read_tensor(part))]
+        return any(isinstance(a, Segment) and a != ANY_AXES for shape in shapes for a in shape)
+
+    def is_enabled(self, code: str) -> bool:
+        return self._checker.errors.is_error_code_enabled(CODES[code])
+
+    def infer(self, expression: Expression, expected: Type | None = None) -> ProperType:
+        """The type of an expression. Its errors are left for mypy's own visit to report."""
+        with self._checker.msg.filter_errors(filter_revealed_type=True):
+            return get_proper_type(self._checker.get_expression_type(expression, expected))
+
+    def recorded_type(self, expression: Expression) -> ProperType:
+        """The type that an expression had when mypy last looked at it."""
+        if isinstance(expression, TempNode):
+            return get_proper_type(expression.type)
+        recorded = self._checker.lookup_type_or_none(expression)
+        if recorded is None and isinstance(expression, RefExpr):
+            recorded = expression.node.type if isinstance(expression.node, Var) else None
+        return get_proper_type(recorded or ANY)
+
+    def call(self, callee: Type, arguments: Sequence[Type], method: str | None = None) -> Type:
+        """The result of calling a value or its method here, with all hooks and errors."""
+        checker = self._checker.expr_checker
+        values: list[Expression] = [TempNode(type_, context=self.node) for type_ in arguments]
+        kinds, place = [ARG_POS] * len(values), TempNode(ANY, context=self.node)
+        checker.type_context.append(None)
+        try:
+            if method:
+                return checker.check_method_call_by_name(method, callee, values, kinds, place)[0]
+            return checker.check_call(callee, values, kinds, place)[0]
+        finally:
+            checker.type_context.pop()
+
+    def try_call(
+        self, callee: Type, arguments: Sequence[Type], method: str | None = None
+    ) -> Type | None:
+        """As `call`, but None if plain typing refuses the call."""
+        with self._checker.msg.filter_errors() as watcher:
+            result = self.call(callee, arguments, method)
+        return None if watcher.has_new_errors() else result
+
+    def is_starred(self, argument: Expression) -> bool:
+        """Whether an argument of this call is written with `*` or `**`."""
+        return isinstance(self.node, CallExpr) and any(
+            kind.is_star() and written is argument
+            for kind, written in zip(self.node.arg_kinds, self.node.args, strict=True)
+        )
+
+    def refuse(self, error: Exception) -> None:
+        """Report what a rule raised."""
+        self.report("tensor-dtype" if isinstance(error, DTypeError) else "tensor-shape", str(error))
+
+    def report(self, code: str, message: str, note: str = "") -> None:
+        if self._checker.current_node_deferred or not self._checker.in_checked_function():
+            return
+        with self._unwatched():
+            self._checker.msg.fail(message, self.node, code=CODES[code])
+            if note:
+                self._checker.msg.note(note, self.node, code=CODES[code])
+
+    @contextmanager
+    def _unwatched(self) -> Iterator[None]:
+        """Hide an error from mypy's search among overloads and reflected operators.
+
+        The search would take it for a signature that does not fit, and end in `Any`.
+        """
+        errors = self._checker.errors
+        watchers, errors._watchers = errors._watchers, []
+        try:
+            yield
+        finally:
+            errors._watchers = watchers
+
+
+def _imported_modules(statement: ImportBase) -> list[str]:
+    if isinstance(statement, Import):
+        return [name for name, _ in statement.ids]
+    return [statement.id] if isinstance(statement, ImportFrom | ImportAll) else []

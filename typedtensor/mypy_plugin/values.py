@@ -1,0 +1,388 @@
+"""From argument expressions to the values that rules take.
+
+Types say what they can. Syntax says the rest, because mypy knows `d // h` only as `int`.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Final
+
+from mypy import nodes
+from mypy.nodes import Expression, Var
+from mypy.subtypes import is_proper_subtype
+from mypy.types import (
+    FunctionLike,
+    Instance,
+    NoneType,
+    ProperType,
+    TupleType,
+    Type,
+    TypeType,
+    TypeVarType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+
+from typedtensor._rules import catalog
+from typedtensor._rules.promotion import DEFAULT, KIND, RANK, Kind
+from typedtensor._rules.shapes import (
+    ANY_AXES,
+    ANY_SHAPE,
+    Segment,
+    is_ranked,
+    leading_sizes,
+    trailing_sizes,
+)
+from typedtensor._rules.sizes import SOME, UNKNOWN, Formula, Size, divide, product
+from typedtensor._rules.specs import (
+    ANY_DTYPE,
+    DTypeSpec,
+    Repeated,
+    Scalar,
+    TensorSpec,
+    as_shape,
+    as_size,
+    scalar_kind,
+)
+from typedtensor.mypy_plugin import reading
+from typedtensor.mypy_plugin.reading import as_instance_of, read_shape, read_tensor
+from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.trees import arms, is_recursive
+
+SOME_INTEGER: Final = Scalar("integer")
+SCALAR_CLASSES: Final[dict[str, Kind]] = {
+    **dict.fromkeys(("builtins.bool", "numpy.bool"), "bool"),
+    **dict.fromkeys(("builtins.int", "numpy.integer"), "integer"),
+    **dict.fromkeys(("builtins.float", "numpy.floating"), "floating"),
+    **dict.fromkeys(("builtins.complex", "numpy.complexfloating"), "complex"),
+}
+_ON_SIZES: Final[dict[str, Callable[[Size, Size], Size]]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": divide,
+}
+_ON_INTEGERS: Final[dict[str, Callable[[int, int], int]]] = {
+    "%": operator.mod,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+}
+# A larger power or shift is no size, and working it out could take for ever.
+_LARGEST_EXPONENT: Final = 64
+_LONGEST_SEQUENCE: Final = 64
+_SEQUENCE_MAKERS: Final = ("builtins.tuple", "builtins.list", "builtins.slice")
+
+
+class Values:
+    """Evaluates expressions, taking their types from `type_of`."""
+
+    def __init__(
+        self,
+        site: Site,
+        type_of: Callable[[Expression], ProperType] | None = None,
+        following: frozenset[Var] = frozenset(),
+    ) -> None:
+        self._site = site
+        self._type_of = type_of or site.infer
+        self._following = following
+
+    def of(self, expression: Expression, known: Type | None = None) -> object:
+        """The value of an expression, whose type may be `known` already."""
+        match expression:
+            case nodes.IntExpr() | nodes.FloatExpr() | nodes.StrExpr():
+                return expression.value
+            case nodes.EllipsisExpr():
+                return ...
+            case nodes.SliceExpr():
+                bounds = (expression.begin_index, expression.end_index, expression.stride)
+                return slice(*(bound and self.of(bound) for bound in bounds))
+            case nodes.TupleExpr() | nodes.ListExpr():
+                items = self.spliced(expression.items)
+                is_list = isinstance(expression, nodes.ListExpr)
+                return items if isinstance(items, Repeated) or is_list else tuple(items)
+        typed = self.of_type(known or self._type_of(expression))
+        if _is_settled(typed):
+            return typed
+        spelled = self._spelled(expression, typed)
+        return SOME_INTEGER if spelled is UNKNOWN and typed is SOME else spelled
+
+    def spliced(self, expressions: Sequence[Expression]) -> list[object] | Repeated:
+        """The items of a display or an argument list, with each `*sequence` put in its place."""
+        items: list[object] = []
+        for expression in expressions:
+            if not isinstance(expression, nodes.StarExpr):
+                items.append(self.of(expression))
+            elif isinstance(value := self.of(expression.expr), list | tuple):
+                items += value
+            else:
+                items.append(_Run(value.item if isinstance(value, Repeated) else UNKNOWN))
+        return _without_runs(items)
+
+    def of_type(self, type_: Type) -> object:
+        proper = get_proper_type(type_)
+        if (spec := read_tensor(proper)) is not None:
+            return spec
+        if (literal := reading.literal_value(proper)) is not None:
+            return literal
+        if isinstance(proper, NoneType):
+            return None
+        if isinstance(proper, UnionType):
+            return either([self.of_type(arm) for arm in arms(proper)])
+        if isinstance(proper, TupleType):
+            return self._of_tuple(proper)
+        if isinstance(proper, TypeType):
+            return self.dtype_of(proper.item)
+        if isinstance(proper, FunctionLike) and proper.is_type_obj():
+            return self.dtype_of(Instance(proper.type_object(), []))
+        if isinstance(proper, Instance | TypeVarType):
+            return self._of_instance(proper)
+        return UNKNOWN
+
+    def dtype_of(self, type_: Type) -> DTypeSpec:
+        """The dtype that one of our classes, one of NumPy's or one of Python's stands for."""
+        if as_instance_of(type_, reading.DTYPE):
+            return reading.read_dtype(type_)
+        name = reading.class_name(type_)
+        if name.startswith("builtins.") and name in SCALAR_CLASSES:
+            return DEFAULT[SCALAR_CLASSES[name]]
+        if not as_instance_of(type_, "numpy.generic"):
+            return ANY_DTYPE
+        for dtype in KIND:
+            ours = as_instance_of(self._site.write.dtype(dtype), reading.DTYPE)
+            if ours and is_proper_subtype(type_, ours.args[0]):
+                return dtype
+        return ANY_DTYPE
+
+    def _of_tuple(self, type_: TupleType) -> object:
+        items: list[object] = []
+        for item in type_.items:
+            if not isinstance(item, UnpackType):
+                items.append(UNKNOWN if is_recursive(item) else self.of_type(item))
+            elif isinstance(run := self.of_type(item.type), Repeated):
+                items.append(_Run(run.item))
+            else:
+                items += read_shape(item.type)
+        joined = _without_runs(items)
+        return joined if isinstance(joined, Repeated) else tuple(joined)
+
+    def _of_instance(self, type_: Instance | TypeVarType) -> object:
+        if as_instance_of(type_, "builtins.int") and not as_instance_of(type_, "builtins.bool"):
+            size = reading.read_size(type_)
+            return SOME_INTEGER if size is UNKNOWN else size
+        for name, kind in SCALAR_CLASSES.items():
+            if as_instance_of(type_, name):
+                return Scalar(kind)
+        if array := as_instance_of(type_, "numpy.ndarray"):
+            dtype = self.of_type(array.args[1])
+            return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, read_shape(array.args[0]))
+        if dtype_object := as_instance_of(type_, "numpy.dtype"):
+            return self.dtype_of(dtype_object.args[0])
+        if as_instance_of(type_, "builtins.tuple") and (shape := read_shape(type_)) != ANY_SHAPE:
+            return shape
+        if as_instance_of(type_, "builtins.slice"):
+            return slice(SOME_INTEGER, SOME_INTEGER, SOME_INTEGER)
+        sequence = as_instance_of(type_, "typing.Sequence")
+        if sequence is None or as_instance_of(type_, "builtins.str"):
+            return UNKNOWN
+        item = sequence.args[0]
+        return Repeated(UNKNOWN if is_recursive(item) else _loosened(self.of_type(item)))
+
+    def _spelled(self, expression: Expression, typed: object) -> object:
+        match expression:
+            case nodes.RefExpr(node=Var() as variable):
+                return self._of_variable(expression, variable, typed)
+            case nodes.MemberExpr() if typed is SOME:
+                return self._of_attribute(expression)
+            case nodes.UnaryExpr(op="-" | "+" as sign):
+                operand = self.of(expression.expr)
+                if isinstance(operand, float | Size):
+                    return -operand if sign == "-" else operand
+                return operand if isinstance(operand, Scalar) and typed is SOME else typed
+            case nodes.OpExpr() if typed is SOME or isinstance(typed, tuple | Repeated):
+                left, right = self.of(expression.left), self.of(expression.right)
+                result = _arithmetic(expression.op, left, right)
+                return typed if result is UNKNOWN and typed is not SOME else result
+            case nodes.OpExpr(op="**"):
+                # typeshed types a power as `Any` unless its exponent is a small literal.
+                return _power(self.of(expression.left), self.of(expression.right), typed)
+            case nodes.IndexExpr():
+                return _item(self.of(expression.base), self.of(expression.index), typed)
+            case nodes.CallExpr():
+                return self._of_call(expression, typed)
+            case nodes.ListComprehension(generator=generator):
+                return self._of_comprehension(generator, typed)
+            case nodes.ConditionalExpr():
+                return either([self.of(expression.if_expr), self.of(expression.else_expr)])
+            case nodes.AssignmentExpr():
+                return self.of(expression.value)
+        return typed
+
+    def _of_variable(self, name: nodes.RefExpr, variable: Var, typed: object) -> object:
+        if isinstance(variable.final_value, int | float):
+            return variable.final_value
+        scope = self._site.scope_defining(name)
+        definition = scope and scope.only_definition(variable)
+        if not variable.is_inferred or variable.is_argument:
+            is_rebound = scope and variable.is_argument and scope.is_assigned(variable)
+            return _loosened(typed) if is_rebound else typed
+        if not scope or not definition or variable in self._following:
+            return _loosened(typed)
+        # Names may have been rebound since, so the types are those recorded back then.
+        then = Values(self._site, self._site.recorded_type, self._following | {variable})
+        value = then.of(definition.value)
+        for step in definition.path:
+            value = _item(value, step, UNKNOWN)
+        may_have_changed = isinstance(value, list) and not scope.is_used_once(variable)
+        return _loosened(typed) if value is UNKNOWN or may_have_changed else value
+
+    def _of_attribute(self, access: nodes.MemberExpr) -> object:
+        owner = self._type_of(access.expr)
+        if (tensor := read_tensor(owner)) is not None:
+            if not is_ranked(tensor.shape):
+                return UNKNOWN
+            return {"size": product(tensor.shape), "ndim": len(tensor.shape)}.get(access.name, SOME)
+        if isinstance(owner, TypeVarType):
+            owner = get_proper_type(owner.upper_bound)
+        member = owner.type.get(access.name) if isinstance(owner, Instance) else None
+        node = member and member.node
+        # mypy infers `int` for `self.head = d // h`, though its author knew more.
+        return UNKNOWN if isinstance(node, Var) and node.is_inferred else SOME
+
+    def _of_call(self, call: nodes.CallExpr, typed: object) -> object:
+        function = _callee_name(call)
+        if typed is not SOME and function not in _SEQUENCE_MAKERS:
+            return typed
+        if any(kind != nodes.ARG_POS for kind in call.arg_kinds):
+            return _loosened(typed)
+        arguments = [self.of(argument) for argument in call.args]
+        match function, arguments:
+            case "builtins.len", [TensorSpec() as tensor]:
+                return tensor_length(tensor)
+            case "builtins.len", [list() | tuple() as items] if is_ranked(as_shape(items)):
+                return len(items)
+            case "builtins.int", [int() | Formula() as size]:
+                return size
+            case "math.prod", [list() | tuple() as items] if is_ranked(sizes := as_shape(items)):
+                return product(sizes)
+            case "builtins.tuple" | "builtins.list", [list() | tuple() as items]:
+                return tuple(items) if function == "builtins.tuple" else list(items)
+            case "builtins.slice", [_, *_]:
+                return slice(*arguments[:3])
+            case "builtins.min" | "builtins.max", [int() as left, int() as right]:
+                return min(left, right) if function == "builtins.min" else max(left, right)
+        return _loosened(typed) if any(map(_tells_of_sizes, arguments)) else typed
+
+    def _of_comprehension(self, generator: nodes.GeneratorExpr, typed: object) -> object:
+        if len(generator.sequences) > 1 or generator.condlists[0]:
+            return typed
+        source, count = generator.sequences[0], None
+        if isinstance(source, nodes.CallExpr) and _callee_name(source) == "builtins.range":
+            count = self.of(source.args[0]) if len(source.args) == 1 else None
+        elif isinstance(items := self.of(source), list | tuple) and is_ranked(as_shape(items)):
+            count = len(items)
+        elif isinstance(items, TensorSpec):
+            count = tensor_length(items)
+        if not isinstance(typed, Repeated) or not isinstance(count, int | Formula):
+            return typed
+        return Repeated(typed.item, count)
+
+
+class _Run(Repeated):
+    """Any number of items, spliced into a sequence."""
+
+
+def tensor_length(tensor: TensorSpec) -> object:
+    try:
+        return catalog.apply("len", [tensor], {})
+    except catalog.REFUSALS:
+        return UNKNOWN
+
+
+def either(values: Sequence[object]) -> object:
+    """What is known of a value that is one of these."""
+    if all(value == values[0] and type(value) is type(values[0]) for value in values):
+        return values[0]
+    tensors = [value for value in values if isinstance(value, TensorSpec)]
+    if len(tensors) == len(values):
+        return reading.either_tensor(tensors)
+    kinds = [kind for value in values if (kind := scalar_kind(value))]
+    return Scalar(max(kinds, key=RANK.__getitem__)) if len(kinds) == len(values) else UNKNOWN
+
+
+def _without_runs(items: list[object]) -> list[object] | Repeated:
+    """A run among sizes is a segment of a shape; among other items it hides their number."""
+    if not any(isinstance(item, _Run) for item in items):
+        return items
+    flat = [item.item if isinstance(item, _Run) else item for item in items]
+    if all(isinstance(i, Segment) or i is UNKNOWN or scalar_kind(i) == "integer" for i in flat):
+        return [ANY_AXES if isinstance(item, _Run) else item for item in items]
+    return Repeated(either(flat))
+
+
+def _is_settled(value: object) -> bool:
+    """Whether syntax can add nothing to what a type has said."""
+    if isinstance(value, tuple):
+        return all(map(_is_settled, value))
+    return isinstance(value, TensorSpec | int | Formula | str | Segment | None)
+
+
+def _loosened(value: object) -> object:
+    """A value whose `int`s are untracked: mypy inferred them, so they are nobody's claim."""
+    if isinstance(value, tuple):
+        return tuple(map(_loosened, value))
+    if isinstance(value, TensorSpec):
+        return replace(value, shape=tuple(UNKNOWN if s is SOME else s for s in value.shape))
+    return SOME_INTEGER if value is SOME else value
+
+
+def _callee_name(call: nodes.CallExpr) -> str:
+    return call.callee.fullname if isinstance(call.callee, nodes.RefExpr) else ""
+
+
+def _tells_of_sizes(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_tells_of_sizes, value))
+    return isinstance(value, TensorSpec | int | Formula | Segment | Scalar)
+
+
+def _item(sequence: object, index: object, otherwise: object) -> object:
+    """`sequence[index]`, if the index is constant and no segment hides what it picks."""
+    if not isinstance(sequence, list | tuple):
+        return _loosened(otherwise)
+    shape = as_shape(sequence)
+    first, last = len(leading_sizes(shape)), len(trailing_sizes(shape))
+    if isinstance(index, int) and -last <= index < first:
+        return sequence[index]
+    if isinstance(index, slice) and index.step in (None, 1, -1):
+        bounds = [bound for bound in (index.start, index.stop) if bound is not None]
+        if all(isinstance(bound, int) and -last <= bound <= first for bound in bounds):
+            return sequence[index]
+    return _loosened(otherwise)
+
+
+def _arithmetic(symbol: str, left: object, right: object) -> object:
+    match symbol, left, right:
+        case "+", list() | tuple() as first, list() | tuple() as second:
+            return type(first)([*first, *second])
+        case "*", list() | tuple() as items, int() as times if times <= _LONGEST_SEQUENCE:
+            return items * times
+        case "**", _, _:
+            return _power(left, right, UNKNOWN)
+    if scalar_kind(left) != "integer" or scalar_kind(right) != "integer":
+        return UNKNOWN
+    if symbol in _ON_SIZES:
+        return _ON_SIZES[symbol](as_size(left), as_size(right))
+    if symbol in _ON_INTEGERS and isinstance(left, int) and isinstance(right, int):
+        is_small = symbol == "%" or right <= _LARGEST_EXPONENT
+        return _ON_INTEGERS[symbol](left, right) if right > 0 and is_small else UNKNOWN
+    return SOME if SOME in (left, right) else UNKNOWN
+
+
+def _power(base: object, exponent: object, otherwise: object) -> object:
+    if scalar_kind(base) != "integer" or scalar_kind(exponent) != "integer":
+        return otherwise
+    if isinstance(exponent, int) and 0 <= exponent <= _LARGEST_EXPONENT:
+        return product([as_size(base)] * exponent)
+    return otherwise
