@@ -53,8 +53,11 @@ class Loop(Generic[Result]):
         self.name = function.__name__
         self.reference = np.errstate(all="ignore")(function)
 
-    def __call__(self, cut: tuple[Array, *tuple[Array | None, ...]], *whole: Any) -> list[Result]:
-        """Run on blocks of the arrays in `cut`, passing `whole` to each; list the results."""
+    def __call__(self, cut: Sequence[Any], *whole: Any) -> list[Result]:
+        """Run on blocks of the arrays in `cut`, passing `whole` to each; list the results.
+
+        The first array sets the size of the work. The others may be None.
+        """
         size = cut[0].size
         if size < LARGE:
             return [self.reference(*cut, *whole)]

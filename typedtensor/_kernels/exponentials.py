@@ -31,7 +31,7 @@ def _map_rows(loop: Loop[None], inputs: tuple[Array, ...], axis: int) -> Array:
         swapped = tuple([x.swapaxes(axis, -1) for x in inputs])
         return _map_rows(loop, swapped, -1).swapaxes(axis, -1)
     out = empty(inputs[0].shape, inputs[0].dtype)
-    loop((as_rows(inputs[0]), *map(as_rows, inputs[1:]), as_rows(out)))
+    loop([as_rows(x) for x in (*inputs, out)])
     return out
 
 

@@ -28,8 +28,8 @@ def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
             summed = summed.transpose([order.index(axis) for axis in range(x.ndim)])
             return summed if keepdims else summed.squeeze(axes)
     if count <= _SHORT or (count == x.size and x.flags.forc):
-        return np.asarray(np.add.reduce(x, axes, None, None, keepdims))
-    return np.asarray(np.add.reduce(x, axes, _wide(x), None, keepdims), x.dtype)
+        return np.asarray(x.sum(axes, keepdims=keepdims))
+    return np.asarray(x.sum(axes, _wide(x), keepdims=keepdims), x.dtype)
 
 
 def _wide(x: Array) -> np.dtype[np.generic]:
@@ -77,7 +77,7 @@ def row_sums(x: Array, out: Array) -> None:
 
 @Loop
 def column_sums(x: Array) -> Array:
-    return _sum_second_axis(x[None])[0]  # type: ignore[no-any-return]
+    return _sum_second_axis(x[None]).squeeze(0)
 
 
 @Loop

@@ -4,6 +4,7 @@ BLAS's own threads spin after each product and starve whatever runs next. So lar
 cut up here, and BLAS is held to one thread while they run and restored afterwards.
 """
 
+import ctypes
 import operator
 import os
 import threading
@@ -11,13 +12,16 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, SupportsIndex, TypeVar
-
-if TYPE_CHECKING:
-    from threadpoolctl import LibController
+from typing import Final, NamedTuple, SupportsIndex, TypeVar
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+_OPENBLAS_SYMBOLS: Final = [
+    f"{prefix}openblas_{{}}_num_threads{suffix}"
+    for prefix in ("", "scipy_")
+    for suffix in ("", "64_")
+]
 
 _requested_threads: int | None = None
 _inside_task = ContextVar("inside_task", default=False)
@@ -131,12 +135,28 @@ class _Workers:
             self.jobs.get()()
 
 
-@cache
-def blas_libraries() -> list["LibController"]:
-    """The loaded BLAS libraries whose threads can be limited. Apple's Accelerate is not one."""
-    from threadpoolctl import ThreadpoolController
+class Blas(NamedTuple):
+    get_num_threads: Callable[[], int]
+    set_num_threads: Callable[[int], object]
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+@cache
+def blas_libraries() -> list[Blas]:
+    """The loaded copies of OpenBLAS as NumPy's wheels build it. Any other BLAS keeps its threads."""
+    from threadpoolctl import threadpool_info
+
+    # threadpoolctl's own setter ignores every thread but the first to use it.
+    libraries = [
+        ctypes.PyDLL(found["filepath"])
+        for found in threadpool_info()
+        if found["internal_api"] == "openblas" and found["threading_layer"] == "pthreads"
+    ]
+    return [
+        Blas(library[name.format("get")], library[name.format("set")])
+        for library in libraries
+        for name in _OPENBLAS_SYMBOLS
+        if hasattr(library, name.format("get"))
+    ]
 
 
 class _SerialBlas:
@@ -145,7 +165,7 @@ class _SerialBlas:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.settings: list[tuple[LibController, int]] = []
+        self.settings: list[tuple[Blas, int]] = []
 
     def __enter__(self) -> None:
         with self.lock:

@@ -72,8 +72,7 @@ def map_elements(loop: Loop[None], inputs: tuple[Array, ...]) -> Array:
         return out
     order = memory_order(last)
     out = empty_in_order(last.shape, last.dtype, order)
-    first, *others = [packed(array.transpose(order)).reshape(-1) for array in (*inputs, out)]
-    loop((first, *others))
+    loop([packed(array.transpose(order)).reshape(-1) for array in (*inputs, out)])
     return out
 
 

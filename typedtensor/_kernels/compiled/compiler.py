@@ -1,8 +1,7 @@
 """How functions are compiled, and the few machine operations that Python cannot spell."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 from numba.extending import intrinsic
@@ -14,37 +13,35 @@ Scalar: TypeAlias = Any
 
 LOOPS: dict[str, Callable[..., Any]] = {}
 
-# Multiply-adds may fuse, but NaN, infinities and the order of operations are all respected.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
-_HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+
+def _compile(function: Function, **options: Any) -> Function:
+    # Multiply-adds may fuse, but NaN, infinities and the order of operations are all respected.
+    options = {"error_model": "numpy", "fastmath": {"contract"}} | options
+    return cast(Function, numba.njit(**options)(function))
 
 
 def loop(function: Function) -> Function:
     """Offer a function to `dispatch`. It is compiled on its first call, and cached on disk."""
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # nowhere to write, so each process compiles for itself
-        compiled.enable_caching()
-    LOOPS[function.__name__] = compiled
+    try:
+        LOOPS[function.__name__] = _compile(function, nogil=True, cache=True)
+    except RuntimeError:  # nowhere to write, so each process compiles for itself
+        LOOPS[function.__name__] = _compile(function, nogil=True)
     return function
 
 
-def inline(function: Function) -> Function:
+def inline(function: Function, **options: Any) -> Function:
     """A helper, which must vanish into its caller's loop for that to vectorise."""
-    compiled: Function = numba.njit(**_HELPER_OPTIONS)(function)
-    return compiled
-
-
-def template(function: Function) -> Function:
-    """A helper that takes other helpers. It is pasted in before typing, so callers can be cached."""
-    compiled: Function = numba.njit(inline="always")(function)
-    return compiled
+    return _compile(function, forceinline=True, no_cpython_wrapper=True, **options)
 
 
 def summation(function: Function) -> Function:
     """A helper whose additions may be reordered, to run in vector lanes."""
-    options = _HELPER_OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
-    compiled: Function = numba.njit(**options)(function)
-    return compiled
+    return inline(function, fastmath={"reassoc", "nsz"})
+
+
+def template(function: Function) -> Function:
+    """A helper that takes other helpers. Pasted in before typing, it lets callers be cached."""
+    return _compile(function, inline="always")
 
 
 def _instruction(signature: Any, emit: Callable[..., Any]) -> Callable[..., Scalar]:

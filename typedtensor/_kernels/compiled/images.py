@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uintp
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.compiled.compiler import inline, loop, template
+from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, template
 from typedtensor._kernels.compiled.scalars import ZERO
 from typedtensor._kernels.windows import Sweep
 
@@ -45,7 +45,7 @@ def _visit_tap(
 
 
 @inline
-def _fill(flat: Array, start: int, count: int, value: float) -> None:
+def _fill(flat: Array, start: int, count: int, value: Scalar) -> None:
     for i in range(count):
         flat[uintp(start + i)] = value
 

@@ -1,0 +1,62 @@
+"""What is measured, and the time over PyTorch's that each case aims to stay under."""
+
+from typing import Any, Final, NamedTuple
+
+
+class Work(NamedTuple):
+    """The name of a function among a contender's workloads, and its arguments."""
+
+    kind: str
+    arguments: tuple[Any, ...] = ()
+
+
+class Case(NamedTuple):
+    title: str
+    target: float
+    # Several are summed up by their geometric mean.
+    works: tuple[Work, ...]
+
+
+def _case(title: str, target: float, kind: str, *arguments: Any) -> Case:
+    return Case(title, target, (Work(kind, arguments),))
+
+
+_UNARY: Final = """
+    negative reciprocal abs sign round ceil floor trunc square sqrt exp expm1 log log2 log10 log1p
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh rad2deg deg2rad
+    logical_not isnan isinf isposinf isneginf isfinite
+"""
+_COMPARISONS: Final = ("less", "less_equal", "greater", "greater_equal", "not_equal")
+# A string stands for a second tensor.
+_ELEMENTWISE: Final[list[tuple[Any, ...]]] = [
+    *[(name,) for name in _UNARY.split()],
+    ("clamp", -1.0, 1.0),
+    ("clamp", "low", "high"),
+    ("clamp_min", 0.0),
+    ("clamp_max", 0.0),
+    ("minimum", "y"),
+    ("maximum", "y"),
+    *[(name, other) for name in _COMPARISONS for other in (0.5, "y")],
+]
+
+CASES: Final = {
+    "chain": _case("300 ops on 16 elements, forward and backward", 0.6, "chain", 300),
+    "mlp-small": _case("Adam step, 64-128-10 MLP, batch 64", 0.5, "mlp", 64, 128, 64),
+    "mlp-large": _case("Adam step, 784-512-10 MLP, batch 256", 1.0, "mlp", 784, 512, 256),
+    "gpt-train": _case("AdamW step, 4-layer GPT, 16 x 128 tokens", 0.9, "gpt_training", 16),
+    "gpt-token": _case("distilgpt2, one generated token", 0.7, "gpt_token"),
+    "gpt-prompt": _case("distilgpt2, 128-token prompt", 0.9, "gpt_prompt"),
+    "resnet": _case("ResNet-18 inference, batch 8", 1.2, "resnet", 8),
+    "cnn-train": _case("SGD step, small CNN, batch 64", 1.2, "cnn_training", 64),
+    "softmax": _case("Softmax, 4M, forward and backward", 0.8, "softmax"),
+    "layer-norm": _case("Layer norm, 4M, forward and backward", 0.8, "layer_norm"),
+    "gelu": _case("Exact GELU, 4M, forward and backward", 0.8, "gelu", "none"),
+    "gelu-tanh": _case("Tanh GELU, 4M, forward and backward", 0.8, "gelu", "tanh"),
+    "cross-entropy": _case("Cross-entropy, 4M, forward and backward", 0.8, "cross_entropy"),
+    "attention": _case("Causal attention, 256 tokens, forward and backward", 1.1, "attention"),
+    "elementwise": Case(
+        "Unary, clamp and comparisons, 4M, geometric mean",
+        1.0,
+        tuple(Work("elementwise", arguments) for arguments in _ELEMENTWISE),
+    ),
+}

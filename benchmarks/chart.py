@@ -1,0 +1,36 @@
+"""The chart in docs/performance.md: `python -m benchmarks.chart RESULTS.json IMAGE`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks.cases import CASES
+from benchmarks.speed import FAST, PEER, PLAIN
+
+
+def draw(seconds: dict[str, dict[str, float]]) -> Figure:
+    names = [name for name in CASES if name in seconds]
+    figure = Figure(figsize=(9, 1.2 + 0.36 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    for offset, contender, color in (-0.2, FAST, "#1f6fb2"), (0.2, PLAIN, "#b9c4cc"):
+        ratios = [seconds[name][contender] / seconds[name][PEER] for name in names]
+        rows = [row + offset for row in range(len(names))]
+        bars = axes.barh(rows, ratios, 0.4, color=color, label=contender)
+        axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=7)
+    axes.axvline(1, color="black", linewidth=1, label=PEER, zorder=0)
+    axes.set_yticks(range(len(names)), [CASES[name].title for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.set_xlabel("Time over eager PyTorch's (shorter is faster)")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="upper right", frameon=False)
+    return figure
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="written by `python -m benchmarks --json`")
+    parser.add_argument("image", type=Path)
+    options = parser.parse_args()
+    draw(json.loads(options.results.read_text())).savefig(options.image)

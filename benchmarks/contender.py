@@ -1,0 +1,93 @@
+"""A library in a process of its own, where no other's threads or allocator can disturb it."""
+
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
+from statistics import median
+from typing import Any, Final, Self, TypeVar
+
+import numpy as np
+
+from benchmarks.cases import Work
+from benchmarks.inputs import Array, Step
+
+Result = TypeVar("Result")
+
+# Long enough for idle threads to stop spinning before the next contender starts.
+_SETTLE_SECONDS: Final = 0.02
+_BLAS_SETTLE_SECONDS: Final = 0.15
+
+_step: Step = list
+
+
+class Contender:
+    """Runs the workloads of one module in `benchmarks.contenders`, under extra variables."""
+
+    def __init__(self, module: str, **environment: str) -> None:
+        self.module = module
+        self.process = ProcessPoolExecutor(1, get_context("spawn"), _configure, (environment,))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.process.shutdown()
+
+    def prepare(self, work: Work) -> bool:
+        """Build the model and inputs, or return False if this library has no such workload."""
+        return self._call(_prepare, self.module, work)
+
+    def results(self) -> list[Array]:
+        """The outputs of one more step."""
+        return self._call(_results)
+
+    def seconds(self, budget: float = 0) -> float:
+        """The median time of a step, over as many as fill the budget: at least one."""
+        return self._call(_seconds, budget)
+
+    def peak_bytes(self) -> int:
+        """The most memory that the process has had resident."""
+        return self._call(_peak_bytes)
+
+    def _call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        result = self.process.submit(function, *arguments).result()
+        time.sleep(_BLAS_SETTLE_SECONDS if self.module == "hips" else _SETTLE_SECONDS)
+        return result
+
+
+def _configure(environment: dict[str, str]) -> None:
+    os.environ.update(environment)
+
+
+def _prepare(module: str, work: Work) -> bool:
+    global _step
+    _step = list  # frees the last model before the next is built
+    workloads = import_module(f"benchmarks.contenders.{module}").WORKLOADS
+    if not hasattr(workloads, work.kind):
+        return False
+    _step = getattr(workloads, work.kind)(*work.arguments)
+    return True
+
+
+def _results() -> list[Array]:
+    return [np.array(x.detach().numpy() if hasattr(x, "detach") else x) for x in _step()]
+
+
+def _seconds(budget: float) -> float:
+    times: list[float] = []
+    deadline = time.perf_counter() + budget
+    while not times or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        _step()
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
+def _peak_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024

@@ -1,0 +1,162 @@
+"""The work, written once for typedtensor and PyTorch, whose APIs agree this far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks import inputs
+from benchmarks.inputs import Array, Step
+
+
+def _training(optimizer: Any, loss_of: Callable[[], Any]) -> Step:
+    def step() -> list[Any]:
+        optimizer.zero_grad()
+        loss = loss_of()
+        loss.backward()
+        optimizer.step()
+        return [loss]
+
+    return step
+
+
+@dataclass
+class Workloads:
+    """Each public method prepares one kind of work, and returns a step to repeat."""
+
+    library: Any
+    functional: Any
+    inference: Callable[[], Callable[[Step], Step]]
+    GPT2: Callable[..., Any]
+    generate: Callable[..., Any]
+    ResNet18: Callable[..., Any]
+
+    def _loaded(self, model: Any) -> Any:
+        state = model.state_dict()
+        model.load_state_dict(
+            state | {k: self.library.tensor(v) for k, v in inputs.weights(state).items()}
+        )
+        return model
+
+    def _forward_and_backward(self, function: Callable[..., Any], *arrays: Array) -> Step:
+        leaves = [self.library.tensor(array, requires_grad=True) for array in arrays]
+        upstream = self.library.tensor(inputs.normal("upstream", *function(*leaves).shape))
+
+        def step() -> list[Any]:
+            for leaf in leaves:
+                leaf.grad = None
+            out = function(*leaves)
+            out.backward(upstream)
+            return [out, *(leaf.grad for leaf in leaves)]
+
+        return step
+
+    def chain(self, length: int) -> Step:
+        def function(x: Any, gain: Any, shift: Any) -> Any:
+            for _ in range(length // 3):
+                x = self.library.tanh(x * gain + shift)
+            return x
+
+        return self._forward_and_backward(
+            function, *(inputs.normal(name, 16) / 2 for name in "xgs")
+        )
+
+    def mlp(self, features: int, hidden: int, batch: int) -> Step:
+        nn = self.library.nn
+        model = self._loaded(
+            nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, 10))
+        )
+        x, y = (
+            self.library.tensor(inputs.normal("x", batch, features)),
+            self.library.tensor(inputs.integers("y", 10, batch)),
+        )
+        optimizer = self.library.optim.Adam(model.parameters(), lr=inputs.LEARNING_RATE)
+        return _training(optimizer, lambda: self.functional.cross_entropy(model(x), y))
+
+    def gpt_training(self, batch: int) -> Step:
+        model = self._loaded(self.GPT2(*inputs.SMALL_GPT))
+        vocabulary, length = inputs.SMALL_GPT[:2]
+        x, y = (
+            self.library.tensor(inputs.integers(name, vocabulary, batch, length)) for name in "xy"
+        )
+        optimizer = self.library.optim.AdamW(model.parameters(), lr=inputs.LEARNING_RATE)
+        return _training(
+            optimizer, lambda: self.functional.cross_entropy(model(x).flatten(0, 1), y.flatten())
+        )
+
+    def gpt_prompt(self) -> Step:
+        model = self._loaded(self.GPT2(*inputs.DISTILGPT2))
+        prompt = self.library.tensor(
+            inputs.integers("x", inputs.DISTILGPT2[0], 1, inputs.PROMPT_LENGTH)
+        )
+        return self.inference()(lambda: [model(prompt)])
+
+    def gpt_token(self) -> Step:
+        model = self._loaded(self.GPT2(*inputs.DISTILGPT2))
+        prompt = self.library.tensor(
+            inputs.integers("x", inputs.DISTILGPT2[0], 1, inputs.PROMPT_LENGTH)
+        )
+        tokens = self.generate(model, prompt, inputs.DISTILGPT2[1] - inputs.PROMPT_LENGTH)
+        return lambda: [next(tokens)]
+
+    def resnet(self, batch: int) -> Step:
+        model = self._loaded(self.ResNet18(1000)).eval()
+        images = self.library.tensor(inputs.normal("x", batch, 3, 224, 224))
+        return self.inference()(lambda: [model(images)])
+
+    def cnn_training(self, batch: int) -> Step:
+        nn = self.library.nn
+        layers: list[Any] = []
+        for channels, out in (3, 32), (32, 64):
+            layers += nn.Conv2d(channels, out, 3, padding=1), nn.BatchNorm2d(out)
+            layers += nn.ReLU(), nn.MaxPool2d(2)
+        model = self._loaded(nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 8 * 8, 10)))
+        x, y = (
+            self.library.tensor(inputs.normal("x", batch, 3, 32, 32)),
+            self.library.tensor(inputs.integers("y", 10, batch)),
+        )
+        optimizer = self.library.optim.SGD(
+            model.parameters(), lr=inputs.LEARNING_RATE, momentum=0.9
+        )
+        return _training(optimizer, lambda: self.functional.cross_entropy(model(x), y))
+
+    def softmax(self) -> Step:
+        return self._forward_and_backward(
+            lambda x: self.library.softmax(x, -1), inputs.normal("x", *inputs.FOUR_MILLION)
+        )
+
+    def layer_norm(self) -> Step:
+        x = inputs.normal("x", *inputs.FOUR_MILLION)
+        width = x.shape[1]
+        return self._forward_and_backward(
+            lambda x, weight, bias: self.functional.layer_norm(x, (width,), weight, bias),
+            x,
+            inputs.normal("weight", width),
+            inputs.normal("bias", width),
+        )
+
+    def gelu(self, approximate: str) -> Step:
+        x = inputs.normal("x", *inputs.FOUR_MILLION)
+        return self._forward_and_backward(
+            lambda x: self.functional.gelu(x, approximate=approximate), x
+        )
+
+    def cross_entropy(self) -> Step:
+        rows, classes = inputs.FOUR_MILLION
+        y = self.library.tensor(inputs.integers("y", classes, rows))
+        return self._forward_and_backward(
+            lambda x: self.functional.cross_entropy(x, y), inputs.normal("x", rows, classes)
+        )
+
+    def attention(self) -> Step:
+        return self._forward_and_backward(
+            lambda q, k, v: self.functional.scaled_dot_product_attention(q, k, v, is_causal=True),
+            *(inputs.normal(name, *inputs.ATTENTION) for name in "qkv"),
+        )
+
+    def elementwise(self, name: str, *others: float | str) -> Step:
+        function, x = getattr(self.library, name), self.library.tensor(inputs.operand(name))
+        rest = [
+            self.library.tensor(inputs.normal(o, *x.shape)) if isinstance(o, str) else o
+            for o in others
+        ]
+        return lambda: [function(x, *rest)]

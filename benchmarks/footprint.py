@@ -1,0 +1,83 @@
+"""What is measured in fresh processes: import time, peak memory, compile time and scaling."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from statistics import median
+
+from benchmarks.cases import CASES, Work
+from benchmarks.contender import Contender
+
+_MEBIBYTE = 2**20
+
+
+def import_time() -> Iterator[str]:
+    rounds = [[_import_seconds(name) for name in ("typedtensor", "torch")] for _ in range(7)]
+    ours, theirs = map(median, zip(*rounds, strict=True))
+    yield f"import: {ours:.3f} s, {ours / theirs:.2f}x PyTorch's {theirs:.2f} s (target 0.12x)"
+
+
+def _import_seconds(module: str) -> float:
+    code = f"from time import perf_counter as now; t = now(); import {module}; print(now() - t)"
+    return float(subprocess.check_output([sys.executable, "-c", code]))
+
+
+def _grow(contender: Contender, kind: str, *sizes: int) -> Iterator[tuple[float, float]]:
+    """For each size in turn, seconds per step and the process's peak in MiB."""
+    with contender:
+        for size in sizes:
+            contender.prepare(Work(kind, (size,)))
+            seconds = median(contender.seconds() for _ in range(3))
+            yield seconds, contender.peak_bytes() / _MEBIBYTE
+
+
+def peak_memory() -> Iterator[str]:
+    """Growth is over the peak at batch 1, which holds the libraries, weights and Adam's state."""
+    peaks = {}
+    for name, contender in {
+        "PyTorch": Contender("pytorch"),
+        "[fast]": Contender("ours", TYPEDTENSOR_FAST="1"),
+        "NumPy only": Contender("ours", TYPEDTENSOR_FAST="0"),
+    }.items():
+        (_, base), (_, peak) = _grow(contender, "gpt_training", 1, 16)
+        peaks[name] = peak, peak - base
+        whole, growth = peaks["PyTorch"]
+        yield (
+            f"GPT training memory, {name}: peak {peak:.0f} MiB ({peak / whole:.2f}x), "
+            f"growth from batch 1 {peak - base:.0f} MiB ({(peak - base) / growth:.2f}x)"
+        )
+
+
+def compile_time() -> Iterator[str]:
+    """The first step with an empty cache, the next process's first step, and a later step."""
+    for name in "mlp-large", "gpt-train", "resnet":
+        with tempfile.TemporaryDirectory() as cache:
+            seconds = []
+            for _ in range(2):
+                with Contender("ours", TYPEDTENSOR_FAST="1", NUMBA_CACHE_DIR=cache) as contender:
+                    contender.prepare(CASES[name].works[0])
+                    seconds.append(contender.seconds())
+                    later = contender.seconds()
+        cold, cached = (first - later for first in seconds)
+        yield f"{name}: the first step costs {cold:.1f} s more, or {cached:.1f} s once cached"
+
+
+def scaling() -> Iterator[str]:
+    for title, kind, sizes in (
+        ("GPT training, batch", "gpt_training", (1, 16, 160)),
+        ("Chain of ops, length", "chain", (3, 30_000, 300_000)),
+    ):
+        (_, base), small, large = _grow(Contender("ours", TYPEDTENSOR_FAST="1"), kind, *sizes)
+        yield (
+            f"{title} {sizes[1]} to {sizes[2]}: time {large[0] / small[0]:.1f}x, "
+            f"memory growth {(large[1] - base) / (small[1] - base):.1f}x"
+        )
+
+
+REPORTS = {
+    "import": import_time,
+    "memory": peak_memory,
+    "compile": compile_time,
+    "scaling": scaling,
+}

@@ -1,0 +1,89 @@
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_limits
+
+from typedtensor import _kernels
+from typedtensor._kernels import threads
+
+
+def run_python(code, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    command = [sys.executable, "-c", f"from typedtensor import _kernels\n{code}"]
+    return subprocess.check_output(
+        command, env=inherited | environment, text=True, timeout=60
+    ).split()
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_work_runs_on_as_many_threads_as_were_set(count):
+    _kernels.set_num_threads(count)
+    everyone = threading.Barrier(count, timeout=30)
+
+    def task(part):
+        everyone.wait()
+        return threading.get_ident()
+
+    assert _kernels.get_num_threads() == count
+    assert len(set(threads.parallel(task, threads.divide(100, 100)))) == count
+
+
+@pytest.mark.parametrize(("count", "error"), [(0, ValueError), (1.5, TypeError)])
+def test_a_bad_thread_count_is_refused(count, error):
+    with pytest.raises(error):
+        _kernels.set_num_threads(count)
+    assert _kernels.get_num_threads() == 3
+
+
+def test_an_error_in_any_part_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        threads.parallel(lambda part: 1 / part, [2, 1, 0])
+    assert threads.parallel(lambda part: 1 / part, [4, 2, 1]) == [0.25, 0.5, 1]
+
+
+@pytest.mark.usefixtures("path")
+def test_users_threads_get_their_own_results_and_blas_is_left_as_found(rng):
+    def work(x):
+        return _kernels.softmax(_kernels.matmul(x, x), 1)
+
+    operands = rng.standard_normal((8, 400, 400), np.float32)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as users:
+        before = [blas.get_num_threads() for blas in threads.blas_libraries()]
+        assert_array_equal(list(users.map(work, operands)), [work(x) for x in operands])
+        assert [blas.get_num_threads() for blas in threads.blas_libraries()] == before
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs fork and CPU affinity")
+def test_a_forked_child_has_workers_and_follows_its_affinity():
+    code = """
+import os, threading, numpy as np
+from typedtensor._kernels.threads import parallel
+def meet():
+    barrier = threading.Barrier(2, timeout=30)
+    return len(parallel(lambda part: barrier.wait(), [0, 1]))
+meet()
+if os.fork() == 0:
+    x = np.ones((300, 300))
+    print(meet(), _kernels.matmul(x, x).min())
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    print(_kernels.get_num_threads())
+else:
+    os.wait()
+"""
+    assert run_python(code) == ["2", "300.0", "1"]
+
+
+def test_the_environment_can_limit_threads_and_turn_numba_off():
+    code = """
+import sys, threading, numpy as np
+print("threadpoolctl" in sys.modules)
+_kernels.sigmoid(np.ones(1 << 20, np.float32))
+print("numba" in sys.modules, threading.active_count())
+"""
+    assert run_python(code, TYPEDTENSOR_FAST="0", OMP_NUM_THREADS="1") == ["False", "False", "1"]
