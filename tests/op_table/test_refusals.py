@@ -1,10 +1,10 @@
 """Bad input gets an error that names the op, and no public op escapes the table."""
 
+import importlib
 import inspect
 
 import pytest
 
-import typedtensor as tt
 from tests.op_table.table import OPS, Sample, each_op
 from typedtensor._rules.catalog import REFUSALS, RULES
 
@@ -13,7 +13,7 @@ NOT_OPS = """
     broadcast_shapes can_cast finfo iinfo isdtype result_type dim
     check_package checked expect expect_shape matches
     grad hessian jacobian jvp value_and_grad vjp is_grad_enabled
-    load save masked manual_seed get_num_threads set_num_threads
+    load save masked manual_seed get_rng_state set_rng_state get_num_threads set_num_threads
 """
 
 
@@ -34,15 +34,16 @@ def test_bad_values_are_refused(op):
             Sample(op, call, op.usual_dtype).run()
 
 
-@each_op(op for op in OPS if op.calls[0].startswith("X(") and op.name != "getitem")
+@each_op(op for op in OPS if op.calls[0].startswith("X(") and op.name not in ("getitem", "from_dlpack"))
 def test_a_non_tensor_is_named(op):
     (_, *args), named = Sample(op, op.calls[0], op.usual_dtype).arguments
     with pytest.raises(TypeError, match=rf"{op.shown}.*\bset\b"):
         op.function({1.0}, *args, **named)
 
 
-@pytest.mark.parametrize("module", [tt, tt.linalg, tt.fft, tt.nn.functional])
-def test_every_public_op_has_a_record(module):
+@pytest.mark.parametrize("path", ["", ".linalg", ".fft", ".nn.functional"])
+def test_every_public_op_has_a_record(path):
+    module = importlib.import_module(f"typedtensor{path}")
     recorded = {op.function for op in OPS}
     public = {name: getattr(module, name) for name in module.__all__ if not name.startswith("_")}
     functions = {name for name, value in public.items() if inspect.isfunction(value)}

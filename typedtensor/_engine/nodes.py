@@ -41,7 +41,7 @@ OUTPUT: Final = Output(0)
 
 
 class Patch(NamedTuple):
-    """A first-order gradient that is zero outside a part, so that slicing in a loop stays linear."""
+    """A first-order gradient that is zero outside a part, to keep slicing in a loop linear."""
 
     add_to: Callable[[Array], None]
 

@@ -29,7 +29,7 @@ OPS = [
         "multinomial",
         None,
         *("X(a + 2), 2", "X(a, b + 1), c, replacement=True"),
-        bad=["X(2, 2, 2), 1"],
+        bad=["X(), 1", "X(2), 3"],
         kinds=REAL,
         X=POSITIVE,
     ),
