@@ -14,10 +14,12 @@ from typedtensor._rules.specs import (
     by_name,
     promoted,
     require,
+    require_castable,
 )
 
 
 def astype(x: object, /, dtype: object, **options: object) -> TensorSpec:
+    require_castable(as_tensor(x).dtype, as_dtype(dtype))
     return as_tensor(x).with_dtype(as_dtype(dtype))
 
 
@@ -94,7 +96,7 @@ def _require_one_element(shape: Shape, advice: str) -> None:
 def _without_gaps(data: object) -> object:
     """Nested lists with each None replaced by a value that leaves the dtype to the others."""
     if isinstance(data, Repeated):
-        return Repeated(_without_gaps(data.item))
+        return Repeated(_without_gaps(data.item), data.length)
     if isinstance(data, list | tuple):
         return [_without_gaps(entry) for entry in data]
     return False if data is None else data

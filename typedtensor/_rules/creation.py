@@ -3,6 +3,7 @@
 import math
 
 from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._rules.domains import REAL
 from typedtensor._rules.reshaping import require_sizes
 from typedtensor._rules.shapes import Shape, replace_axis, show, size_at
 from typedtensor._rules.sizes import UNKNOWN, Size, is_negative
@@ -18,6 +19,7 @@ from typedtensor._rules.specs import (
     may_be,
     promoted,
     require,
+    require_castable,
     spelled_shape,
 )
 
@@ -40,6 +42,11 @@ def created(
 def like(x: object, /, dtype: object = None, **options: object) -> TensorSpec:
     tensor = as_tensor(x)
     return created(tensor.shape, tensor.dtype, dtype, **options)
+
+
+def asarray(x: object, /, dtype: object = None, **options: object) -> TensorSpec:
+    require_castable(as_tensor(x).dtype, as_dtype(dtype))
+    return like(x, dtype, **options)
 
 
 def full_like(x: object, /, fill_value: object, **options: object) -> TensorSpec:
@@ -84,7 +91,9 @@ def uniform(shape: object, low: object = 0, high: object = 1, **options: object)
 
 
 def randint(low: object, high: object, shape: object, **options: object) -> TensorSpec:
-    return created(as_shape(shape), "int64", **options)
+    result = created(as_shape(shape), "int64", **options)
+    require(result.dtype, ("integer",))
+    return result
 
 
 def randperm(n: object, **options: object) -> TensorSpec:
@@ -95,6 +104,7 @@ def multinomial(
     weights: object, num_samples: object, replacement: object = False, **options: object
 ) -> TensorSpec:
     shape, count = as_tensor(weights).shape, as_size(num_samples)
+    require(as_tensor(weights).dtype, REAL, "weights")
     spare = size_at(shape, -1) - count
     if replacement is False and isinstance(spare, int) and spare < 0:
         raise ShapeError(f"cannot draw {count} from weights {show(shape)} without replacement")
@@ -123,6 +133,6 @@ RULES: dict[str, Rule] = {
     **by_name(one_hot),
     **dict.fromkeys(("zeros", "ones", "empty"), filled),
     **dict.fromkeys(("zeros_like", "ones_like", "empty_like"), like),
-    **dict.fromkeys(("tensor", "asarray", "from_dlpack"), like),
+    **dict.fromkeys(("tensor", "asarray", "from_dlpack"), asarray),
     **dict.fromkeys(("rand", "randn"), random),
 }

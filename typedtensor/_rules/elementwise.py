@@ -8,7 +8,7 @@ from itertools import permutations, zip_longest
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.domains import BINARY, PREDICATES, REAL, UNARY, Domain
 from typedtensor._rules.promotion import KIND, RANK
-from typedtensor._rules.shapes import Shape, broadcast, fits_into, is_ranked, show
+from typedtensor._rules.shapes import Shape, broadcast, is_ranked, show, unify
 from typedtensor._rules.sizes import Vague
 from typedtensor._rules.specs import (
     DTypeSpec,
@@ -44,7 +44,7 @@ def written(result: TensorSpec, out: object) -> TensorSpec:
     if out is None:
         return result
     target = as_tensor(out)
-    if not fits_into(result.shape, target.shape):
+    if unify(result.shape, target.shape) is None:
         raise ShapeError(
             f"gives shape {show(result.shape)}, which cannot be written into {show(target.shape)}"
         )

@@ -40,7 +40,6 @@ from typedtensor._rules.specs import (
     as_tensor,
     by_name,
     may_be,
-    promoted,
     scalar_kind,
 )
 
@@ -86,7 +85,8 @@ def scatter_add(x: object, indices: object, values: object, axis: object = 0) ->
         picked = _along_axis(tensor.shape, positions, axis)
     if not fits_into(added.shape, picked):
         raise ShapeError(f"cannot add values {show(added.shape)} at {show(picked)} positions")
-    return tensor.with_dtype(promoted(x, values))
+    require_holds(tensor.dtype, added.dtype)
+    return tensor.with_shape(tensor.shape)
 
 
 def sliced(size: Size, part: slice) -> Size:

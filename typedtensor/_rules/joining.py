@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from typedtensor._errors import ShapeError
+from typedtensor._rules.elementwise import require_holds
 from typedtensor._rules.indexing import sliced
 from typedtensor._rules.reshaping import expand_dims, flatten, require_sizes
 from typedtensor._rules.shapes import (
@@ -18,6 +19,7 @@ from typedtensor._rules.shapes import (
     size_at,
     split_last,
     unify,
+    with_rank,
 )
 from typedtensor._rules.sizes import UNKNOWN, Size, assume_exact, divide
 from typedtensor._rules.specs import (
@@ -47,8 +49,10 @@ def concat(arrays: object, /, *, axis: object = 0) -> TensorSpec:
             )
         others = merged
     total = sum(size_at(tensor.shape, axis) for tensor in tensors)
-    # Two halves `D//2` make `D` only if it is even, which the program may or may not assume.
-    if isinstance(arrays, Repeated) or assume_exact(total) != total:
+    if isinstance(arrays, Repeated):
+        total = assume_exact(total * arrays.length)
+    elif assume_exact(total) != total:
+        # Two halves `D//2` make `D` only if it is even, which the program may or may not assume.
         total = UNKNOWN
     masked = any(tensor.masked for tensor in tensors)
     return TensorSpec(promoted(*tensors), replace_axis(others, axis, total), masked)
@@ -62,7 +66,7 @@ def stack(arrays: object, /, *, axis: object = 0) -> TensorSpec:
         if merged is None:
             raise ShapeError(f"needs tensors of one shape, not {_listed(tensors)}")
         shape = merged
-    count = UNKNOWN if isinstance(arrays, Repeated) else len(tensors)
+    count = arrays.length if isinstance(arrays, Repeated) else len(tensors)
     grown = expand_dims(TensorSpec(shape=shape), axis).shape
     masked = any(tensor.masked for tensor in tensors)
     return TensorSpec(promoted(*tensors), replace_axis(grown, axis, count), masked)
@@ -106,6 +110,8 @@ def pad(
     x: object, /, pad_width: object, mode: object = "constant", constant_values: object = 0
 ) -> TensorSpec:
     tensor = as_tensor(x)
+    if mode == "constant" and isinstance(constant_values, float | complex) and constant_values:
+        require_holds(tensor.dtype, as_tensor(constant_values).dtype)
     if not is_ranked(tensor.shape) or not (
         scalar_kind(pad_width) or isinstance(pad_width, tuple | list)
     ):
@@ -129,7 +135,7 @@ def pad(
 def repeat(x: object, repeats: object, /, *, axis: object = None) -> TensorSpec:
     tensor, axis = (flatten(x), 0) if axis is None else (as_tensor(x), axis)
     size, counts = size_at(tensor.shape, axis), as_tensor(repeats)
-    require(counts.dtype, ("bool", "integer"), "counts")
+    require(counts.dtype, ("integer",), "counts")
     if not fits_into(counts.shape, (size,)):
         raise ShapeError(f"needs one count or {size}, not {show(counts.shape)}")
     (times,) = require_sizes((as_size(repeats),))
@@ -163,21 +169,15 @@ def roll(x: object, /, shift: object, *, axis: object = None) -> TensorSpec:
 def diff(
     x: object, /, *, axis: object = -1, n: object = 1, prepend: object = None, append: object = None
 ) -> TensorSpec:
-    tensor = as_tensor(x)
-    edge = replace_axis(tensor.shape, axis, 1)
-    parts = [as_tensor(part) for part in (prepend, append) if part is not None]
-    ends = [part.with_shape(part.shape or edge) for part in parts]
-    whole = concat([tensor, *ends], axis=axis)
+    whole = concat([part for part in (prepend, x, append) if part is not None], axis=axis)
     size = size_at(whole.shape, axis) - as_size(n)
-    dtype = promoted(x, *(part for part in (prepend, append) if part is not None))
-    return TensorSpec(
-        dtype, replace_axis(whole.shape, axis, max(size, 0) if isinstance(size, int) else size)
-    )
+    size = max(size, 0) if isinstance(size, int) else size
+    return whole.with_shape(replace_axis(whole.shape, axis, size))
 
 
 def meshgrid(*arrays: object, indexing: object = "xy") -> tuple[TensorSpec, ...]:
     tensors = [as_tensor(array) for array in arrays]
-    sizes = [size_at(flatten(tensor).shape, 0) for tensor in tensors]
+    sizes = [with_rank(tensor.shape, 1)[0] for tensor in tensors]
     if indexing != "ij" and len(sizes) > 1:
         sizes[:2] = sizes[1::-1] if indexing == "xy" else [UNKNOWN, UNKNOWN]
     return tuple(tensor.with_shape(tuple(sizes)) for tensor in tensors)

@@ -30,6 +30,7 @@ from typedtensor._rules.specs import (
     as_tensor,
     by_name,
     require,
+    require_castable,
 )
 
 
@@ -61,6 +62,7 @@ def reduction(
 ) -> TensorSpec:
     tensor = as_tensor(x)
     result = as_dtype(dtype, in_domain(domain, tensor.dtype))
+    require_castable(tensor.dtype, as_dtype(dtype))
     return TensorSpec(result, reduced(tensor.shape, axis, keepdims), tensor.masked)
 
 
@@ -100,10 +102,11 @@ def cumulative(
     tensor = as_tensor(x)
     shape = tensor.shape
     if axis is None:
-        shape, axis = with_rank(shape or (1,), 1, "an axis, or else a tensor"), 0
+        shape, axis = with_rank(shape, 1, "an axis, or else a tensor"), 0
     if include_initial is not False:
         shape = replace_axis(shape, axis, size_at(shape, axis) + as_size(include_initial))
     locate(shape, axis)
+    require_castable(tensor.dtype, as_dtype(dtype))
     return TensorSpec(as_dtype(dtype, in_domain(Domain(ALL, accumulated), tensor.dtype)), shape)
 
 
@@ -135,6 +138,7 @@ def nonzero(x: object, /) -> object:
 def searchsorted(
     x1: object, x2: object, /, *, side: object = "left", sorter: object = None
 ) -> TensorSpec:
+    require(as_tensor(x1).dtype, REAL)
     with_rank(as_tensor(x1).shape, 1, "a sorted tensor")
     return TensorSpec("int64", as_tensor(x2).shape)
 

@@ -42,6 +42,10 @@ from typedtensor._rules.specs import (
 )
 
 
+class NewAxisError(ShapeError, IndexError):
+    """A new axis is out of range. The array API asks for an `IndexError` there."""
+
+
 def reshape(x: object, /, *sizes: object, shape: object = None, copy: object = None) -> TensorSpec:
     tensor = as_tensor(x)
     wanted = spelled_shape(sizes) if shape is None else as_shape(shape)
@@ -84,7 +88,9 @@ def expand_dims(x: object, /, axis: object = 0) -> TensorSpec:
     if is_ranked(shape):
         rank = len(shape) + len(places)
         if not all(-rank <= place < rank for place in places):
-            raise ShapeError(f"cannot add axis {axis} to {show(shape)}: it would have rank {rank}")
+            raise NewAxisError(
+                f"cannot add axis {axis} to {show(shape)}: it would have rank {rank}"
+            )
         places = [place % rank for place in places]
         if len(set(places)) < len(places):
             raise ShapeError(f"got the same axis twice in {axis}")

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Final, NamedTuple, TypeAlias
 
 from typedtensor._errors import DTypeError, ShapeError
-from typedtensor._rules.domains import require_kind
+from typedtensor._rules.domains import REAL, require_kind
 from typedtensor._rules.promotion import DEFAULT, KIND, RANK, Kind, promote, promote_scalar
 from typedtensor._rules.shapes import ANY_SHAPE, Segment, Shape, show, unify
 from typedtensor._rules.sizes import SOME, UNKNOWN, Formula, Size
@@ -89,9 +89,10 @@ class Scalar:
 
 @dataclass(frozen=True, slots=True)
 class Repeated:
-    """A sequence of unknown length, such as a `list[Tensor[...]]`, whose items are alike."""
+    """A sequence whose items are alike, such as a `list[Tensor[...]]`."""
 
     item: object
+    length: Size = UNKNOWN
 
 
 class Untracked(Exception):
@@ -150,6 +151,11 @@ def require(dtype: DTypeSpec, kinds: tuple[Kind, ...], what: str = "values") -> 
             ) from None
 
 
+def require_castable(dtype: DTypeSpec, target: DTypeSpec) -> None:
+    if not may_be(dtype, *REAL) and not may_be(target, "complex", "bool"):
+        raise DTypeError(f"to {target} would drop the imaginary part of {dtype}; take real() first")
+
+
 def may_be(dtype: DTypeSpec, *kinds: Kind) -> bool:
     return any(KIND[name] in kinds for name in members(dtype))
 
@@ -189,7 +195,7 @@ def as_tensor(value: object) -> TensorSpec:
         return TensorSpec(DEFAULT[kind], ())
     if isinstance(value, Repeated):
         item = as_tensor(value.item)
-        return item.with_shape((UNKNOWN, *item.shape))
+        return item.with_shape((value.length, *item.shape))
     if isinstance(value, list | tuple):
         return _nested(value)
     return TensorSpec()
@@ -232,12 +238,14 @@ def _nested(items: Sequence[object]) -> TensorSpec:
     if not items:
         return TensorSpec(DEFAULT["floating"], (0,))
     shape = ANY_SHAPE
-    for item in map(as_tensor, items):
+    # One scalar of each type is enough, however long the list is.
+    distinct = {type(item) if isinstance(item, float | int) else id(item): item for item in items}
+    for item in map(as_tensor, distinct.values()):
         merged = unify(shape, item.shape)
         if merged is None:
             raise ShapeError(f"got a ragged list, with items {show(shape)} and {show(item.shape)}")
         shape = merged
-    return TensorSpec(promoted(*items), (len(items), *shape))
+    return TensorSpec(promoted(*distinct.values()), (len(items), *shape))
 
 
 def _promote_pair(left: str, right: str) -> str:
