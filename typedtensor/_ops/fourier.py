@@ -1,0 +1,291 @@
+"""The ops of `typedtensor.fft`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
+from typedtensor._engine.tape import is_tracked
+from typedtensor._engine.traced import Array, Traced, wrap
+from typedtensor._errors import GradientError, ShapeError
+from typedtensor._ops.arguments import require, require_cpu
+from typedtensor._ops.joining import roll
+from typedtensor._ops.linalg.operands import inexact
+from typedtensor._ops.refusal import op_named
+from typedtensor._ops.signatures import AnyShape, D, FloatT, S, typed_as
+from typedtensor._rules.domains import REAL
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+Norm: TypeAlias = Literal["backward", "ortho", "forward"]
+Several: TypeAlias = Sequence[int] | None
+
+
+@op_named("fft.fft")
+def fft(
+    x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """The discrete Fourier transform along one axis.
+
+    Parameters
+    ----------
+    n
+        The signal's length. The axis is cut, or padded with zeros, to fit.
+    norm
+        Which direction divides by `n`; with "ortho", each divides by its square root.
+
+    Examples
+    --------
+    >>> tt.fft.fft(tt.ones(2))
+    Tensor([2.+0.j, 0.+0.j], dtype=complex64, shape=(2,))
+    """
+    return _transform(np.fft.fft, x, n, axis, norm)
+
+
+@op_named("fft.ifft")
+def ifft(
+    x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """The inverse of `fft`.
+
+    Examples
+    --------
+    >>> tt.fft.ifft(tt.tensor([2, 0]))
+    Tensor([1.+0.j, 1.+0.j], dtype=complex64, shape=(2,))
+    """
+    return _transform(np.fft.ifft, x, n, axis, norm)
+
+
+@op_named("fft.rfft")
+def rfft(
+    x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """`fft` of a real signal: only the `n // 2 + 1` frequencies that are not negative.
+
+    Examples
+    --------
+    >>> tt.fft.rfft(tt.ones(8)).shape
+    (5,)
+    """
+    require("rfft", x, REAL)
+    return _transform(np.fft.rfft, x, n, axis, norm)
+
+
+@op_named("fft.irfft")
+def irfft(
+    x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """The inverse of `rfft`. Without `n`, the signal's length is taken to be even.
+
+    Examples
+    --------
+    >>> tt.fft.irfft(tt.fft.rfft(tt.ones(3)), n=3)
+    Tensor([1., 1., 1.], dtype=float32, shape=(3,))
+    """
+    return _transform(np.fft.irfft, x, n, axis, norm)
+
+
+@op_named("fft.hfft")
+def hfft(
+    x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """The real spectrum, of length `n`, of a Hermitian signal given by its first half.
+
+    Examples
+    --------
+    >>> tt.fft.hfft(tt.ones(2))
+    Tensor([2., 0.], dtype=float32, shape=(2,))
+    """
+    return _transform(np.fft.hfft, x, n, axis, norm)
+
+
+@op_named("fft.ihfft")
+def ihfft(
+    x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """The inverse of `hfft`.
+
+    Examples
+    --------
+    >>> tt.fft.ihfft(tt.ones(8)).shape
+    (5,)
+    """
+    require("ihfft", x, REAL)
+    return _transform(np.fft.ihfft, x, n, axis, norm)
+
+
+@op_named("fft.fftn")
+def fftn(
+    x: Tensor, /, *, s: Several = None, axes: Several = None, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """`fft` along several axes.
+
+    Parameters
+    ----------
+    s
+        The signal's length along each of `axes`; -1 for the whole axis.
+    axes
+        By default all, or the last `len(s)`.
+
+    Examples
+    --------
+    >>> tt.fft.fftn(tt.ones((2, 3)), s=(4, 4), axes=(0, 1)).shape
+    (4, 4)
+    """
+    return _transform(np.fft.fftn, x, s, _transformed_axes(x, s, axes), norm)
+
+
+@op_named("fft.ifftn")
+def ifftn(
+    x: Tensor, /, *, s: Several = None, axes: Several = None, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """The inverse of `fftn`.
+
+    Examples
+    --------
+    >>> tt.fft.ifftn(tt.ones((2, 3))).dtype
+    typedtensor.complex64
+    """
+    return _transform(np.fft.ifftn, x, s, _transformed_axes(x, s, axes), norm)
+
+
+@op_named("fft.rfftn")
+def rfftn(
+    x: Tensor, /, *, s: Several = None, axes: Several = None, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """`fftn` of a real signal, with the last of `axes` halved as by `rfft`.
+
+    Examples
+    --------
+    >>> tt.fft.rfftn(tt.ones((8, 8))).shape
+    (8, 5)
+    """
+    require("rfftn", x, REAL)
+    return _transform(np.fft.rfftn, x, s, _transformed_axes(x, s, axes), norm)
+
+
+@op_named("fft.irfftn")
+def irfftn(
+    x: Tensor, /, *, s: Several = None, axes: Several = None, norm: Norm = "backward"
+) -> Tensor[Any, AnyShape]:
+    """The inverse of `rfftn`. Without `s`, the last length is taken to be even.
+
+    Examples
+    --------
+    >>> tt.fft.irfftn(tt.ones((8, 5))).shape
+    (8, 8)
+    """
+    return _transform(np.fft.irfftn, x, s, _transformed_axes(x, s, axes), norm)
+
+
+def _transformed_axes(x: Traced, s: Several, axes: Several) -> tuple[int, ...]:
+    ndim = x._data.ndim
+    if axes is None:
+        axes = range(-(ndim if s is None else len(s)), 0)
+    if not len(axes):
+        raise ShapeError("needs at least 1 axis to transform")
+    return normalize_axis_tuple(axes, ndim)
+
+
+def _transform(
+    kernel: Callable[..., Array], x: Traced, lengths: object, axes: object, norm: Norm
+) -> Tensor[Any, Any]:
+    if is_tracked(x):
+        raise GradientError(
+            f"fft.{kernel.__name__} works on complex numbers, through which gradients are not "
+            "supported; detach() the input, or use no_grad()"
+        )
+    signal = inexact(x)._data
+    if kernel in (np.fft.irfft, np.fft.hfft, np.fft.irfftn):
+        signal = signal.astype(np.promote_types(signal.dtype, np.complex64), copy=False)
+    return wrap(kernel(signal, lengths, axes, norm))
+
+
+@overload
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: None = None, device: str | None = None
+) -> Tensor[float32, AnyShape]: ...
+@overload
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: type[FloatT], device: str | None = None
+) -> Tensor[FloatT, AnyShape]: ...
+@overload
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None, device: str | None = None
+) -> Tensor[Any, AnyShape]: ...
+@op_named("fft.fftfreq")
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: str | None = None
+) -> Any:
+    """The frequency of each result of `fft`, for `n` samples that are `d` apart.
+
+    Examples
+    --------
+    >>> tt.fft.fftfreq(4, d=0.25)
+    Tensor([ 0.,  1., -2., -1.], dtype=float32, shape=(4,))
+    """
+    return _frequencies(np.fft.fftfreq, n, d, dtype, device)
+
+
+@typed_as(fftfreq)
+@op_named("fft.rfftfreq")
+def rfftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: str | None = None
+) -> Any:
+    """The frequency of each result of `rfft`, for `n` samples that are `d` apart.
+
+    Examples
+    --------
+    >>> tt.fft.rfftfreq(4, d=0.25)
+    Tensor([0., 1., 2.], dtype=float32, shape=(3,))
+    """
+    return _frequencies(np.fft.rfftfreq, n, d, dtype, device)
+
+
+def _frequencies(
+    kernel: Callable[..., Array], n: int, d: float, dtype: DTypeLike | None, device: str | None
+) -> Tensor[Any, Any]:
+    require_cpu(device)
+    if operator.index(n) < 1 or d == 0:
+        raise ValueError(f"needs at least 1 sample and a spacing other than 0, not {n=} and {d=}")
+    result = wrap(kernel(n, d).astype(numpy_dtype(float32 if dtype is None else dtype)))
+    require(kernel.__name__, result, ("floating",))
+    return result
+
+
+@op_named("fft.fftshift")
+def fftshift(x: Tensor[D, S], /, *, axes: int | Several = None) -> Tensor[D, S]:
+    """Move the zero frequency to the middle of some axes, or of all.
+
+    Examples
+    --------
+    >>> tt.fft.fftshift(tt.tensor([0, 1, -1]))
+    Tensor([-1,  0,  1], dtype=int64, shape=(3,))
+    """
+    return _shifted(x, axes, 1)
+
+
+@op_named("fft.ifftshift")
+def ifftshift(x: Tensor[D, S], /, *, axes: int | Several = None) -> Tensor[D, S]:
+    """The inverse of `fftshift`, from which it differs on odd sizes.
+
+    Examples
+    --------
+    >>> tt.fft.ifftshift(tt.tensor([-1, 0, 1]))
+    Tensor([ 0,  1, -1], dtype=int64, shape=(3,))
+    """
+    return _shifted(x, axes, -1)
+
+
+def _shifted(x: Tensor[D, S], axes: int | Several, direction: int) -> Tensor[D, S]:
+    shape = x._data.shape
+    chosen = normalize_axis_tuple(range(len(shape)) if axes is None else axes, len(shape))
+    if not chosen:
+        return x.copy()
+    return roll(x, tuple(direction * (shape[axis] // 2) for axis in chosen), axis=chosen)

@@ -1,0 +1,123 @@
+"""Vector and matrix norms."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._engine.nodes import OUTPUT, Namespace, Value
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Array
+from typedtensor._ops.arguments import Axes, all_axes
+from typedtensor._ops.gradients import chain, raw
+from typedtensor._ops.linalg.factorizations import svdvals
+from typedtensor._ops.linalg.operands import inexact, matrices, narrowed, sole_view
+from typedtensor._ops.refusal import op_named
+from typedtensor._ops.signatures import AnyShape, FloatT
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+MatrixOrder: TypeAlias = float | Literal["fro", "nuc"]
+
+
+@overload
+def vector_norm(
+    x: Tensor[FloatT], /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
+) -> Tensor[FloatT, AnyShape]: ...
+@overload
+def vector_norm(
+    x: Tensor, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
+) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.vector_norm")
+def vector_norm(x: Any, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Any:
+    """`sum(abs(x) ** ord) ** (1 / ord)`, without overflow on the way. The gradient at 0 is 0.
+
+    Parameters
+    ----------
+    axis
+        The axes that together hold one vector; all of them by default.
+    ord
+        Any number. `inf` and `-inf` give the largest and smallest size; 0 counts nonzero values.
+
+    Examples
+    --------
+    >>> tt.linalg.vector_norm(tt.tensor([3.0, 4.0]))
+    Tensor(5., dtype=float32, shape=())
+    """
+    if isinstance(ord, str) or math.isnan(ord):
+        raise ValueError(f"ord must be a number, not {ord!r}")
+    a, axes, ord = inexact(x), all_axes(axis, x), float(ord)
+    if ord == 0:
+        norm = abs(a).sign().sum(axes, keepdims=True)
+    elif ord == 1 or (ord == math.inf and not a.size):
+        norm = abs(a).sum(axes, keepdims=True)
+    elif math.isinf(ord):
+        norm = (abs(a).max if ord > 0 else abs(a).min)(axis=axes, keepdims=True)
+    else:
+        norm = record(_power_norm(a._data, axes, ord), (a, _power_norm_gradient, a, OUTPUT, ord))
+    return narrowed(norm if keepdims else sole_view(norm.squeeze(axes)), x)
+
+
+def _power_norm(x: Array, axes: tuple[int, ...], ord: float) -> Array:
+    with np.errstate(all="ignore"):
+        if ord == 2 and x.dtype.kind == "f":
+            squares, limits = _kernels.total(x * x, axes, True), np.finfo(x.dtype)
+            if ((squares > limits.tiny / limits.eps) & (squares <= limits.max)).all():
+                return np.asarray(np.sqrt(squares))
+        sizes = np.abs(x)
+        if ord > 0:
+            scale = sizes.max(axes, keepdims=True, initial=0)
+        else:
+            scale = sizes.min(axes, keepdims=True, initial=np.inf)
+        scale = np.where(np.isfinite(scale) & (scale > 0), scale, 1)
+        powers = np.asarray((sizes / scale) ** ord)
+        return np.asarray(scale * _kernels.total(powers, axes, True) ** (1 / ord))
+
+
+def _power_norm_gradient(xp: Namespace, g: Value, x: Value, norm: Value, ord: float) -> Value:
+    ratios = x / xp.where(raw(norm) == 0, np.inf, norm)
+    if ord > 0 and ord % 2 == 0:
+        # No `abs`, whose kink would spoil higher derivatives at a zero element.
+        return chain(xp, g, ratios if ord == 2 else ratios ** (ord - 1))
+    return chain(xp, g, xp.sign(ratios) * xp.where(raw(ratios) == 0, 1, abs(ratios)) ** (ord - 1))
+
+
+@overload
+def matrix_norm(
+    x: Tensor[FloatT], /, *, keepdims: bool = False, ord: MatrixOrder = "fro"
+) -> Tensor[FloatT, AnyShape]: ...
+@overload
+def matrix_norm(
+    x: Tensor, /, *, keepdims: bool = False, ord: MatrixOrder = "fro"
+) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.matrix_norm")
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: MatrixOrder = "fro") -> Any:
+    """A norm of each matrix. The gradient at 0 is 0.
+
+    Parameters
+    ----------
+    ord
+        "fro" is the root of the sum of squares, and "nuc" the sum of the singular values.
+        2, 1 and `inf` are the largest singular value, absolute column sum and absolute row sum;
+        -2, -1 and `-inf` are the smallest.
+
+    Examples
+    --------
+    >>> tt.linalg.matrix_norm(tt.tensor([[1.0, -2.0], [3.0, 4.0]]), ord=1)
+    Tensor(6., dtype=float32, shape=())
+    """
+    a = matrices(x)
+    if ord == "fro":
+        return narrowed(vector_norm(a, axis=(-2, -1), keepdims=keepdims), x)
+    if ord in ("nuc", 2, -2):
+        sizes = svdvals(a)[..., None]
+    elif ord in (1, -1, math.inf, -math.inf):
+        sizes = abs(a).sum(-2 if ord in (1, -1) else -1, keepdims=True)
+    else:
+        raise ValueError(f'ord must be "fro", "nuc", or plus or minus 1, 2 or inf, not {ord!r}')
+    across = 1 if isinstance(ord, str) else ord * math.inf
+    return narrowed(vector_norm(sizes, axis=(-2, -1), keepdims=keepdims, ord=across), x)

@@ -1,0 +1,55 @@
+"""Bringing matrices into a form that LAPACK takes, and its results back."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from typedtensor._dtypes import HALF
+from typedtensor._engine.nodes import Value
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Traced
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import converted, inexact_dtype, working_dtype
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+def inexact(x: Traced) -> Tensor[Any, Any]:
+    """`x` in single or double precision."""
+    return converted(x, working_dtype(inexact_dtype(x._data.dtype)))
+
+
+def matrices(x: Traced) -> Tensor[Any, Any]:
+    if x._data.ndim < 2:
+        raise ShapeError("needs at least 2 axes")
+    return inexact(x)
+
+
+def squares(x: Traced) -> Tensor[Any, Any]:
+    x = matrices(x)
+    if x._data.shape[-1] != x._data.shape[-2]:
+        raise ShapeError("needs square matrices")
+    return x
+
+
+def hermitian(x: Traced) -> Tensor[Any, Any]:
+    """LAPACK reads one triangle. Averaging both makes the symmetric gradient the true one."""
+    x = squares(x)
+    half = 0.5 * x._data
+    return record(half + half.mT.conj(), (x, lambda xp, g: symmetric_part(g)))
+
+
+def symmetric_part(x: Value) -> Value:
+    return 0.5 * (x + x.mT)
+
+
+def narrowed(result: Tensor[Any, Any], x: Traced) -> Tensor[Any, Any]:
+    """A result that was computed in float32, back in the half precision that `x` may have."""
+    return converted(result, x._data.dtype) if x._data.dtype in HALF else result
+
+
+def sole_view(result: Tensor[Any, Any]) -> Tensor[Any, Any]:
+    """A view of an intermediate result that nothing else holds, as a tensor that can be written."""
+    result._sharing = None
+    return result

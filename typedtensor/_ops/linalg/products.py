@@ -1,0 +1,110 @@
+"""Diagonals, and products of vectors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from typedtensor._dtypes import DTypeLike
+from typedtensor._engine.nodes import Namespace, Value
+from typedtensor._engine.tape import record, record_view
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import along, one_axis, promoted, require, widened
+from typedtensor._ops.gradients import raw
+from typedtensor._ops.linalg.operands import narrowed
+from typedtensor._ops.refusal import op_named
+from typedtensor._ops.signatures import AnyShape, D, InexactT, Same
+from typedtensor._rules.domains import NUMBERS
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+@op_named("linalg.diagonal")
+def diagonal(x: Tensor[D], /, *, offset: int = 0) -> Tensor[D, AnyShape]:
+    """A read-only view of each matrix's diagonal, or of the one `offset` places above it.
+
+    Examples
+    --------
+    >>> tt.linalg.diagonal(tt.arange(9).reshape(3, 3), offset=1)
+    Tensor([1, 5], dtype=int64, shape=(2,))
+    """
+    values = x._data.diagonal(offset, -2, -1)
+    return record_view(values, x, _on_diagonal, x._data.shape, offset)
+
+
+def _on_diagonal(xp: Namespace, g: Value, shape: tuple[int, ...], offset: int) -> Value:
+    spread, places = np.zeros(shape, raw(g).dtype), np.arange(g.shape[-1])
+    spread[..., places + max(-offset, 0), places + max(offset, 0)] = raw(g)
+    if xp is np:
+        return spread
+    return record(spread, (g, lambda xp, g: xp.linalg.diagonal(g, offset=offset)))
+
+
+@overload
+def trace(
+    x: Tensor[InexactT], /, *, offset: int = 0, dtype: None = None
+) -> Tensor[InexactT, AnyShape]: ...
+@overload
+def trace(
+    x: Tensor, /, *, offset: int = 0, dtype: DTypeLike | None = None
+) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.trace")
+def trace(x: Any, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Any:
+    """The sum of `diagonal`, in the dtype that `sum` gives.
+
+    Examples
+    --------
+    >>> tt.linalg.trace(tt.eye(3))
+    Tensor(3., dtype=float32, shape=())
+    """
+    return diagonal(x, offset=offset).sum(-1, dtype=dtype)
+
+
+@overload
+def outer(x1: Tensor[Same], x2: Tensor[Same], /) -> Tensor[Same, AnyShape]: ...
+@overload
+def outer(x1: Tensor, x2: Tensor, /) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.outer")
+def outer(x1: Any, x2: Any, /) -> Any:
+    """The matrix of products `x1[i] * x2[j]` of two vectors.
+
+    Examples
+    --------
+    >>> tt.linalg.outer(tt.tensor([1, 2]), tt.tensor([3, 4]))
+    Tensor([[3, 4],
+            [6, 8]], dtype=int64, shape=(2, 2))
+    """
+    if x1._data.ndim != 1 or x2._data.ndim != 1:
+        raise ShapeError("needs two vectors")
+    return x1[:, None] * x2
+
+
+@overload
+def cross(x1: Tensor[Same], x2: Tensor[Same], /, *, axis: int = -1) -> Tensor[Same, AnyShape]: ...
+@overload
+def cross(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.cross")
+def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    """The cross product of vectors of size 3 along `axis`. The other axes broadcast.
+
+    Examples
+    --------
+    >>> tt.linalg.cross(tt.tensor([1, 0, 0]), tt.tensor([0, 1, 0]))
+    Tensor([0, 0, 1], dtype=int64, shape=(3,))
+    """
+    x1, x2 = promoted(x1, x2)
+    require("cross", x1, NUMBERS)
+    if x1.shape[axis] != 3 or x2.shape[axis] != 3:
+        raise ShapeError("needs vectors of size 3")
+    if axis >= 0 and x1.ndim != x2.ndim:
+        raise ShapeError("needs a negative axis for operands of different rank")
+    a, b = widened(x1), widened(x2)
+    ahead, behind = [1, 2, 0], [2, 0, 1]
+    gained = _turned(a, axis, ahead) * _turned(b, axis, behind)
+    return narrowed(gained - _turned(a, axis, behind) * _turned(b, axis, ahead), x1)
+
+
+def _turned(x: Any, axis: int, order: list[int]) -> Any:
+    return x[along(one_axis(axis, x), order)]

@@ -1,0 +1,227 @@
+"""Linear systems, inverses and determinants."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, overload
+
+import numpy as np
+from typing_extensions import TypeVar
+
+from typedtensor._dtypes import DType, int64
+from typedtensor._engine.nodes import OUTPUT, Namespace, Output, Value
+from typedtensor._engine.tape import is_tracked, record, record_joint
+from typedtensor._engine.traced import Array, Traced, wrap
+from typedtensor._errors import GradientError
+from typedtensor._ops.arguments import operand, promoted, require, widened
+from typedtensor._ops.gradients import raw, zero
+from typedtensor._ops.linalg.cofactors import det_gradient
+from typedtensor._ops.linalg.factorizations import svd
+from typedtensor._ops.linalg.operands import inexact, matrices, narrowed, squares
+from typedtensor._ops.refusal import op_named
+from typedtensor._ops.signatures import AnyShape, D, FloatT, InexactT, S, SameFloat
+from typedtensor._rules.domains import NUMBERS
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+SignT_co = TypeVar("SignT_co", covariant=True, default=Any)
+LogT_co = TypeVar("LogT_co", covariant=True, default=Any)
+
+
+class SlogdetResult(NamedTuple, Generic[SignT_co, LogT_co]):
+    """The determinant is `sign * exp(logabsdet)`."""
+
+    sign: SignT_co
+    logabsdet: LogT_co
+
+
+@overload
+def solve(x1: Tensor[SameFloat], x2: Tensor[SameFloat], /) -> Tensor[SameFloat, AnyShape]: ...
+@overload
+def solve(x1: Tensor, x2: Tensor, /) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.solve")
+def solve(x1: Any, x2: Any, /) -> Any:
+    """The `y` for which `x1 @ y` is `x2`. `x2` counts as a vector only if it has one axis.
+
+    A singular `x1` raises `LinAlgError`.
+
+    Examples
+    --------
+    >>> tt.linalg.solve(tt.tensor([[2.0, 0.0], [1.0, 1.0]]), tt.tensor([4.0, 5.0]))
+    Tensor([2., 3.], dtype=float32, shape=(2,))
+    """
+    x1, x2 = promoted(x1, x2)
+    a, b = squares(x1), inexact(x2)
+    values = np.linalg.solve(a._data, b._data)
+    (solution,) = record_joint([values], (a, b), _solve_gradient, a, OUTPUT, b._data.ndim == 1)
+    return narrowed(solution, x1)
+
+
+def _solve_gradient(
+    xp: Namespace, gs: Sequence[Value], needs: Sequence[bool], a: Value, y: Value, is_vector: bool
+) -> tuple[Value, Value]:
+    g, y = (gs[0][..., None], y[..., None]) if is_vector else (gs[0], y)
+    share = xp.linalg.solve(a.mT, g)
+    return -share @ y.mT if needs[0] else None, share[..., 0] if is_vector else share
+
+
+@overload
+def inv(x: Tensor[InexactT, S], /) -> Tensor[InexactT, S]: ...
+@overload
+def inv(x: Tensor[DType, S], /) -> Tensor[Any, S]: ...
+@op_named("linalg.inv")
+def inv(x: Any, /) -> Any:
+    """The inverse of each matrix. A singular one raises `LinAlgError`.
+
+    Examples
+    --------
+    >>> tt.linalg.inv(tt.tensor([[4.0]]))
+    Tensor([[0.25]], dtype=float32, shape=(1, 1))
+    """
+    a = squares(x)
+    return narrowed(record(np.linalg.inv(a._data), (a, _inv_gradient, OUTPUT)), x)
+
+
+def _inv_gradient(xp: Namespace, g: Value, inverse: Value) -> Value:
+    return -inverse.mT @ g @ inverse.mT
+
+
+@overload
+def det(x: Tensor[InexactT], /) -> Tensor[InexactT, AnyShape]: ...
+@overload
+def det(x: Tensor, /) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.det")
+def det(x: Any, /) -> Any:
+    """The determinant of each matrix. Its derivatives are right at singular matrices too.
+
+    Examples
+    --------
+    >>> tt.linalg.det(tt.tensor([[1.0, 2.0], [3.0, 4.0]]))
+    Tensor(-2., dtype=float32, shape=())
+    """
+    a = squares(x)
+    return narrowed(record(np.linalg.det(a._data), (a, det_gradient, a, OUTPUT)), x)
+
+
+@overload
+def slogdet(
+    x: Tensor[FloatT], /
+) -> SlogdetResult[Tensor[FloatT, AnyShape], Tensor[FloatT, AnyShape]]: ...
+@overload
+def slogdet(x: Tensor, /) -> SlogdetResult[Tensor[Any, AnyShape], Tensor[Any, AnyShape]]: ...
+@op_named("linalg.slogdet")
+def slogdet(x: Any, /) -> Any:
+    """The determinant's sign and the logarithm of its size, which does not overflow.
+
+    A singular matrix gives 0 and `-inf`, and a gradient through that raises `GradientError`.
+
+    Examples
+    --------
+    >>> tt.linalg.slogdet(-tt.eye(3)).sign
+    Tensor(-1., dtype=float32, shape=())
+    """
+    a = squares(x)
+    parts = record_joint(np.linalg.slogdet(a._data), (a,), _slogdet_gradient, a, Output(0))
+    return SlogdetResult(*(narrowed(part, x) for part in parts))
+
+
+def _slogdet_gradient(
+    xp: Namespace, gs: Sequence[Value], needs: Sequence[bool], a: Value, sign: Value
+) -> tuple[Value]:
+    g, singular = gs[1], np.asarray(raw(sign) == 0)
+    if g is None:
+        return (xp.zeros_like(a),)
+    if singular.any():
+        if (singular & (raw(g) != 0)).any():
+            raise GradientError("slogdet has no gradient at a singular matrix, but det has")
+        a = xp.where(singular[..., None, None], xp.eye(a.shape[-1], dtype=a.dtype), a)
+    return (g[..., None, None] * xp.linalg.inv(a).mT,)
+
+
+@op_named("linalg.matrix_power")
+def matrix_power(x: Tensor[D, S], n: int, /) -> Tensor[D, S]:
+    """Each matrix multiplied by itself `n` times; its inverse, if `n` is negative.
+
+    Integers stay exact, and so take no negative `n`.
+
+    Examples
+    --------
+    >>> tt.linalg.matrix_power(tt.tensor([[1, 1], [1, 0]]), 10)[0]
+    Tensor([89, 55], dtype=int64, shape=(2,))
+    """
+    n, size = operator.index(n), squares(x)._data.shape[-1]
+    require("matrix_power", x, ("floating", "complex") if n < 0 else NUMBERS)
+    if n == 0:
+        identities = np.zeros_like(x._data)
+        identities[...] = np.eye(size)
+        return record(identities, (x, zero))
+    base = widened(x) if n > 0 else inv(widened(x))
+    power = base.copy()
+    for bit in f"{abs(n):b}"[1:]:
+        power = power @ power @ base if bit == "1" else power @ power
+    return narrowed(power, x)
+
+
+@overload
+def pinv(
+    x: Tensor[InexactT], /, *, rtol: float | Tensor | None = None
+) -> Tensor[InexactT, AnyShape]: ...
+@overload
+def pinv(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.pinv")
+def pinv(x: Any, /, *, rtol: Any = None) -> Any:
+    """The Moore-Penrose pseudo-inverse. The gradient is that at constant rank.
+
+    Parameters
+    ----------
+    rtol
+        Singular values up to `rtol` times the largest count as zero. The default is the
+        machine epsilon times the longer side. A tensor gives each matrix its own.
+
+    Examples
+    --------
+    >>> tt.linalg.pinv(tt.tensor([[1.0], [1.0]]))
+    Tensor([[0.5, 0.5]], dtype=float32, shape=(1, 2))
+    """
+    a = matrices(x)
+    u, s, vh = np.linalg.svd(a._data, full_matrices=False)
+    kept = _above_cutoff(s, a, rtol)
+    if is_tracked(a) and (_above_cutoff(s, a, None) & ~kept).any():
+        # More than rounding noise is cut off, and the gradient must follow what is left.
+        left, values, right = svd(a, full_matrices=False)
+        weights = kept / (values + ~kept)
+        return narrowed(right.mT * weights[..., None, :] @ left.mT, x)
+    scales = np.divide(1, s, where=kept, out=np.zeros_like(s))
+    inverse = vh.mT.conj() * scales[..., None, :] @ u.mT.conj()
+    return narrowed(record(inverse, (a, _pinv_gradient, a, OUTPUT)), x)
+
+
+def _pinv_gradient(xp: Namespace, g: Value, a: Value, inverse: Value) -> Value:
+    if a.shape[-2] < a.shape[-1]:
+        return _pinv_gradient(xp, g.mT, a.mT, inverse.mT).mT
+    # Grouped so that no product is square in the longer side.
+    onto_rows, g_inverse = inverse @ a, g @ inverse.mT
+    off_columns = (g.mT - a @ g_inverse.mT) @ (inverse @ inverse.mT)
+    moved = inverse @ g.mT
+    return off_columns + inverse.mT @ (moved - moved @ onto_rows - g_inverse)
+
+
+@op_named("linalg.matrix_rank")
+def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor[int64, AnyShape]:
+    """How many singular values of each matrix `pinv` would keep.
+
+    Examples
+    --------
+    >>> tt.linalg.matrix_rank(tt.ones((3, 3)))
+    Tensor(1, dtype=int64, shape=())
+    """
+    a = matrices(x)
+    return wrap(_above_cutoff(np.linalg.svdvals(a._data), a, rtol).sum(-1, np.int64))
+
+
+def _above_cutoff(s: Array, a: Traced, rtol: object) -> Array:
+    rtol = max(a._data.shape[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
+    relative = np.broadcast_to(raw(operand(rtol)), s.shape[:-1])[..., None]
+    return np.asarray((s > relative * s[..., :1]) & (s > 0))

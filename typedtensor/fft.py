@@ -1,0 +1,39 @@
+"""Discrete Fourier transforms: the `fft` extension of the array API standard.
+
+Results keep their input's precision; integers and half precision count as float32.
+The transforms work on complex numbers, and so refuse a tensor that needs a gradient.
+"""
+
+from typedtensor._ops.fourier import (
+    fft,
+    fftfreq,
+    fftn,
+    fftshift,
+    hfft,
+    ifft,
+    ifftn,
+    ifftshift,
+    ihfft,
+    irfft,
+    irfftn,
+    rfft,
+    rfftfreq,
+    rfftn,
+)
+
+__all__ = [
+    "fft",
+    "fftfreq",
+    "fftn",
+    "fftshift",
+    "hfft",
+    "ifft",
+    "ifftn",
+    "ifftshift",
+    "ihfft",
+    "irfft",
+    "irfftn",
+    "rfft",
+    "rfftfreq",
+    "rfftn",
+]
