@@ -74,10 +74,10 @@ def test_a_checkpoint_that_does_not_fit_lists_why_and_changes_nothing(path):
     saved = new_run(seed=0, width=4)
     train(saved, 1)
     tt.save_checkpoint(path, **saved)
-    run = new_run(seed=1)
+    run = new_run(seed=1) | {"critic": nn.Linear(1, 1)}
     before = weights(run), run["scheduler"].state_dict(), tt.get_rng_state().tolist()
     with pytest.raises(ValueError, match=r"(?s)run\.safetensors.*0\.weight.*exp_avg.*critic"):
-        tt.load_checkpoint(path, **run, critic=nn.Linear(1, 1))
+        tt.load_checkpoint(path, **run)
     assert (weights(run), run["scheduler"].state_dict(), tt.get_rng_state().tolist()) == before
 
 

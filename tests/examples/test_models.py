@@ -46,17 +46,19 @@ def test_generation_stays_within_the_context(gpt2):
 def test_gpt2_learns_a_pattern_in_flat_memory_over_1000_steps(gpt2):
     steps = train.train(gpt2, tt.arange(110) % 11, steps=1000, batch_size=2)
 
-    def blocks_after(count):
+    def garbage_and_blocks_after(count):
         assert all(np.isfinite(loss) for loss in islice(steps, count))
-        return sys.getallocatedblocks()
+        # Collecting also empties Python's free lists. Every live array holds a block.
+        return gc.collect(), sys.getallocatedblocks()
 
-    # With the collector off, a reference cycle counts as a leak. Every array is a block too.
     gc.disable()
     try:
-        warm = blocks_after(100)
-        assert blocks_after(900) - warm < 450
+        _, early = garbage_and_blocks_after(50)
+        garbage, late = garbage_and_blocks_after(950)
     finally:
         gc.enable()
+    assert garbage == 0
+    assert late - early < 200
     assert list(map(int, generate(gpt2, tt.tensor([[7, 8]]), 5))) == [9, 10, 0, 1, 2]
 
 

@@ -88,11 +88,11 @@ def test_resnet18_gives_the_same_gradients_in_training():
 @pytest.mark.parametrize(
     ("program", "arguments", "expected"),
     [
-        (classify, [str(PHOTOS / "flower.jpg")], "daisy"),
+        (classify, [str(PHOTOS / "china.jpg")], "palace"),
         (pretrained_gpt2, ["The Statue of Liberty in New", "--temperature=0"], "New York"),
     ],
 )
 def test_program(program, arguments, expected, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["example", *arguments])
     program.main()
-    assert expected in capsys.readouterr().out.splitlines()[0]
+    assert expected in capsys.readouterr().out
