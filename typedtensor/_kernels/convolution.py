@@ -46,7 +46,7 @@ def conv2d(
 
     def patches_of(images: Array) -> Array:
         patches = new_patches(len(images))
-        unfold.uncut((images, patches), down, across)
+        unfold.uncut((patches, images), down, across)
         return as_matrices(patches)
 
     def forward(part: slice) -> None:
@@ -96,7 +96,7 @@ def conv2d(
 
 
 @Loop
-def unfold(images: Array, patches: Array, down: Sweep, across: Sweep) -> None:
+def unfold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
     """Fill (C, taps, N, OH, OW) patches with what each tap reads, and zeros for padding."""
     for tap, (outputs, inputs) in enumerate(regions(down, across)):
         plane = patches[:, tap]

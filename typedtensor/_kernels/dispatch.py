@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 BLOCK: Final = 1 << 16
 # The fewest elements that repay waking another thread.
 SHARE: Final = 1 << 16
+_SINGLE: Final = np.dtype(np.float32)
 
 
 @cache
@@ -32,13 +33,11 @@ def compiled_loops() -> dict[str, Callable[..., Any]]:
 def choose_compiled(name: str, arrays: Sequence[Array | None]) -> Callable[..., Any] | None:
     """The Numba loop of that name, if there is one and the first array is its kind of work."""
     first = arrays[0]
-    if first is None or first.dtype != np.float32:
+    if first is None or first.size < LARGE or first.dtype != _SINGLE:
         return None
-    present = [array for array in arrays if array is not None]
-    if max(array.size for array in present) < LARGE:
-        return None
-    if not all(array.flags.c_contiguous and array.flags.aligned for array in present):
-        return None
+    for array in arrays:
+        if array is not None and not (array.flags.c_contiguous and array.flags.aligned):
+            return None
     return compiled_loops().get(name)
 
 
@@ -63,6 +62,8 @@ class Loop(Generic[Result]):
             return [self.reference(*cut, *whole)]
         length = len(cut[0])
         compiled = choose_compiled(self.name, cut)
+        if compiled and size < 2 * SHARE:
+            return [compiled(*cut, *whole)]
         function = compiled or self.reference
         step = length if compiled else BLOCK * length // size
 

@@ -75,10 +75,11 @@ def product(a: Array, b: Array, bias: Array | None = None) -> Array:
 def _multiply(a: Array, b: Array, bias: Array | None, out: Array) -> None:
     # Every thread reads the whole of the operand that is not cut, so cut the larger.
     by_rows = a.size >= b.size
+    function = np.multiply if len(b) == 1 else np.matmul  # NumPy's outer product is slow
 
     def multiply(part: slice) -> None:
         rows, columns = (part, slice(None)) if by_rows else (slice(None), part)
-        piece = np.matmul(a[rows], b[:, columns], out=out[rows, columns])
+        piece = function(a[rows], b[:, columns], out=out[rows, columns])
         if bias is not None:
             piece += bias[columns]
 

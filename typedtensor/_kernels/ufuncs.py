@@ -1,60 +1,64 @@
 """NumPy's elementwise functions on large arrays: on threads, into recycled memory."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array
 from typedtensor._kernels.dispatch import SHARE, Loop, choose_compiled
-from typedtensor._kernels.memory import empty_in_order, memory_order, packed
+from typedtensor._kernels.memory import empty, empty_in_order, memory_order, packed
 from typedtensor._kernels.threads import divide, parallel
 
 
 def elementwise(ufunc: np.ufunc, *operands: Any, out: Array | None = None) -> Array:
     """`ufunc(*operands, out=out)`, with NumPy's broadcasting, dtypes and warnings."""
     shape = np.broadcast(*operands).shape if out is None else out.shape
-    if not _worth_cutting(shape, operands, out):
+    if math.prod(shape) < LARGE or (out is not None and _overlaps(out, operands)):
         return np.asarray(ufunc(*operands, out=out))
     if out is None:
         kinds = [
-            type(x) if type(x) in (int, float, complex) else np.result_type(x) for x in operands
+            getattr(x, "dtype", np.dtype(bool) if type(x) is bool else type(x)) for x in operands
         ]
         out = _allocate(shape, ufunc.resolve_dtypes((*kinds, None))[-1], operands)
-    target, *sources = _align(out, operands)
     compiled = None
-    if ufunc.nin == 1 and np.shape(sources[0]) == (target.size,) and sources[0].dtype == out.dtype:
-        compiled = choose_compiled(ufunc.__name__, (sources[0], target))
+    if len(operands) == 1 and _is_like(operands[0], out):
+        target, source = _align(out, operands)
+        compiled = choose_compiled(ufunc.__name__, (source, target))
+    if compiled is not None:
 
-    def apply(target: Array, *sources: Any) -> None:
-        if compiled is None:
-            ufunc(*sources, out=target)
-            return
-        # A compiled loop stops short of special values, whose results and warnings are NumPy's.
-        done = compiled(sources[0], target)
-        ufunc(sources[0][done:], out=target[done:])
+        def apply(part: slice) -> None:
+            # The loop stops short of special values, whose results and warnings are NumPy's.
+            done = part.start + compiled(source[part], target[part])
+            ufunc(source[done : part.stop], out=target[done : part.stop])
 
-    _share(apply, target, sources)
+        parallel(apply, divide(len(target), out.size // SHARE))
+    elif out.size < 4 * SHARE:
+        ufunc(*operands, out=out)
+    else:
+        target, *sources = _align(out, operands)
+        parallel(
+            lambda part: ufunc(
+                *[x[part] if _has_axes(x) else x for x in sources], out=target[part]
+            ),
+            divide(len(target), out.size // (2 * SHARE)),
+        )
     return out
 
 
 def clamp(x: Array, low: Array | None, high: Array | None, out: Array | None = None) -> Array:
-    """`minimum(maximum(x, low), high)` in one pass, without any bound that is None."""
-    if low is None or high is None:
-        if low is not None:
-            return elementwise(np.maximum, x, low, out=out)
-        return elementwise(np.minimum, x, x if high is None else high, out=out)
-    operands = (x, low, high)
-    shape = np.broadcast(*operands).shape if out is None else out.shape
-    if np.ndim(low) or np.ndim(high) or not _worth_cutting(shape, operands, out):
-        return elementwise(np.minimum, elementwise(np.maximum, x, low), high, out=out)
-    if out is None:
-        out = _allocate(shape, x.dtype, operands)
-    target, source = _align(out, (x,))
-    if source.shape == target.shape and source.dtype == target.dtype:
-        clamp_between((source, target), x.dtype.type(low), x.dtype.type(high))
-        return out
+    """`minimum(maximum(x, low), high)`, without any bound that is None."""
+    if high is None:
+        return elementwise(np.maximum, x, x if low is None else low, out=out)
+    if low is None:
+        return elementwise(np.minimum, x, high, out=out)
+    if x.size >= LARGE and not (_has_axes(low) or _has_axes(high)):
+        out = _allocate(x.shape, x.dtype, (x,)) if out is None else out
+        if _is_like(x, out) and not _overlaps(out, (x,)):
+            target, source = _align(out, (x,))
+            clamp_between((source, target), x.dtype.type(low), x.dtype.type(high))
+            return out
     return elementwise(np.minimum, elementwise(np.maximum, x, low), high, out=out)
 
 
@@ -70,48 +74,53 @@ def map_elements(loop: Loop[None], inputs: tuple[Array, ...]) -> Array:
         out = np.empty(last.shape, last.dtype)
         loop.reference(*inputs, out)
         return out
-    order = memory_order(last)
-    out = empty_in_order(last.shape, last.dtype, order)
-    loop([packed(array.transpose(order)).reshape(-1) for array in (*inputs, out)])
+    out = _allocate(last.shape, last.dtype, (last,))
+    order = memory_order(out)
+    loop([packed(array.transpose(order)).ravel() for array in (*inputs, out)])
     return out
 
 
-def _worth_cutting(shape: tuple[int, ...], operands: Sequence[Any], out: Array | None) -> bool:
-    """Whether the result is large, and no part of `out` is an input to another part."""
-    if math.prod(shape) < LARGE:
-        return False
-    return out is None or all(
-        x is out or not np.may_share_memory(x, out) or _same_view(x, out) for x in operands
+def _has_axes(x: Any) -> bool:
+    return getattr(x, "ndim", 0) > 0
+
+
+def _is_like(x: Any, out: Array) -> bool:
+    return _has_axes(x) and (x.shape, x.dtype) == (out.shape, out.dtype)
+
+
+def _overlaps(out: Array, operands: Sequence[Any]) -> bool:
+    """Whether one part of `out` may be an input to another part."""
+    return any(
+        x is not out
+        and np.may_share_memory(x, out)
+        and x.__array_interface__ != out.__array_interface__
+        for x in operands
     )
-
-
-def _same_view(a: Array, b: Array) -> bool:
-    return a.__array_interface__ == b.__array_interface__
 
 
 def _allocate(shape: tuple[int, ...], dtype: np.dtype[Any], operands: Sequence[Any]) -> Array:
     """Room for a result, laid out like the first operand of its shape."""
-    model = next((x for x in operands if np.shape(x) == shape), None)
-    return empty_in_order(shape, dtype, range(len(shape)) if model is None else memory_order(model))
+    for x in operands:
+        if _has_axes(x) and x.shape == shape:
+            if x.flags.c_contiguous:
+                break
+            return empty_in_order(shape, dtype, memory_order(x))
+    return empty(shape, dtype)
 
 
 def _align(out: Array, operands: Sequence[Any]) -> list[Any]:
     """Views of `out` and the operands with one shape and a long first axis; scalars as they are."""
-    order = memory_order(out)
     views = [out, *operands]
-    positions = [position for position, x in enumerate(views) if np.ndim(x)]
-    for position in positions:
-        x = views[position]
-        x = x if x.shape == out.shape else np.broadcast_to(x, out.shape)
-        views[position] = x.transpose(order).squeeze()
-    if all(views[position].flags.c_contiguous for position in positions):
-        for position in positions:
-            views[position] = views[position].reshape(-1)
-    return views
+    if all(x.shape == out.shape and x.flags.c_contiguous for x in views if _has_axes(x)):
+        return [x.ravel() if _has_axes(x) else x for x in views]
+    order = memory_order(out)
+    if order != sorted(order):
+        out, *operands = [_reorder(x, out.shape, order) for x in views]
+        return _align(out, operands)
+    return [_reorder(x, out.shape, order).squeeze() if _has_axes(x) else x for x in views]
 
 
-def _share(apply: Callable[..., None], target: Array, sources: Sequence[Any]) -> None:
-    def run(part: slice) -> None:
-        apply(target[part], *[x[part] if np.ndim(x) else x for x in sources])
-
-    parallel(run, divide(len(target), target.size // (2 * SHARE)))
+def _reorder(x: Any, shape: tuple[int, ...], order: list[int]) -> Any:
+    if not _has_axes(x):
+        return x
+    return (x if x.shape == shape else np.broadcast_to(x, shape)).transpose(order)

@@ -30,6 +30,13 @@ def _within(x: Scalar, limit: Scalar) -> Scalar:
 
 
 @loop
+def clamp_between(x: Array, out: Array, low: Scalar, high: Scalar) -> None:
+    has_nan = np.isnan(low) or np.isnan(high)
+    for i in range(len(out)):
+        out[i] = f32(np.nan) if has_nan else at_most(at_least(x[i], low), high)
+
+
+@loop
 def relu_gradients(grad: Array, output: Array, out: Array) -> None:
     for i in range(len(out)):
         upstream = grad[i]

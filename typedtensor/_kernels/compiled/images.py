@@ -11,8 +11,10 @@ from numpy import uintp
 
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, template
-from typedtensor._kernels.compiled.scalars import ZERO
+from typedtensor._kernels.compiled.scalars import ZERO, at_least
 from typedtensor._kernels.windows import Sweep
+
+_NOWHERE = np.uint32(2**32 - 1)  # -1, unsigned
 
 
 @template
@@ -78,7 +80,7 @@ def _copy_shifted(
 
 
 @loop
-def unfold(images: Array, patches: Array, down: Sweep, across: Sweep) -> None:
+def unfold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
     count, channels, height, width = images.shape
     taps, pixels = patches.shape[1], down.size * across.size
     keeps_rows = down.stride == across.stride == 1 and across.size == width
@@ -116,42 +118,58 @@ def fold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
 
 
 @inline
-def _keep_larger(arrays: tuple[Array, ...], output: int, source: int) -> None:
-    x, maxima = arrays
-    value, best = x[source], maxima[output]
-    maxima[output] = value if (value > best) | (value != value) else best
+def _note(arrays: tuple[Array, ...], output: int, source: int) -> None:
+    arrays[0][output] = source
+
+
+@inline
+def _offsets(width: int, down: Sweep, across: Sweep) -> Array:
+    """Per tap and output, the offset that it reads in a plane, or -1 in the padding.
+
+    Pooled rows are short. With this table a whole plane is one loop, long enough to vectorise.
+    """
+    offsets = np.full((len(down.taps) * len(across.taps), down.size * across.size), -1, np.int32)
+    for tap in range(len(offsets)):
+        _visit_tap(_note, (offsets[tap],), 0, 0, width, down, across, tap)
+    return offsets
+
+
+@inline
+def _gather(plane: Array, offsets: Array, values: Array) -> None:
+    for i in range(len(offsets)):
+        values[i] = plane[np.uint32(max(offsets[i], 0))]
 
 
 @loop
 def window_maxima(x: Array, out: Array, down: Sweep, across: Sweep) -> None:
-    planes, height, width = x.shape
-    pixels = down.size * across.size
-    arrays = x.reshape(-1), out.reshape(-1)
-    for plane in range(planes):
-        target, source = plane * pixels, plane * height * width
-        _fill(arrays[1], target, pixels, np.float32(-np.inf))
-        for tap in range(len(down.taps) * len(across.taps)):
-            _visit_tap(_keep_larger, arrays, target, source, width, down, across, tap)
-
-
-@inline
-def _claim(arrays: tuple[Array, ...], output: int, source: int) -> None:
-    x, maxima, unclaimed, out = arrays
-    value, left = x[source], unclaimed[output]
-    wins = (value == maxima[output]) | (value != value)
-    out[source] += left if wins else ZERO
-    unclaimed[output] = ZERO if wins else left
+    table = _offsets(x.shape[2], down, across)
+    values = np.empty(table.shape[1], np.float32)
+    for plane in range(len(x)):
+        best = out[plane].reshape(-1)
+        _fill(best, 0, len(best), np.float32(-np.inf))
+        for offsets in table:
+            _gather(x[plane].reshape(-1), offsets, values)
+            for i in range(len(best)):
+                value = values[i] if offsets[i] >= 0 else np.float32(-np.inf)
+                best[i] = value if value != value else at_least(best[i], value)
 
 
 @loop
 def window_maxima_backward(
     x: Array, maxima: Array, grad: Array, out: Array, down: Sweep, across: Sweep
 ) -> None:
-    planes, height, width = x.shape
-    pixels = down.size * across.size
-    arrays = x.reshape(-1), maxima.reshape(-1), grad.flatten(), out.reshape(-1)
-    for plane in range(planes):
-        target, source = plane * pixels, plane * height * width
-        _fill(arrays[3], source, height * width, ZERO)
-        for tap in range(len(down.taps) * len(across.taps)):
-            _visit_tap(_claim, arrays, target, source, width, down, across, tap)
+    table = _offsets(x.shape[2], down, across)
+    values, winners = np.empty(table.shape[1], np.float32), np.empty(table.shape[1], np.uint32)
+    for plane in range(len(x)):
+        best, upstream = maxima[plane].reshape(-1), grad[plane].reshape(-1)
+        winners[:] = _NOWHERE
+        for offsets in table:
+            _gather(x[plane].reshape(-1), offsets, values)
+            for i in range(len(best)):
+                offset, wins = np.uint32(offsets[i]), (values[i] == best[i]) | np.isnan(values[i])
+                winners[i] = min(winners[i], offset if wins else _NOWHERE)
+        target = out[plane].reshape(-1)
+        _fill(target, 0, len(target), ZERO)
+        for i in range(len(best)):
+            if winners[i] != _NOWHERE:
+                target[winners[i]] += upstream[i]
