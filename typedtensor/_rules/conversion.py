@@ -1,7 +1,8 @@
 """Rules of leaving a tensor or changing its kind: dtypes, Python scalars, iteration and masks."""
 
 from typedtensor._errors import ShapeError
-from typedtensor._rules.elementwise import combined
+from typedtensor._rules.creation import asarray
+from typedtensor._rules.elementwise import require_holds
 from typedtensor._rules.shapes import Shape, fits_into, replace_axis, show, size_at, unify
 from typedtensor._rules.sizes import UNKNOWN, Formula, Size
 from typedtensor._rules.specs import (
@@ -12,7 +13,6 @@ from typedtensor._rules.specs import (
     as_shape,
     as_tensor,
     by_name,
-    promoted,
     require,
     require_castable,
 )
@@ -65,11 +65,10 @@ def jacobian(output: object, input: object, /) -> TensorSpec:
     return varied.with_shape(as_tensor(output).shape + varied.shape)
 
 
-def masked(data: object, /, valid: object = None, dtype: object = None) -> TensorSpec:
-    tensor = as_tensor(_without_gaps(data))
-    return with_mask(
-        tensor.with_dtype(as_dtype(dtype, tensor.dtype)), True if valid is None else valid
-    )
+def masked(data: object, dtype: object = None, **options: object) -> TensorSpec:
+    if dtype is None and _is_all_gaps(data):
+        dtype = "float32"
+    return with_mask(asarray(_without_gaps(data), dtype, **options), True)
 
 
 def with_mask(x: object, /, valid: object) -> TensorSpec:
@@ -81,7 +80,11 @@ def with_mask(x: object, /, valid: object) -> TensorSpec:
 
 
 def fill_masked(x: object, /, value: object) -> TensorSpec:
-    return TensorSpec(promoted(x, value), combined("bool", x, value).shape)
+    tensor, fill = as_tensor(x), as_tensor(value)
+    if not fits_into(fill.shape, tensor.shape):
+        raise ShapeError(f"cannot broadcast the value {show(fill.shape)} to {show(tensor.shape)}")
+    require_holds(tensor.dtype, fill.dtype)
+    return TensorSpec(tensor.dtype, tensor.shape)
 
 
 def compress(x: object, /) -> TensorSpec:
@@ -91,6 +94,10 @@ def compress(x: object, /) -> TensorSpec:
 def _require_one_element(shape: Shape, advice: str) -> None:
     if any(isinstance(size, int | Formula) and size != 1 for size in shape):
         raise ShapeError(f"needs a tensor of one element, not {show(shape)}; {advice}")
+
+
+def _is_all_gaps(data: object) -> bool:
+    return all(map(_is_all_gaps, data)) if isinstance(data, list | tuple) else data is None
 
 
 def _without_gaps(data: object) -> object:

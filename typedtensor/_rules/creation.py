@@ -44,9 +44,9 @@ def like(x: object, /, dtype: object = None, **options: object) -> TensorSpec:
     return created(tensor.shape, tensor.dtype, dtype, **options)
 
 
-def asarray(x: object, /, dtype: object = None, **options: object) -> TensorSpec:
-    require_castable(as_tensor(x).dtype, as_dtype(dtype))
-    return like(x, dtype, **options)
+def asarray(data: object, dtype: object = None, **options: object) -> TensorSpec:
+    require_castable(as_tensor(data).dtype, as_dtype(dtype))
+    return like(data, dtype, **options)
 
 
 def full_like(x: object, /, fill_value: object, **options: object) -> TensorSpec:

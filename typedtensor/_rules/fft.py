@@ -11,7 +11,7 @@ from typedtensor._rules.elementwise import in_domain
 from typedtensor._rules.joining import roll
 from typedtensor._rules.promotion import promote_scalar, real_part
 from typedtensor._rules.shapes import blurred, is_ranked, replace_axis, show, size_at
-from typedtensor._rules.sizes import UNKNOWN, Size, assume_exact
+from typedtensor._rules.sizes import Size, unless_rounded
 from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor, by_name
 
 
@@ -40,9 +40,7 @@ def _halved(size: Size) -> Size:
 
 
 def _doubled(size: Size) -> Size:
-    doubled = 2 * (size - 1)
-    # `irfft(rfft(x))` has the length of `x` only if that is even, as its author may well know.
-    return doubled if assume_exact(doubled) == doubled else UNKNOWN
+    return unless_rounded(2 * (size - 1))
 
 
 _COMPLEX: Final = Transform(Domain(ALL, _complex), _whole, _whole)

@@ -31,6 +31,7 @@ from typedtensor._rules.sizes import (
     Vague,
     differ,
     is_negative,
+    named,
     symbols,
 )
 from typedtensor._rules.specs import (
@@ -106,7 +107,8 @@ def sliced(size: Size, part: slice) -> Size:
         in_range = part.stop is SOME or is_negative(part.stop) is False
         return (part.stop + step - 1) // step if in_range else UNKNOWN
     if isinstance(size, Vague):
-        return size
+        length = sliced(named("N"), part)
+        return length if isinstance(length, int) or length is UNKNOWN else size
     first, last = (size - 1, -1) if backward else (0, size)
     start, stop = _position(part.start, size, first), _position(part.stop, size, last)
     span, stride = (start - stop, -step) if backward else (stop - start, step)

@@ -21,7 +21,7 @@ from typedtensor._rules.shapes import (
     unify,
     with_rank,
 )
-from typedtensor._rules.sizes import UNKNOWN, Size, assume_exact, divide
+from typedtensor._rules.sizes import UNKNOWN, Size, assume_exact, divide, unless_rounded
 from typedtensor._rules.specs import (
     Repeated,
     TensorSpec,
@@ -49,11 +49,11 @@ def concat(arrays: object, /, *, axis: object = 0) -> TensorSpec:
             )
         others = merged
     total = sum(size_at(tensor.shape, axis) for tensor in tensors)
-    if isinstance(arrays, Repeated):
-        total = assume_exact(total * arrays.length)
-    elif assume_exact(total) != total:
-        # Two halves `D//2` make `D` only if it is even, which the program may or may not assume.
-        total = UNKNOWN
+    total = (
+        assume_exact(total * arrays.length)
+        if isinstance(arrays, Repeated)
+        else unless_rounded(total)
+    )
     masked = any(tensor.masked for tensor in tensors)
     return TensorSpec(promoted(*tensors), replace_axis(others, axis, total), masked)
 
@@ -139,7 +139,9 @@ def repeat(x: object, repeats: object, /, *, axis: object = None) -> TensorSpec:
     if not fits_into(counts.shape, (size,)):
         raise ShapeError(f"needs one count or {size}, not {show(counts.shape)}")
     (times,) = require_sizes((as_size(repeats),))
-    return tensor.with_shape(replace_axis(tensor.shape, axis, size * as_size(times)))
+    return tensor.with_shape(
+        replace_axis(tensor.shape, axis, unless_rounded(size * as_size(times)))
+    )
 
 
 def tile(x: object, repetitions: object, /) -> TensorSpec:
@@ -148,7 +150,9 @@ def tile(x: object, repetitions: object, /) -> TensorSpec:
         return tensor.with_shape(ANY_SHAPE)
     missing = len(counts) - len(tensor.shape) if is_ranked(tensor.shape) else 0
     batch, sizes = split_last((1,) * missing + tensor.shape, len(counts))
-    return tensor.with_shape((*batch, *(a * b for a, b in zip(sizes, counts, strict=True))))
+    return tensor.with_shape(
+        (*batch, *(unless_rounded(a * b) for a, b in zip(sizes, counts, strict=True)))
+    )
 
 
 def flip(x: object, /, *, axis: object = None) -> TensorSpec:

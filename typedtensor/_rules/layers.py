@@ -80,10 +80,10 @@ def multihead_attention(
     is_causal: object = False,
 ) -> tuple[TensorSpec, object]:
     width, heads, batch_first, key_width, value_width, dtype = layer
-    result = floating(query, key=key, value=value, weight=_weight(dtype))
     shape = as_tensor(query).shape
     ending_in(shape, (as_size(width),))
     layout = _sequence_layout(shape, batch_first)
+    result = floating(query, key=key, value=value, weight=_weight(dtype))
     if layout is None:
         return TensorSpec(result, shape), UNKNOWN
     batch, length = layout
@@ -104,13 +104,13 @@ def multihead_attention(
 
 def gru(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, TensorSpec]:
     inputs, hidden, depth, batch_first, bidirectional, dtype = layer
-    result = floating(x, weight=_weight(dtype), state=hx)
     directions = 1 + bidirectional if isinstance(bidirectional, bool) else UNKNOWN
     shape = as_tensor(x).shape
     output = (*ending_in(shape, (as_size(inputs),)), as_size(hidden) * directions)
     layout = _sequence_layout(shape, batch_first)
     batch = layout[0] if layout else (UNKNOWN,) if len(shape) == 3 else ANY_SHAPE
     state = require_shape((as_size(depth) * directions, *batch, as_size(hidden)), hx=hx)
+    result = floating(x, weight=_weight(dtype), state=hx)
     return TensorSpec(result, output), TensorSpec(result, state)
 
 

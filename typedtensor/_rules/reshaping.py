@@ -214,8 +214,10 @@ def _inferred(shape: Shape, wanted: Shape) -> Size:
     before, after = _sizes_apart_from_segments(shape, tuple(s for s in wanted if s != -1))
     if 0 in wanted:
         raise ShapeError(f"cannot work out the -1 in {show(wanted)}, which also holds a 0")
-    total, given = assume_exact(product(before)), assume_exact(product(after))
-    size = divide(total, given)
+    total, given = product(before), product(after)
+    if divide(total, given) * given != total:
+        total, given = (assume_exact(size, everywhere=True) for size in (total, given))
+    size = assume_exact(divide(total, given))
     if isinstance(size, int) and differ(size * given, total):
         raise ShapeError(
             f"cannot turn {show(shape)} into {show(wanted)}: "

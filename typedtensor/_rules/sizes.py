@@ -205,16 +205,27 @@ def common(left: Size, right: Size) -> Size:
     return min(left, right, key=lambda size: (size is UNKNOWN, size is SOME, len(str(size))))
 
 
-def assume_exact(size: Size) -> Size:
-    """The size if its divisions leave no remainder, so that `H*(D//H)` is `D`."""
-    for factors, _ in size.terms if isinstance(size, Formula) else ():
-        for factor in factors:
-            if isinstance(factor, Quotient) and isinstance(size, Formula):
-                multiple = _sum(_times(_terms(factor.denominator), [((factor,), 1)]))
-                times, rest = _long_division(size, multiple)
-                if rest == 0 and not differ(multiple, factor.numerator):
-                    return assume_exact(times * factor.numerator)
+def assume_exact(size: Size, *, everywhere: bool = False) -> Size:
+    """The size if the divisions that it undoes leave no remainder, so that `H*(D//H)` is `D`.
+
+    In `8*(H//2)` the 8 is most likely unrelated to the 2: only `everywhere` makes it `4*H`.
+    """
+    if not isinstance(size, Formula):
+        return size
+    for factor in size.terms[0][0]:
+        if isinstance(factor, Quotient):
+            whole, by = factor.numerator, factor.denominator
+            times, rest = _long_division(size, _sum(_times(_terms(by), [((factor,), 1)])))
+            if rest == 0 and (everywhere or isinstance(by, Formula) or _terms(times)[0][1] == 1):
+                # A constant below the divisor is what rounds up, as in `(D + 1)//2`.
+                rounding = dict(_terms(whole)).get((), 0) if isinstance(by, int) else 0
+                return assume_exact(times * (whole - rounding), everywhere=everywhere)
     return size
+
+
+def unless_rounded(size: Size) -> Size:
+    """The size, unless it is like `2*(D//2)`, which a program may or may not take to be `D`."""
+    return size if assume_exact(size) == size else UNKNOWN
 
 
 def is_negative(size: Size) -> bool | None:
