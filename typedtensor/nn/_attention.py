@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any, Generic, cast
 
+import numpy as np
+
 from typedtensor import _dtypes
+from typedtensor._engine.traced import wrap
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._ops.indexing import split
-from typedtensor._ops.selection import where
 from typedtensor._ops.signatures import AnyShape
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional, init
@@ -184,7 +186,7 @@ class MultiheadAttention(Module, Generic[Dim, Heads, BatchFirst, KeyDim, ValueDi
             wanted = " or ".join(map(str, shapes))
             raise ShapeError(f"MultiheadAttention needs {name} of shape {wanted}, not {mask.shape}")
         if mask.dtype is _dtypes.bool:
-            return where(mask, -math.inf, 0.0)
+            return wrap(np.where(mask._data, np.float32(-np.inf), np.float32(0)))
         if not issubclass(mask.dtype, _dtypes.Floating):
             raise DTypeError(
                 f"MultiheadAttention needs a bool or floating {name}, not {mask.dtype.__name__}"

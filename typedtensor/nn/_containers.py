@@ -32,13 +32,13 @@ class Sequential(Module, Generic[*Layers]):
     _layers: tuple[*Layers]
 
     def __init__(self, *layers: *Layers) -> None:
-        for position, layer in enumerate(layers):
+        self._layers = layers
+        for position, layer in enumerate(self):
             if isinstance(layer, type) or not callable(layer):
                 raise TypeError(
                     "Sequential takes each layer as an argument of its own, "
                     f"but argument {position} is a {type(layer).__name__}"
                 )
-        self._layers = layers
 
     def __call__(self, x: Tensor, /) -> Tensor[Any, tuple[Any, ...]]:
         for layer in self:
@@ -56,7 +56,7 @@ class Sequential(Module, Generic[*Layers]):
     @overload
     def __getitem__(self, index: slice) -> "Sequential[*tuple[Any, ...]]": ...
     def __getitem__(self, index: int | slice) -> Any:
-        return Sequential(*self._layers[index]) if isinstance(index, slice) else self._layers[index]
+        return Sequential(*[*self][index]) if isinstance(index, slice) else [*self][index]
 
     def _attributes(self) -> Iterable[tuple[object, object]]:
         others = (item for item in vars(self).items() if item[0] != "_layers")

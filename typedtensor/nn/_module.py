@@ -43,9 +43,10 @@ class Module:
     if not TYPE_CHECKING:  # a checker that saw this would accept any misspelt attribute
 
         def __setattr__(self, name: str, value: object) -> None:
-            if isinstance(value, Buffer):
+            before = vars(self).get(name)
+            if isinstance(value, Buffer) and value is not before:
                 vars(self)["_buffers"] = {**self._buffers, name: value.persistent}
-            elif isinstance(vars(self).get(name), Parameter) and type(value) is Tensor:
+            elif isinstance(before, Parameter) and type(value) is Tensor:
                 raise TypeError(
                     f"{type(self).__name__}.{name} is a Parameter, and a plain Tensor in its place "
                     f"would not be trained; assign nn.Parameter(value), or write {name}[...] = "

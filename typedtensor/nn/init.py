@@ -140,7 +140,7 @@ def kaiming_uniform_(
     *,
     rng: Generator | None = None,
 ) -> TensorT:
-    """Fill uniformly, with a standard deviation of `calculate_gain(nonlinearity, a) / sqrt(fan)`."""
+    """Fill uniformly, with standard deviation `calculate_gain(nonlinearity, a) / sqrt(fan)`."""
     bound = math.sqrt(3) * calculate_gain(nonlinearity, a) * _spread(tensor, mode)
     return uniform_(tensor, -bound, bound, rng=rng)
 

@@ -89,7 +89,7 @@ def _elu_rule(xp: Namespace, g: Value, x: Value, alpha: float) -> Value:
 def gelu(
     x: Tensor[FloatT, S], /, approximate: Literal["none", "tanh"] = "none"
 ) -> Tensor[FloatT, S]:
-    """`x` times the standard normal distribution function at `x`, or GPT-2's `"tanh"` form of it."""
+    """`x` times the standard normal CDF at `x`, or its `"tanh"` approximation."""
     uses_tanh = choice("gelu", "approximate", approximate, ("none", "tanh")) == "tanh"
     return _pointwise(x, _kernels.gelu, _gelu_rule, uses_tanh)
 

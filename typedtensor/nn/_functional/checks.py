@@ -1,47 +1,34 @@
 """Reading and checking the arguments of layers and their functions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import TypeAlias
 
 from typedtensor._dtypes import NAME
+from typedtensor._engine.traced import Traced
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import sizes
+from typedtensor._ops.arguments import NumPyDType, sizes
 from typedtensor._rules import catalog
 from typedtensor._rules.specs import TensorSpec
 
 Sizes: TypeAlias = int | Sequence[int]  # one for all axes, or one for each
 
-_PLAIN = frozenset({type(None), bool, int, str, tuple})
 
-
-def accept(name: str, *arguments: Any, **options: object) -> None:
-    """Raise unless the op's rule accepts these tensors and plain values.
+def accept(name: str, *tensors: Traced | None, **options: Hashable) -> None:
+    """Raise unless the op's rule accepts these tensors and options.
 
     For ops whose kernels would not notice a misfit. The rule runs once for each set of shapes.
     """
     _accept(
-        name,
-        *[
-            item if type(item) in _PLAIN else (item._data.dtype, item._data.shape)
-            for item in arguments
-        ],
-        **options,
+        name, *[None if x is None else (x._data.dtype, x._data.shape) for x in tensors], **options
     )
 
 
 @lru_cache(maxsize=1024)
-def _accept(name: str, *arguments: object, **options: object) -> None:
-    catalog.apply(name, list(map(_spec, arguments)), options)
-
-
-def _spec(argument: object) -> object:
-    match argument:
-        case (np.dtype() as dtype, tuple(shape)):
-            return TensorSpec(NAME[dtype], shape)
-    return argument
+def _accept(
+    name: str, *tensors: tuple[NumPyDType, tuple[int, ...]] | None, **options: Hashable
+) -> None:
+    catalog.apply(name, [x and TensorSpec(NAME[x[0]], x[1]) for x in tensors], options)
 
 
 def per_axis(owner: str, name: str, value: Sizes, axes: int, least: int = 1) -> tuple[int, ...]:

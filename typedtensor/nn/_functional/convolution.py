@@ -92,7 +92,8 @@ def _convolve(
     steps, gaps = per_axis(name, "stride", stride, axes), per_axis(name, "dilation", dilation, axes)
     kernel = per_axis(name, "the weight's kernel size", weight._data.shape[2:], axes)
     before, after = zip(*margins(name, padding, kernel, steps, gaps), strict=True)
-    accept(name, x, weight, bias, steps, before if before == after else "same", gaps, int(groups))
+    edges = before if before == after else "same"
+    accept(name, x, weight, bias, stride=steps, padding=edges, dilation=gaps, groups=groups)
     if before != after:
         x = pad_images(x, [(0, end - start) for start, end in zip(before, after, strict=True)])
     if axes == 1:

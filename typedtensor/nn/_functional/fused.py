@@ -13,7 +13,7 @@ from typedtensor._dtypes import HALF
 from typedtensor._engine.backward import propagate, seed
 from typedtensor._engine.nodes import OUTPUT, Namespace, Value
 from typedtensor._engine.tape import is_tracked, private_copy, record_joint
-from typedtensor._engine.traced import Array
+from typedtensor._engine.traced import Array, Traced
 from typedtensor._kernels import Pullback
 from typedtensor._ops.arguments import wide_array
 from typedtensor._tensor import Tensor
@@ -34,13 +34,13 @@ def fused(
     The result has the dtype of the first operand. `keeps_output` says that the kernel's pullback
     reads its output, which may then not be overwritten.
     """
-    arrays: list[Any] = []
-    held: list[Tensor | None] = []
-    for operand in operands:
-        if operand is not None and operand._memory.foreign and is_tracked(*operands):
-            operand = private_copy(operand)  # type: ignore[assignment]
-        held.append(operand)
-        arrays.append(None if operand is None else operand._data)
+    held: list[Traced | None] = [*operands]
+    arrays: list[Any] = [None] * len(held)
+    for position, operand in enumerate(held):
+        if operand is not None:
+            if operand._memory.foreign and is_tracked(*operands):
+                held[position] = operand = private_copy(operand)
+            arrays[position] = operand._data
     dtype = arrays[0].dtype
     if dtype in HALF:
         arrays = [None if array is None else wide_array(array) for array in arrays]

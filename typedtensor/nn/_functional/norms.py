@@ -1,15 +1,17 @@
 """Layer, RMS and batch normalisation."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from typedtensor import _kernels
+from typedtensor._dtypes import FLOATING
 from typedtensor._engine.tape import refuse_tracked
 from typedtensor._engine.traced import Array
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import sizes, wide_array, working_dtype
+from typedtensor._ops.arguments import sizes, wide_array
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import FloatT, S
 from typedtensor._tensor import Tensor
@@ -34,9 +36,9 @@ def layer_norm(
     >>> tt.nn.functional.layer_norm(tt.tensor([[10.0, 30.0]]), 2, eps=0).tolist()
     [[-1.0, 1.0]]
     """
-    shape = sizes(normalized_shape)
-    accept("layer_norm", input, shape, weight, bias)
-    return _over_last_axes(_kernels.layer_norm, _layer_norm, shape, eps, input, weight, bias)
+    return _over_last_axes(
+        _kernels.layer_norm, _layer_norm, normalized_shape, eps, input, weight, bias
+    )
 
 
 @op
@@ -50,21 +52,24 @@ def rms_norm(
 
     `eps` defaults to the machine epsilon of float64 for that dtype, and else of float32.
     """
-    shape = sizes(normalized_shape)
-    accept("rms_norm", input, shape, weight)
     if eps is None:
-        eps = float(np.finfo(working_dtype(input._data.dtype)).eps)
-    return _over_last_axes(_kernels.rms_norm, _rms_norm, shape, eps, input, weight)
+        eps = 2.0 ** (-52 if input._data.dtype == np.float64 else -23)
+    return _over_last_axes(_kernels.rms_norm, _rms_norm, normalized_shape, eps, input, weight)
 
 
 def _over_last_axes(
     kernel: Kernel,
     definition: Definition,
-    shape: tuple[int, ...],
+    normalized_shape: Sizes,
     eps: float,
     x: Tensor,
     *vectors: Tensor | None,
-) -> Tensor:
+) -> Tensor[Any, Any]:
+    data, shape = x._data, sizes(normalized_shape)
+    given = {(vector._data.dtype, vector._data.shape) for vector in vectors if vector is not None}
+    given.add((data.dtype, data.shape[data.ndim - len(shape) :]))
+    if given != {(data.dtype, shape)} or data.dtype not in FLOATING:
+        raise ShapeError("needs floating operands that end in normalized_shape")
     if len(shape) == 1:
         return fused(kernel, definition, (x, *vectors), float(eps))
     width = math.prod(shape)

@@ -120,7 +120,8 @@ def _geometry(
     steps = kernel if stride is None else per_axis(name, "stride", stride, axes)
     edges = per_axis(name, "padding", padding, axes, least=0)
     gaps = per_axis(name, "dilation", dilation, axes)
-    accept(f"max_pool{axes}d", x, kernel, steps, edges, gaps, bool(ceil_mode))
+    window = {"kernel_size": kernel, "stride": steps, "padding": edges, "dilation": gaps}
+    accept(f"max_pool{axes}d", x, **window, ceil_mode=bool(ceil_mode))
     if any(2 * edge > size for edge, size in zip(edges, kernel, strict=True)):
         raise ValueError(f"{name} can pad by at most half its kernel {kernel_size}, not {padding}")
     return as_pair(kernel), as_pair(steps), as_pair(edges, height=0), as_pair(gaps)
@@ -163,13 +164,13 @@ def _means(
     # Pooling ones shows what each window's sum is divided by.
     plane = np.ones((1, 1, *x.shape[2:]), x._data.dtype)
     means, _ = _kernels.avg_pool2d(plane, kernel, stride, padding, ceil_mode, count_include_pad)
-    return sums(x) * (means / sums(wrap(plane)))
+    return sums(x) * (wrap(means) / sums(wrap(plane)))
 
 
 def _adaptive_pool(axes: int, x: Tensor, output_size: Any) -> Tensor[Any, Any]:
     name = f"adaptive_avg_pool{axes}d"
     wanted = tuple(output_size) if isinstance(output_size, tuple | list) else (output_size,) * axes
-    accept(name, x, wanted)
+    accept(name, x, output_size=wanted)
     lengths = x.shape[-axes:]
     if 0 in lengths:
         raise ShapeError(f"{name} cannot average over an empty axis of {x.shape}")
