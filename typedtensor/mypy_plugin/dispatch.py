@@ -1,19 +1,15 @@
 """Which part of the plugin answers each of mypy's hooks."""
 
-import hashlib
-import sys
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, Final, TypeAlias
 
 from mypy import plugin as hooks
 from mypy.nodes import TypeAlias as AliasNode
-from mypy.options import Options
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type
 
-from typedtensor.mypy_plugin import annotations, attributes, calls, jaxtyping, layers, ops
+from typedtensor.mypy_plugin import attributes, calls, hints, jaxtyping, layers, ops
 from typedtensor.mypy_plugin.reading import MASKED, TENSOR, UNTRACKED, read_tensor
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.writing import Writer
@@ -21,72 +17,60 @@ from typedtensor.mypy_plugin.writing import Writer
 Answer: TypeAlias = Callable[[Site, Any], Type]
 Hook: TypeAlias = Callable[[Any], Any]
 
-# mypy types these well alone.
-_FOREIGN: Final = sys.stdlib_module_names | {"numpy", "_typeshed", "typing_extensions"}
 # mypy names a call that no signature hook has seen like this: "grow of Net".
 _UNANNOUNCED: Final = " of "
 
 
-class TensorPlugin(hooks.Plugin):
-    """The first plugin to claim a name wins, and this one claims widely: list it last."""
+class Dispatcher:
+    """Each public method gives the hook for a full name, or None to leave the name to mypy."""
 
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._write = Writer(self.lookup_fully_qualified)
-        self._default = DefaultPlugin(options)
+    def __init__(self, plugin: hooks.Plugin) -> None:
+        self._lookup = plugin.lookup_fully_qualified
+        self._write = Writer(self._lookup)
+        self._default = DefaultPlugin(plugin.options)
         self._left_to_mypy: set[str] = set()
 
-    def report_config_data(self, ctx: hooks.ReportConfigContext) -> str | None:
-        package = ctx.id.partition(".")[0]
-        if package == "typedtensor" or (package in _FOREIGN and ctx.path.endswith(".pyi")):
-            return None
-        return _source_hash()
-
-    def get_customize_class_mro_hook(self, fullname: str) -> Hook | None:
+    def class_hook(self, fullname: str) -> Hook | None:
         return _make_subtype_of_all if fullname == UNTRACKED else None
 
-    def get_type_analyze_hook(self, fullname: str) -> Hook | None:
+    def annotation(self, fullname: str) -> Hook | None:
         if fullname in self._left_to_mypy:
             self._left_to_mypy.remove(fullname)
             return None
-        if fullname in annotations.FORMULAS:
-            return partial(annotations.formula, self._write, annotations.FORMULAS[fullname])
+        if fullname in hints.FORMULAS:
+            return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
             return lambda ctx: jaxtyping.annotated(self._write, ctx, self._plain(fullname, ctx))
-        symbol = None if self._is_foreign(fullname) else self.lookup_fully_qualified(fullname)
-        if symbol and isinstance(symbol.node, AliasNode) and annotations.has_formula(symbol.node):
-            return lambda ctx: annotations.simplest(self._write, self._plain(fullname, ctx))
+        symbol = self._lookup(fullname)
+        if symbol and isinstance(symbol.node, AliasNode) and hints.has_formula(symbol.node):
+            return lambda ctx: hints.simplest(self._write, self._plain(fullname, ctx))
         return None
 
-    def get_function_signature_hook(self, fullname: str) -> Hook | None:
-        if self._is_foreign(fullname) or self._default.get_function_signature_hook(fullname):
+    def function_signature(self, fullname: str) -> Hook | None:
+        if self._default.get_function_signature_hook(fullname):
             return None
-        if fullname in annotations.TAKING_HINTS:
-            return partial(self._signature, annotations.giving_hint)
+        if fullname in hints.TAKING_HINTS:
+            return partial(self._signature, hints.giving_hint)
         if fullname == ops.DIM or ops.function_op(fullname):
             return partial(self._signature, ops.signature)
         return partial(self._signature, partial(calls.signature, fullname))
 
-    def get_method_signature_hook(self, fullname: str) -> Hook | None:
-        if self._is_foreign(fullname):
-            return None
+    def method_signature(self, fullname: str) -> Hook | None:
         is_op = self._library_method(fullname) is not None
         return partial(
             self._signature, ops.signature if is_op else partial(calls.signature, fullname)
         )
 
-    def get_function_hook(self, fullname: str) -> Hook | None:
+    def function(self, fullname: str) -> Hook | None:
         answer = calls.unannounced if _UNANNOUNCED in fullname else ops.function(fullname)
         return partial(self._result, answer) if answer else None
 
-    def get_method_hook(self, fullname: str) -> Hook | None:
+    def method(self, fullname: str) -> Hook | None:
         name, separator, _ = fullname.partition(_UNANNOUNCED)
         answer = partial(_unannounced_method, name) if separator else self._library_method(fullname)
         return partial(self._result, answer) if answer else None
 
-    def get_attribute_hook(self, fullname: str) -> Hook | None:
-        if self._is_foreign(fullname):
-            return None
+    def attribute(self, fullname: str) -> Hook | None:
         owner, _, name = fullname.rpartition(".")
         if not owner.startswith("typedtensor."):
             return lambda ctx: self._write.simplified(ctx.default_attr_type)
@@ -95,13 +79,6 @@ class TensorPlugin(hooks.Plugin):
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
-
-    def _is_foreign(self, fullname: str) -> bool:
-        package, dot, _ = fullname.partition(".")
-        if not dot or package not in _FOREIGN:
-            return False
-        module = (self._modules or {}).get(package)
-        return module is not None and module.is_stub
 
     def _library_method(self, fullname: str) -> Answer | None:
         """What answers a method of a tensor or a layer, be it called on a subclass."""
@@ -144,11 +121,3 @@ def _unannounced_method(name: str, site: Site, call: hooks.MethodContext) -> Typ
 
 def _make_subtype_of_all(ctx: hooks.ClassDefContext) -> None:
     ctx.cls.info.fallback_to_any = True
-
-
-@cache
-def _source_hash() -> str:
-    """mypy's cache must not outlive a change to the rules, but mypy hashes only the entry file."""
-    package = Path(__file__).parent
-    files = sorted([*package.glob("*.py"), *package.with_name("_rules").glob("*.py")])
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -96,6 +96,12 @@ def _methods() -> Iterator[tuple[str, Op]]:
 
 
 METHODS: Final = {**{name: Op(name, name) for name in catalog.RULES}, **dict(_methods())}
+# `matmul` and `linalg.matmul` are one function, and no other two ops share a last name.
+_FUNCTIONS: Final = {
+    name.rpartition(".")[2]: Op(name, name)
+    for name in sorted(catalog.RULES, key=len, reverse=True)
+    if not name.startswith("nn.")
+}
 _CONVERTING: Final = {
     f"builtins.{name}": Op(name, f"{name}()") for name in ("bool", "float", "int")
 }
@@ -106,11 +112,7 @@ _ITERATING: Final = {
 
 def function_op(fullname: str) -> Op | None:
     """The op that a function of the library is."""
-    if not fullname.startswith(MODULES):
-        return None
-    *packages, name = fullname.split(".")
-    candidates = [*(f"{package}.{name}" for package in packages), name]
-    return next((Op(rule, rule) for rule in candidates if rule in catalog.RULES), None)
+    return _FUNCTIONS.get(fullname.rpartition(".")[2]) if fullname.startswith(MODULES) else None
 
 
 def function(fullname: str) -> Callable[[Site, FunctionContext], Type] | None:

@@ -75,7 +75,8 @@ class Scope:
 
     @cached_property
     def _expressions(self) -> list[Expression]:
-        return [found for statement in self._body for found in get_subexpressions(statement)]
+        found = (inner for statement in self._body for inner in get_subexpressions(statement))
+        return list(dict.fromkeys(found))
 
     @cached_property
     def _names(self) -> dict[str, list[NameExpr]]:

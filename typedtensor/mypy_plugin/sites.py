@@ -27,6 +27,7 @@ from mypy.types import CallableType, TypeVarTupleType, Instance, ProperType, Typ
 
 from typedtensor._errors import DTypeError
 from typedtensor._rules.shapes import ANY_AXES, Segment
+from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.reading import (
     MASKED,
     TENSOR,
@@ -39,16 +40,6 @@ from typedtensor.mypy_plugin.scopes import Scope, scope_of
 from typedtensor.mypy_plugin.trees import parts, rewrite
 from typedtensor.mypy_plugin.writing import ANY, Writer
 
-CODES: Final = {
-    name: ErrorCode(name, description, "Tensors", default_enabled=name != "tensor-untracked")
-    for name, description in {
-        "tensor-shape": "Check that the shapes of tensors fit",
-        "tensor-dtype": "Check that an op can work on a dtype",
-        "tensor-broadcast": "Report broadcasting that crosses one size with itself",
-        "tensor-reshape": "Report a reshape that scrambles a named axis",
-        "tensor-untracked": "Report an op whose result loses a size or its rank",
-    }.items()
-}
 
 
 class Site:

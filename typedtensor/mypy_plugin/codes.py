@@ -1,0 +1,16 @@
+"""The error codes. mypy knows a code once it is made, which must be before it reads options."""
+
+from typing import Final
+
+from mypy.errorcodes import ErrorCode
+
+CODES: Final = {
+    name: ErrorCode(name, description, "Tensors", default_enabled=name != "tensor-untracked")
+    for name, description in {
+        "tensor-shape": "Check that the shapes of tensors fit",
+        "tensor-dtype": "Check that an op can work on a dtype",
+        "tensor-broadcast": "Report broadcasting that crosses one size with itself",
+        "tensor-reshape": "Report a reshape that scrambles a named axis",
+        "tensor-untracked": "Report an op whose result loses a size or its rank",
+    }.items()
+}
