@@ -80,7 +80,9 @@ class Builder:
             return self._class_of(hint, source)
         if origin is tuple and hint is not typing.Tuple:  # noqa: UP006
             return self._tuple(hint, source)
-        if arguments and origin in (*forms.UNIONS, typing.Annotated, *_COLLECTIONS, *_MAPPINGS):
+        if origin in forms.UNIONS and Any in arguments:
+            return self._leaf(Any, source)
+        if arguments and (origin in (*forms.UNIONS, typing.Annotated) or _is_container(hint)):
             return self._composite(hint, source)
         if isinstance(cls := origin or hint, type) and _declares_fields(cls, arguments):
             return self._record(hint, cls, source)
@@ -178,7 +180,8 @@ class Builder:
         return self._shape(hint, source) if hint in self.names else self.check(tuple, source)
 
     def _composite(self, hint: Any, source: str) -> Check:
-        origin, arguments = get_origin(hint), get_args(hint)
+        origin: Any = get_origin(hint)
+        arguments = get_args(hint)
         check: Check
         if origin in forms.UNIONS:
             parts = [self.check(arm, source) for arm in arguments if arm is not NoneType]
@@ -190,9 +193,9 @@ class Builder:
             check = checks.AllOf(hint, source, [*parts, validators])
         else:
             parts = [self.item(argument, source) for argument in arguments]
-            kind = checks.Entries if origin in _MAPPINGS else checks.Items
-            if len(parts) != (2 if origin in _MAPPINGS else 1):
-                raise TypeError(f"{forms.show_hint(hint)} has the wrong number of arguments")
+            kind = checks.Entries if issubclass(origin, abc.Mapping) else checks.Items
+            if kind is checks.Entries and len(parts) == 1:  # ModuleDict[M]
+                parts.insert(0, self._leaf(Any, source))
             check = kind(hint, source, origin, *parts)
         return self._unless_plain(check, parts)
 
@@ -262,6 +265,20 @@ def _is_self(scope: Scope, is_class: bool) -> Callable[[Any], bool]:
         return any(base.__qualname__ == name for base in bases)
 
     return accepts
+
+
+def _is_container(hint: Any) -> bool:
+    """Whether the arguments are the types of the items, or of the keys and values."""
+    cls, count = get_origin(hint), len(get_args(hint))
+    if cls in (*_COLLECTIONS, *_MAPPINGS):
+        if count != (2 if cls in _MAPPINGS else 1):
+            raise TypeError(f"{forms.show_hint(hint)} has the wrong number of arguments")
+        return True
+    # A subclass such as `class ModuleList(Module, list[M])`.
+    return count == 1 and any(
+        get_origin(base) in (list, dict) and isinstance(get_args(base)[-1], TypeVar)
+        for base in getattr(cls, "__orig_bases__", ())
+    )
 
 
 def _declares_fields(cls: type, arguments: tuple[object, ...]) -> bool:

@@ -1,5 +1,6 @@
 """What `Tensor[...]` and the size types evaluate to."""
 
+from builtins import tuple as Shape
 from typing import Any, TypeVar
 
 from typing_extensions import TypeAliasType
@@ -7,8 +8,6 @@ from typing_extensions import TypeAliasType
 from typedtensor._hints.hint import tensor_hint
 
 __all__ = ["Add", "Broadcast", "Div", "Mul", "Shape", "Sub", "tensor_hint"]
-
-Shape = tuple
 
 A = TypeVar("A")
 B = TypeVar("B")
