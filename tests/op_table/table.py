@@ -12,7 +12,7 @@ import typedtensor as tt
 from typedtensor._autograd.trees import leaves, rebuild
 from typedtensor._dtypes import BY_NAME
 from typedtensor._engine.traced import wrap
-from typedtensor._ops.refusal import _spec as describe
+from typedtensor._ops.refusal import describe
 from typedtensor._rules.catalog import RULES
 
 OPS = [

@@ -10,6 +10,7 @@ from tests.op_table.table import OPS, TYPICAL_SIZES, Sample
 from typedtensor._autograd.trees import leaves
 from typedtensor._dtypes import BY_NAME
 
+REFUSING_CODES = {"tensor-shape", "tensor-dtype", "arg-type", "call-overload", "type-var"}
 HEADER = f"""\
 from typing import Literal as L, assert_type
 import numpy as np
@@ -64,28 +65,29 @@ def claims(sample):
 
 
 def cases(op):
-    """Each line to check, with whether mypy must refuse it."""
+    """Each sample to check, with whether mypy must refuse it."""
     for call in op.calls:
-        sample = Sample(op, call, op.usual_dtype)
-        yield function(sample, claims(sample)), False
+        yield Sample(op, call, op.usual_dtype), False
     for dtype in ("bool", "uint8", "float64", "complex64"):
         if (sample := Sample(op, op.calls[0], dtype)).follows_dtype:
-            refused = dtype not in op.dtypes
-            yield function(sample, () if refused else claims(sample)), refused
+            yield sample, dtype not in op.dtypes
     for call in op.bad:
-        yield function(Sample(op, call, op.usual_dtype), ()), True
+        yield Sample(op, call, op.usual_dtype), True
 
 
 def test_mypy_agrees_with_every_record():
-    lines = [case for op in OPS for case in cases(op)]
-    source = HEADER + "".join(f"def case{i}{line}\n" for i, (line, _) in enumerate(lines))
-    errors = {error.line: error.message for error in check({"table": source})["table"]}
-    first = HEADER.count("\n") + 1
-    faults = [
-        f"{line}\n    {errors.get(number, 'was not refused')}"
-        for number, (line, refused) in enumerate(lines, first)
-        if refused != (number in errors)
-    ]
-    assert min(errors) >= first
+    lines = dict(enumerate((case for op in OPS for case in cases(op)), HEADER.count("\n") + 1))
+    source = HEADER + "".join(
+        f"def case{number}{function(sample, () if refused else claims(sample))}\n"
+        for number, (sample, refused) in lines.items()
+    )
+    errors = {error.line: error for error in reversed(check({"table": source})["table"])}
+    assert errors.keys() <= lines.keys()
+    faults = []
+    for number, (sample, refused) in lines.items():
+        error = errors.get(number)
+        if not (error and error.code in REFUSING_CODES if refused else error is None):
+            said = error.message if error else "not refused"
+            faults.append(f"{sample.op}({sample.call}) on {sample.dtype}: {said}")
     if faults:
         pytest.fail(f"{len(faults)} of {len(lines)} calls:\n" + "\n".join(faults), pytrace=False)

@@ -68,7 +68,7 @@ def variable(source: AnyTensor) -> tuple[AnyTensor, Node]:
         copy._node = step = Step()
         step.describe(copy._data)
         step.links, step.outputs = [], ()
-        copy._memory.watched = True
+        copy._memory.watch()
     return copy, copy._node
 
 

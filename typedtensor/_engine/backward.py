@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from typedtensor._engine.mode import enable_grad
 from typedtensor._engine.nodes import Flow, Joint, Leaf, Namespace, Node, Patch, Value
@@ -46,7 +47,8 @@ def backward(
     claimed: set[int] = set()
     # Stored only now, so that a refused backward changes no `grad`.
     for node, g in found.items():
-        if isinstance(node, Leaf) and (leaf := node.tensor()) is not None:
+        leaf = node.tensor() if isinstance(node, Leaf) else None
+        if leaf is not None and leaf._node is not None:
             g = exclusive(g, leaf._data.dtype, claimed)
             if leaf._grad is not None:
                 with np.errstate(all="ignore"):
@@ -87,36 +89,37 @@ def propagate(
     needed = None if targets is None else _leading_to(targets, seeds, since)
     found: dict[Node, Value] = {}
     pending: dict[Node, Value] = {}
-    summed: set[Node] = set()  # nodes whose pending array was made here, and so can be added to
+    # The arrays that were made here, and so can be added to.
+    summed: dict[Node, Array] = {}
     # An op is younger than its inputs, so taking the youngest first visits users before sources.
     queue: list[tuple[int, Node]] = []
     flow = seeds if needed is None else [item for item in seeds if item[0] in needed]
     with np.errstate(all="ignore"), enable_grad():
         while True:
             for node, g in flow:
-                before = pending.get(node)
-                if before is None:
+                if node not in pending:
                     heappush(queue, (-node.order, node))
+                    if type(g) is not Patch:
+                        pending[node] = g
+                        continue
+                    pending[node] = summed[node] = np.zeros(node.shape, node.dtype)
+                elif node not in summed:
+                    if type(g) is not Patch:
+                        pending[node] = g = pending[node] + g
+                        if type(g) is ndarray:
+                            summed[node] = g
+                        continue
+                    pending[node] = summed[node] = np.array(pending[node])
                 if type(g) is Patch:
-                    if node not in summed:
-                        fresh = before is None
-                        before = np.zeros(node.shape, node.dtype) if fresh else np.array(before)
-                        pending[node] = before
-                        summed.add(node)
-                    g.add_to(pending[node])
-                elif before is None:
-                    pending[node] = g
-                elif node in summed:
-                    before += g
+                    g.add_to(summed[node])
                 else:
-                    pending[node] = g = before + g
-                    if type(g) is np.ndarray:
-                        summed.add(node)
+                    total = summed[node]
+                    total += g
             if not queue:
                 return found
             node = heappop(queue)[1]
             g = pending.pop(node)
-            summed.discard(node)
+            summed.pop(node, None)
             if type(node) is Leaf if targets is None else node in targets:
                 found[node] = g
                 if needed is None or not needed[node]:

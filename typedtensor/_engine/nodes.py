@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 from typedtensor import _kernels
 from typedtensor._dtypes import FLOATING, HALF
@@ -119,13 +120,8 @@ class Saving(Node):
             else:
                 values.append(item)
                 continue
-            if memory.foreign:
-                memory.notice_outside_write()
-            if memory.written_at > self.order:
-                raise GradientError(
-                    f"backward needs a {data.dtype} tensor of shape {data.shape} that was changed "
-                    "in place after it was used; write to a copy(), or use the out-of-place op"
-                )
+            if not memory.steady:
+                self._require_unchanged(data, memory)
             if xp is np:
                 item = data
             elif type(item) is Output:
@@ -133,6 +129,14 @@ class Saving(Node):
                 item._node = node
             values.append(item.astype(np.float32) if data.dtype in HALF else item)
         return values
+
+    def _require_unchanged(self, data: Array, memory: Memory) -> None:
+        memory.notice_outside_write()
+        if memory.written_at > self.order:
+            raise GradientError(
+                f"backward needs a {data.dtype} tensor of shape {data.shape} that was changed "
+                "in place after it was used; write to a copy(), or use the out-of-place op"
+            )
 
 
 class Step(Saving):
@@ -152,9 +156,18 @@ class Step(Saving):
             raise _freed()
         flow = []
         for parent, rule, saved in self.links:
-            if needed is None or parent in needed:
-                share = rule(xp, g, *self.unpack(xp, saved)) if saved else rule(xp, g)
-                flow.append((parent, parent.conform(xp, share)))
+            if needed is not None and parent not in needed:
+                continue
+            if not saved:
+                share = rule(xp, g)
+            elif len(saved) == 1:  # spelt out, since a starred call takes three times as long
+                share = rule(xp, g, self.unpack(xp, saved)[0])
+            else:
+                share = rule(xp, g, *self.unpack(xp, saved))
+            fits = type(share) is ndarray and share.dtype is parent.dtype
+            if not (fits and share.shape == parent.shape):
+                share = parent.conform(xp, share)
+            flow.append((parent, share))
         return flow
 
     def held(self) -> list[Any]:

@@ -8,8 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typedtensor._engine.mode import recording, tracing
-from typedtensor._engine.nodes import GRADIENT_DTYPE, Joint, Leaf, Node, Output, Port, Rule, Step
-from typedtensor._engine.traced import Array, Sharing, Traced, tick, wrap, wrap_shared
+from typedtensor._engine.nodes import (
+    GRADIENT_DTYPE,
+    OUTPUT,
+    Joint,
+    Leaf,
+    Node,
+    Output,
+    Port,
+    Rule,
+    Step,
+)
+from typedtensor._engine.traced import Array, Memory, Sharing, Traced, tick, wrap
 from typedtensor._errors import GradientError
 
 if TYPE_CHECKING:
@@ -23,19 +33,52 @@ def record(data: Any, *edges: tuple[Any, ...]) -> Tensor[Any, Any]:
     tracked tensors are dropped with what they would save. `OUTPUT` saves the result; values
     that are not tensors are kept as they are, so an array among them must be private to the op.
     """
+    # Every op comes through here, so the usual case makes as few calls as it can.
     result = wrap(data)
-    if recording.get():
-        _link(result, edges)
+    if not recording.get():
+        return result
+    links: list[tuple[Node, Rule, Sequence[Any]]] = []
+    outputs: Sequence[tuple[Array, Memory]] = ()
+    for edge in edges:
+        source = edge[0]
+        if not isinstance(source, Traced):
+            continue
+        parent = source._node
+        if not source._memory.steady and (parent is not None or source._sharing is not None):
+            current_node(source)  # refuses a node that is out of date
+        if parent is None:
+            continue
+        saved: Sequence[Any] = ()
+        if len(edge) > 2:
+            for item in (saved := edge[2:]):
+                if item is OUTPUT:
+                    outputs = ((result._data, result._memory),)
+                elif isinstance(item, Traced) and not item._memory.steady:
+                    saved = _guarded(saved)
+        links.append((parent, edge[1], saved))
+    if links:
+        data, memory = result._data, result._memory
+        dtype = GRADIENT_DTYPE.get(data.dtype)
+        if dtype is None:
+            _refuse_complex(data)
+            return result
+        result._node = node = Step()
+        node.dtype, node.shape, node.order = dtype, data.shape, tick()
+        node.links, node.outputs = links, outputs
+        node.origin = _calling_line() if tracing.get() else None
+        memory.watched = memory.steady = True
     return result
 
 
 def record_view(data: Array, base: Traced, rule: Rule, *saved: Any) -> Tensor[Any, Any]:
     """Wrap a result that is a view of `base`."""
-    result = wrap_shared(data, base._memory)
-    if recording.get():
-        _link(result, ((base, rule, *saved),))
-        if base._sharing is not Sharing.DETACHED:
-            result._sharing = Sharing.VIEW
+    result = record(data, (base, rule, *saved))
+    result._memory = memory = base._memory
+    result._since = memory.written_at
+    follows = recording.get() and base._sharing is not Sharing.DETACHED
+    result._sharing = Sharing.VIEW if follows else Sharing.DETACHED
+    if result._node is not None:
+        memory.watch()
     return result
 
 
@@ -63,14 +106,16 @@ def link_joint(
     """The recording half of `record_joint`, for inputs that are known by their nodes."""
     joint = Joint()
     joint.inputs, joint.count, joint.rule = parents, len(results), rule
-    joint.saved = [_guard(item) if isinstance(item, Traced) else item for item in saved]
+    joint.saved = _guarded(saved)
     saves_output = any(type(item) is Output for item in saved)
     joint.outputs = [(item._data, item._memory) for item in results] if saves_output else ()
     joint.order, joint.origin = tick(), _calling_line() if tracing.get() else None
     for index, result in enumerate(results):
-        if _takes_gradient(result._data):
+        if result._data.dtype in GRADIENT_DTYPE:
             result._node = Port(joint, index, result._data)
-            result._memory.watched = True
+            result._memory.watch()
+        else:
+            _refuse_complex(result._data)
 
 
 def is_tracked(*values: object) -> bool:
@@ -114,53 +159,24 @@ def private_copy(tensor: Traced) -> Traced:
     return copy
 
 
-def _link(result: Traced, edges: tuple[tuple[Any, ...], ...]) -> None:
-    links: list[tuple[Node, Rule, Sequence[Any]]] = []
-    saves_output = False
-    for edge in edges:
-        source = edge[0]
-        if not isinstance(source, Traced):
-            continue
-        memory = source._memory
-        untouched = not (memory.written_at or memory.foreign)
-        parent = source._node if untouched else current_node(source)
-        if parent is None:
-            continue
-        saved = []
-        for item in edge[2:]:
-            if isinstance(item, Traced):
-                item = _guard(item)
-            elif type(item) is Output:
-                saves_output = True
-            saved.append(item)
-        links.append((parent, edge[1], saved))
-    if links and _takes_gradient(data := result._data):
-        result._node = node = Step()
-        result._memory.watched = True
-        node.describe(data)
-        node.links = links
-        node.outputs = ((data, result._memory),) if saves_output else ()
-        if tracing.get():
-            node.origin = _calling_line()
+def _guarded(saved: Sequence[Any]) -> list[Any]:
+    """What to save: tensors are watched for writes, or copied if writes would go unnoticed."""
+    kept = []
+    for item in saved:
+        if isinstance(item, Traced):
+            if item._memory.foreign:
+                item = private_copy(item)
+            item._memory.watch()
+        kept.append(item)
+    return kept
 
 
-def _guard(tensor: Traced) -> Traced:
-    memory = tensor._memory
-    if memory.foreign:
-        return private_copy(tensor)
-    memory.watched = True
-    return tensor
-
-
-def _takes_gradient(data: Array) -> bool:
-    if data.dtype in GRADIENT_DTYPE:
-        return True
+def _refuse_complex(data: Array) -> None:
     if data.dtype.kind == "c":
         raise GradientError(
             "gradients through complex tensors are not supported; "
             "detach() the input, or use no_grad()"
         )
-    return False
 
 
 def _calling_line() -> str:

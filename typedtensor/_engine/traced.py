@@ -7,6 +7,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 # The only upward reference in the package. It is read when an op runs, never on import.
 from typedtensor import _tensor
@@ -19,6 +20,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 # Nodes and writes take their times from one clock. It versions memory and orders backward.
 tick: Final = count(1).__next__
+_allocate: Final = object.__new__
 
 
 class Memory:
@@ -30,18 +32,26 @@ class Memory:
     watched = False  # some gradient depends on these values staying as they are
     foreign = False  # other libraries can write here without telling us
     snapshot: tuple[Array, bytes] | None = None
+    steady = False  # watched, never written and not foreign: all that most ops need to ask
+
+    def watch(self) -> None:
+        self.watched = True
+        self.steady = not (self.written_at or self.foreign)
+
+    def notice_write(self) -> None:
+        self.written_at, self.steady = tick(), False
 
     def export(self, data: Array) -> None:
         """Give up control. A graph that already relies on the values gets a way to compare."""
         if self.watched and not self.foreign:
             whole = root(data)
             self.snapshot = whole, whole.tobytes()
-        self.foreign = True
+        self.foreign, self.steady = True, False
 
     def notice_outside_write(self) -> None:
         if self.snapshot is not None and self.snapshot[0].tobytes() != self.snapshot[1]:
             self.snapshot = None
-            self.written_at = tick()
+            self.notice_write()
 
 
 class Sharing(enum.Enum):
@@ -64,8 +74,8 @@ class Traced:
 
 def wrap(data: Any, cls: type[Tensor[Any, Any]] | None = None) -> Tensor[Any, Any]:
     """An untracked tensor that owns `data`, an array or a NumPy scalar that no one else holds."""
-    result = object.__new__(cls or _tensor.Tensor)
-    result._data = data if type(data) is np.ndarray else np.asarray(data)
+    result = _allocate(cls or _tensor.Tensor)
+    result._data = data if type(data) is ndarray else np.asarray(data)
     result._memory = Memory()
     result._node = result._grad = result._sharing = None
     result._since = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typedtensor._engine.mode import recording
 from typedtensor._engine.nodes import Leaf, Node, Step
 from typedtensor._engine.tape import current_node, private_copy
-from typedtensor._engine.traced import Array, Traced, tick
+from typedtensor._engine.traced import Array, Traced
 from typedtensor._errors import GradientError
 
 
@@ -13,7 +13,7 @@ def open_untracked(target: Traced) -> Array:
     """The array of `target`, for a write that is not recorded, such as an optimizer's."""
     if not target._data.flags.writeable:
         raise ValueError("the tensor is a read-only view; write to a copy()")
-    target._memory.written_at = tick()
+    target._memory.notice_write()
     return target._data
 
 
@@ -32,7 +32,7 @@ def open_tracked(op: str, target: Traced, node: Node | None) -> Array:
         )
     data = open_untracked(target)
     memory.tracked_at = target._since = memory.written_at
-    memory.watched = True
+    memory.watch()
     target._node = node
     return data
 
