@@ -182,8 +182,8 @@ def pinv(x: Any, /, *, rtol: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.linalg.pinv(tt.tensor([[1.0], [1.0]]))
-    Tensor([[0.5, 0.5]], dtype=float32, shape=(1, 2))
+    >>> tt.linalg.pinv(tt.tensor([[2.0], [0.0]]))
+    Tensor([[0.5, 0. ]], dtype=float32, shape=(1, 2))
     """
     a = matrices(x)
     u, s, vh = np.linalg.svd(a._data, full_matrices=False)
