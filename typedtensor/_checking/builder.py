@@ -20,6 +20,7 @@ from typedtensor._hints.hint import tensor_class
 from typedtensor._hints.reading import Reader, is_size
 from typedtensor._hints.states import Claim
 from typedtensor._masked import MaskedTensor
+from typedtensor._rules.shapes import Shape
 from typedtensor._rules.specs import ANY_DTYPE, TensorSpec
 from typedtensor._tensor import Tensor
 
@@ -55,6 +56,7 @@ class Builder:
         self.scope = scope
         self.names: set[object] = set()
         self.expressions: set[str] = set()
+        self.shapes: dict[Shape, None] = {}
         self._depth = 0
         self._open: dict[object, checks.AllOf] = {}
 
@@ -65,7 +67,9 @@ class Builder:
     def check(self, hint: Any, source: str) -> Check:
         origin, arguments = get_origin(hint), get_args(hint)
         if cls := tensor_class(hint):
-            return checks.Array(hint, source, cls, _claim(source, self._reader.tensor(*arguments)))
+            specs = self._reader.tensor(*arguments)
+            self.shapes.update(dict.fromkeys(spec.shape for spec in specs))
+            return checks.Array(hint, source, cls, _claim(source, specs))
         if isinstance(hint, type) and issubclass(hint, Tensor | MaskedTensor):
             return checks.Array(hint, source, hint, _claim(source, (TensorSpec(),)))
         if jaxtyping_hints.is_jaxtyping(hint):

@@ -47,7 +47,9 @@ class Check(ABC):
         found = f"{self.source} is {describe(value)}"
         return WrongType(f"{found}, but {show_hint(self.hint)} is expected")
 
-    def apply_inside(self, step: str, key: object, check: "Check", part: Any, state: State) -> State:
+    def apply_inside(
+        self, step: str, key: object, check: "Check", part: Any, state: State
+    ) -> State:
         """Check a part of the value. If it fails, the message says which part."""
         try:
             return check.apply(part, state)
@@ -230,7 +232,9 @@ class Tuple(Check):
                 state = self.apply_inside("[{}]", index, check, value[index], state)
         if self.rest is None:
             return state
-        return self.apply_inside("[{}:]" if start else "", start, self.rest, value[start:end], state)
+        return self.apply_inside(
+            "[{}:]" if start else "", start, self.rest, value[start:end], state
+        )
 
 
 @dataclass(slots=True, eq=False)

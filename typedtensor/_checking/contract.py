@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from inspect import Parameter
 from types import GenericAlias
-from typing import Any, Final, NamedTuple, ParamSpecArgs, ParamSpecKwargs, TypeAlias, get_args, get_origin
+from typing import (
+    Any,
+    Final,
+    NamedTuple,
+    ParamSpecArgs,
+    ParamSpecKwargs,
+    TypeAlias,
+    get_args,
+    get_origin,
+)
 
 from typedtensor._checking.builder import Builder
 from typedtensor._checking.checks import MISMATCHES, Check, Instance, SizeValue, describe
@@ -37,7 +46,7 @@ class Contract:
     """Raises `NameError` if an annotation names what is not defined, `TypeError` if it is unsound.
 
     `parameters` has a check for each annotated parameter; that of `*args` is for the whole tuple,
-    and that of `**kwargs` for the dict.
+    and that of `**kwargs` for the dict. `shapes` holds every shape that the signature declares.
     """
 
     def __init__(self, function: Callable[..., Any], scope: Scope) -> None:
@@ -52,6 +61,7 @@ class Contract:
             for text in sorted(builder.expressions)
         ]
         self._globals = scope.globals
+        self.shapes = builder.shapes
 
         kinds = {name: parameter.kind for name, parameter in self.signature.parameters.items()}
         checks = [(self.parameters.get(name), name, kind) for name, kind in kinds.items()]

@@ -81,7 +81,7 @@ def _decorate(target: Any, owner: type | None) -> Any:
         return target
     if hasattr(target, _MARK) or not _is_annotated(target):
         return target
-    return _decorate_function(target, owner)
+    return enforce(target, _contract_when_ready(target, Scope(target, owner)))
 
 
 def _is_annotated(function: _Function) -> bool:
@@ -141,8 +141,8 @@ def _contract_when_ready(function: _Function, scope: Scope) -> _GetContract:
     return contract
 
 
-def _decorate_function(function: _Function, owner: type | None) -> _Function:
-    contract = _contract_when_ready(function, Scope(function, owner))
+def enforce(function: _Function, contract: _GetContract) -> _Function:
+    """A function of the same kind and signature that holds each call to the contract."""
     if inspect.isasyncgenfunction(function):
         wrapper = _async_generator(function, contract)
     elif inspect.isgeneratorfunction(function):

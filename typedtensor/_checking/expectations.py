@@ -1,8 +1,9 @@
 """Saying what mypy cannot know about a value, and having the run check it."""
 
 import operator
+from collections.abc import Hashable
 from functools import lru_cache
-from typing import Any, TypeGuard, TypeVar, overload
+from typing import Any, TypeGuard, TypeVar, cast, overload
 
 from typedtensor._checking.builder import Builder
 from typedtensor._checking.checks import MISMATCHES, Check, describe
@@ -47,7 +48,7 @@ def expect(value: object, hint: type[T], /) -> T:
     typedtensor.ShapeError: expect's argument has shape (5, 2), but (int, 3) is expected
     """
     __tracebackhide__ = True
-    _check_of(hint).apply(value, START)
+    _check_of(cast(Hashable, hint)).apply(value, START)
     return value  # type: ignore[return-value]
 
 
@@ -59,7 +60,7 @@ def matches(value: object, hint: type[T], /) -> TypeGuard[T]:
     >>> tt.matches(tt.zeros((5, 3)), tt.Tensor[tt.Floating, tt.Shape[int, int]])
     True
     """
-    check = _check_of(hint)
+    check = _check_of(cast(Hashable, hint))
     try:
         check.apply(value, START)
     except MISMATCHES:
@@ -108,7 +109,7 @@ def dim(size: N, /) -> N:
 
 
 @lru_cache(maxsize=1024)
-def _check_of(hint: object) -> Check:
+def _check_of(hint: Hashable) -> Check:
     builder = Builder()
     check: Check = builder.build_all(lambda: builder.check(hint, "expect's argument"))
     return check

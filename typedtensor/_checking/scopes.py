@@ -19,7 +19,9 @@ class Scope:
     def __init__(self, subject: Callable[..., Any], owner: type | None = None) -> None:
         self.subject = subject if isinstance(subject, type) else inspect.unwrap(subject)
         self.owner = subject if isinstance(subject, type) else owner
-        self.globals: dict[str, Any] = getattr(self.subject, "__globals__", None) or _module(subject)
+        self.globals: dict[str, Any] = getattr(self.subject, "__globals__", None) or _module(
+            subject
+        )
         self.qualname: str = (self.owner or self.subject).__qualname__
         self.frames = list(self._enclosing_frames())
 

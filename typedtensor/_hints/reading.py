@@ -96,7 +96,7 @@ class Reader:
             advice = "Literal[3], int, a TypeVar, a NewType of int, or Add, Sub, Mul or Div of two"
             raise _unreadable(hint, "a size", advice)
         self.names.add(hint)
-        return [named(hint.__name__, key)]  # type: ignore[attr-defined]
+        return [named(hint.__name__, key)]
 
     def shapes(self, hint: Any) -> list[Shape]:
         hint = _plain(hint)

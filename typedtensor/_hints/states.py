@@ -126,7 +126,7 @@ def _allowed(symbol: Symbol) -> tuple[int, ...]:
 
 
 def _join_stretchy(bindings: Bindings, source: str) -> None:
-    """Fold a stretchy segment into what the earlier ones broadcast to, and hold it to its target."""
+    """Fold a stretchy segment into the earlier ones, and hold them all to their target."""
     for segment in list(bindings.segments):
         if not isinstance(segment.key, Stretchy):
             continue

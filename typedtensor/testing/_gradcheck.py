@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import typedtensor as tt
-from typedtensor import Tensor
+from typedtensor import Tensor, autograd
 from typedtensor._engine.mode import enable_grad
 
 _Tensors: TypeAlias = Sequence[Tensor[Any, Any]]
@@ -133,7 +133,7 @@ def _pull_back(
     if not tracked:
         return [tt.zeros_like(source) for source in sources]
     outputs, upstream = zip(*tracked, strict=True)
-    return tt.autograd.grad(
+    return autograd.grad(
         outputs, sources, upstream, retain_graph=True, create_graph=create_graph
     )
 
