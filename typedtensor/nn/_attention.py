@@ -14,7 +14,7 @@ from typedtensor._ops.signatures import AnyShape
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional, init
 from typedtensor.nn._functional.attention import attention_weights
-from typedtensor.nn._functional.checks import probability
+from typedtensor.nn._functional.checks import probability, require_tensors
 from typedtensor.nn._linear import Linear
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter, constant_parameter
@@ -133,6 +133,7 @@ class MultiheadAttention(Module, Generic[Dim, Heads, BatchFirst, KeyDim, ValueDi
         return self.out_proj(merged.reshape(query.shape)), weights
 
     def _check(self, query: Tensor, key: Tensor, value: Tensor) -> None:
+        require_tensors(self, query, key, value)
         batch = 0 if self.batch_first else 1
         if not (
             query.ndim == key.ndim in (2, 3)
@@ -182,6 +183,7 @@ class MultiheadAttention(Module, Generic[Dim, Heads, BatchFirst, KeyDim, ValueDi
         return padding if pairs is None else pairs + padding
 
     def _additive(self, name: str, mask: Tensor, *shapes: AnyShape) -> Tensor:
+        require_tensors(self, mask)
         if mask.shape not in shapes:
             wanted = " or ".join(map(str, shapes))
             raise ShapeError(f"MultiheadAttention needs {name} of shape {wanted}, not {mask.shape}")

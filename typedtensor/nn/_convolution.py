@@ -8,7 +8,7 @@ from typedtensor._hints import Shape
 from typedtensor._ops.signatures import FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
-from typedtensor.nn._functional.checks import Sizes, choice, per_axis
+from typedtensor.nn._functional.checks import Sizes, accept, choice, per_axis, require_tensors
 from typedtensor.nn._functional.convolution import ConvPadding, margins
 from typedtensor.nn._functional.images import pad_images
 from typedtensor.nn._module import Module
@@ -81,7 +81,10 @@ class _Conv(Module, Generic[In, Out, Kernel, Stride, Padding, Dilation, Weights]
 
     def __call__(self, x: Tensor) -> Tensor[Weights, tuple[Any, ...]]:
         stride, padding, dilation = cast(Any, (self.stride, self.padding, self.dilation))
-        if self.padding_mode != "zeros" and x.ndim > self._axes:
+        if self.padding_mode != "zeros":
+            # Checked first, so that an error shows the shape that the caller knows.
+            require_tensors(self, x)
+            accept(f"conv{self._axes}d", x, self.weight, padding="same", groups=self.groups)
             x, padding = pad_images(x, self._margins, _PAD_MODES[self.padding_mode]), 0
         convolve = functional.conv1d if self._axes == 1 else functional.conv2d
         return convolve(x, self.weight, self.bias, stride, padding, dilation, self.groups)

@@ -5,6 +5,7 @@ from typing import Any, Generic, cast
 from typedtensor._dtypes import Integer
 from typedtensor._hints import Shape
 from typedtensor._ops.signatures import D
+from typedtensor._ops.views import flatten
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional, init
 from typedtensor.nn._functional.linear import padding_row
@@ -87,4 +88,4 @@ class Flatten(Module, Generic[Start, End]):
         self.end_dim = cast(End, end_dim)
 
     def __call__(self, x: Tensor[D, Any]) -> Tensor[D, tuple[Any, ...]]:
-        return x.flatten(self.start_dim, self.end_dim)
+        return flatten(x, self.start_dim, self.end_dim)

@@ -40,8 +40,11 @@ class Module:
     training = True
     _buffers: Mapping[str, bool] = {}  # whether each is persistent
 
-    if not TYPE_CHECKING:  # a checker that saw this would accept any misspelt attribute
+    if not TYPE_CHECKING:
+        # By identity, also in the modules that are lists and dicts.
+        __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
 
+        # A checker that saw this would accept any misspelt attribute.
         def __setattr__(self, name: str, value: object) -> None:
             before = vars(self).get(name)
             if isinstance(value, Buffer) and value is not before:

@@ -14,6 +14,7 @@ from typedtensor._ops.arguments import sizes
 from typedtensor._ops.signatures import S
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
+from typedtensor.nn._functional.checks import require_tensors
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Buffer, Parameter, constant_parameter
 from typedtensor.nn._variables import Channels, MaybeNone, Normalized, Weights
@@ -108,6 +109,7 @@ class _BatchNorm(Module, Generic[Channels, Weights]):
             self.num_batches_tracked = Buffer(wrap(np.int64(0)))
 
     def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
+        require_tensors(self, x)
         if x.ndim not in self._ranks or x.shape[1] != self.num_features:
             layout = self._layout.replace("C", str(self.num_features))
             raise ShapeError(f"{type(self).__name__} needs shape {layout}, not {x.shape}")

@@ -9,9 +9,9 @@ from typedtensor._dtypes import FLOATING, DTypeLike, float32, numpy_dtype
 from typedtensor._engine.traced import Memory, tick, wrap
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._ops.arguments import NumPyDType
-from typedtensor._ops.refusal import not_a_tensor
 from typedtensor._tensor import D_co, S_co, Tensor
 from typedtensor.nn import init
+from typedtensor.nn._functional.checks import are_sizes, require_tensors
 
 
 class Parameter(Tensor[D_co, S_co]):
@@ -47,8 +47,7 @@ class Buffer(Tensor[D_co, S_co]):
 
 
 def _start_as_copy(tensor: Tensor, data: Tensor) -> None:
-    if not isinstance(data, Tensor):
-        raise not_a_tensor(type(tensor).__name__, data)
+    require_tensors(tensor, data)
     tensor._data, tensor._memory, tensor._since = data._data.copy(), Memory(), 0
     tensor._node = tensor._grad = tensor._sharing = None
 
@@ -63,7 +62,7 @@ def weight_dtype(dtype: DTypeLike | None) -> NumPyDType:
 def constant_parameter(
     layer: object, shape: tuple[int, ...], value: float, dtype: DTypeLike | None
 ) -> Parameter[Any, Any]:
-    if not all(isinstance(size, int | np.integer) and size >= 0 for size in shape):
+    if not are_sizes(shape):
         raise ShapeError(
             f"{type(layer).__name__} needs sizes that are whole numbers and not negative, "
             f"but its weights would have shape {shape}"

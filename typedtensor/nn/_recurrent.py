@@ -11,7 +11,7 @@ from typedtensor._ops.joining import concat, stack
 from typedtensor._ops.signatures import AnyShape
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
-from typedtensor.nn._functional.checks import probability
+from typedtensor.nn._functional.checks import probability, require_tensors
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter, uniform_parameter
 from typedtensor.nn._variables import (
@@ -79,6 +79,7 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
         """The next state, given the projections of the input and of the hidden state."""
 
     def _run(self, x: Tensor, initial: Sequence[Tensor | None]) -> tuple[Tensor, State]:
+        require_tensors(self, x)
         time = 1 if self.batch_first and x.ndim == 3 else 0
         if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[time]:
             raise ShapeError(
@@ -103,6 +104,7 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
         shape = (self.num_layers * len(self._directions), *batch, self.hidden_size)
         if given is None:
             return zeros(shape, dtype=x.dtype)
+        require_tensors(self, given)
         name = type(self).__name__
         if given.shape != shape:
             raise ShapeError(f"{name} needs a state of shape {shape}, not {given.shape}")

@@ -14,7 +14,7 @@ from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array
 from typedtensor._kernels.activations import GAUSSIAN_REACH, GELU_CUBIC, GELU_LINEAR
 from typedtensor._ops.arguments import require, wide_array
-from typedtensor._ops.gradients import raw
+from typedtensor._ops.gradients import has_nan, raw
 from typedtensor._ops.random import generator
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D, FloatT, S
@@ -33,7 +33,15 @@ def _pointwise(
     data = x._data
     require("activation", x, ("floating",))
     values = kernel(wide_array(data), *settings).astype(data.dtype, copy=False)
-    return record(values, (x, rule, x, *settings))
+    return record(values, (x, _where_used, rule, x, *settings))
+
+
+def _where_used(xp: Namespace, g: Value, rule: Rule, x: Value, *settings: object) -> Value:
+    """As `chain` does, keep the unused branch of a `where` from turning a gradient into NaN."""
+    grad = rule(xp, g, x, *settings)
+    if not has_nan(raw(grad)):
+        return grad
+    return rule(xp, g, xp.where(np.isnan(raw(grad)) & (raw(g) == 0), 0, x), *settings)
 
 
 @op
@@ -128,6 +136,7 @@ def softplus(
     return _pointwise(x, _softplus, _softplus_rule, float(beta), float(threshold))
 
 
+@np.errstate(over="ignore")
 def _softplus(x: Array, beta: float, threshold: float) -> Any:
     return np.where(beta * x > threshold, x, _logsigmoid(-beta * x) / -beta)
 

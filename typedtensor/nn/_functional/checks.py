@@ -1,13 +1,15 @@
 """Reading and checking the arguments of layers and their functions."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from numbers import Integral
+from typing import Any, TypeAlias
 
 from typedtensor._dtypes import NAME
 from typedtensor._engine.traced import Traced
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import NumPyDType, sizes
+from typedtensor._ops.arguments import NumPyDType
+from typedtensor._ops.refusal import not_a_tensor
 from typedtensor._rules import catalog
 from typedtensor._rules.specs import TensorSpec
 
@@ -33,13 +35,23 @@ def _accept(
 
 def per_axis(owner: str, name: str, value: Sizes, axes: int, least: int = 1) -> tuple[int, ...]:
     """An option that is given once, or once for each of `axes` axes."""
-    each = sizes(value) if isinstance(value, tuple | list) else sizes(value) * axes
-    if len(each) != axes or min(each) < least:
+    each: Any = value if isinstance(value, tuple | list) else (value,) * axes
+    if len(each) != axes or not are_sizes(each, least):
         raise ShapeError(
             f"{owner} needs as {name} one integer or a tuple of {axes}, "
             f"each at least {least}, not {value}"
         )
-    return each
+    return tuple(map(int, each))
+
+
+def are_sizes(values: Iterable[object], least: int = 0) -> bool:
+    return all(isinstance(value, Integral) and int(value) >= least for value in values)
+
+
+def require_tensors(layer: object, *values: object) -> None:
+    for value in values:
+        if not isinstance(value, Traced):
+            raise not_a_tensor(type(layer).__name__, value)
 
 
 def probability(owner: str, name: str, value: float) -> float:

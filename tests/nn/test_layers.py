@@ -1,0 +1,176 @@
+"""The layers' own logic. The op table covers their functions, and tests/peers their values."""
+
+import numpy as np
+import pytest
+
+import typedtensor as tt
+from typedtensor import nn
+from typedtensor._autograd.trees import leaves
+from typedtensor.testing import assert_close, gradcheck
+
+LAYERS = {
+    "Linear": (lambda **dtype: nn.Linear(4, 2, **dtype), (3, 4), (3, 2)),
+    "LayerNorm": (lambda **dtype: nn.LayerNorm((2, 3), **dtype), (2, 2, 3), (2, 2, 3)),
+    "RMSNorm": (lambda **dtype: nn.RMSNorm(3, **dtype), (2, 3), (2, 3)),
+    "BatchNorm1d": (lambda **dtype: nn.BatchNorm1d(2, **dtype), (5, 2), (5, 2)),
+    "BatchNorm2d": (lambda **dtype: nn.BatchNorm2d(2, **dtype), (1, 2, 2, 2), (1, 2, 2, 2)),
+    "Conv1d": (lambda **dtype: nn.Conv1d(2, 3, 2, **dtype), (2, 4), (3, 3)),
+    "Conv2d": (
+        lambda **dtype: nn.Conv2d(1, 2, 3, 2, 1, padding_mode="reflect", **dtype),
+        (1, 1, 3, 4),
+        (1, 2, 2, 2),
+    ),
+    "GRU": (lambda **dtype: nn.GRU(2, 3, 2, batch_first=True, **dtype), (1, 3, 2), (1, 3, 3)),
+    "LSTM": (lambda **dtype: nn.LSTM(2, 3, bidirectional=True, **dtype), (3, 2), (3, 6)),
+    "MultiheadAttention": (
+        lambda **dtype: nn.MultiheadAttention(4, 2, **dtype),
+        (3, 1, 4),
+        (3, 1, 4),
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    tt.manual_seed(0)
+
+
+def call(layer, x):
+    return next(
+        iter(leaves(layer(x, x, x) if isinstance(layer, nn.MultiheadAttention) else layer(x)))
+    )
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_second_derivatives(name):
+    make, shape, _ = LAYERS[name]
+    layer = make(dtype=tt.float64)
+    gradcheck(lambda x: call(layer, x), tt.randn(shape, dtype=tt.float64), order=2)
+
+
+@pytest.mark.parametrize("dtype", [tt.float16, tt.bfloat16])
+@pytest.mark.parametrize("name", LAYERS)
+def test_half_precision_follows_single(name, dtype):
+    make, shape, result_shape = LAYERS[name]
+    half, single, x = make(dtype=dtype), make(), tt.randn(shape, dtype=dtype)
+    single.load_state_dict(half.state_dict())
+    result = call(half, x)
+    assert result.shape == result_shape
+    assert_close(result, call(single, x.astype(tt.float32)).astype(dtype), rtol=0.03, atol=0.03)
+    result.sum().backward()
+    assert {parameter.grad.dtype for parameter in half.parameters()} == {dtype}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_result_can_be_added_to_in_place(name):
+    make, shape, _ = LAYERS[name]
+    layer, x = make(), tt.randn(shape, requires_grad=True)
+    expected = tt.autograd.grad(((call(layer, x) + 1) ** 2).sum(), x)
+    result = call(layer, x)
+    result += 1
+    assert_close(*tt.autograd.grad((result**2).sum(), x), *expected)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_wrong_input_is_named(name):
+    make, shape, _ = LAYERS[name]
+    with pytest.raises(tt.ShapeError, match=r"\(7, 7, 7\)"):
+        call(make(), tt.ones((7, 7, 7)))
+    with pytest.raises(tt.DTypeError, match=r"float64.*float32"):
+        call(make(), tt.ones(shape, dtype=tt.float64))
+    for wrong in (np.ones(shape, np.float32), (tt.ones(shape), None)):
+        with pytest.raises(TypeError, match=f"needs a Tensor, not {type(wrong).__name__}"):
+            call(make(), wrong)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: nn.Linear(-1, 2), r"Linear .* \(2, -1\)"),
+        (lambda: nn.Linear(8 / 2, 2), "whole numbers"),
+        (lambda: nn.Linear(2, 2, dtype=tt.int32), "floating dtype, not int32"),
+        (lambda: nn.Embedding(3, 2, padding_idx=3), "padding_idx 3"),
+        (lambda: nn.Conv2d(3, 4, 1, groups=2), "3 input and 4 output channels into 2 groups"),
+        (lambda: nn.Conv2d(1, 1, (1, 2, 3)), "Conv2d needs as kernel_size"),
+        (lambda: nn.Conv2d(1, 1, 3, stride=1.5), "Conv2d needs as stride"),
+        (lambda: nn.Conv2d(1, 1, 3, padding="full"), "'same', 'valid', not 'full'"),
+        (lambda: nn.Conv1d(1, 1, 3, padding_mode="mirror"), "padding_mode"),
+        (lambda: nn.Dropout(50), "from 0 to 1, not 50"),
+        (lambda: nn.MultiheadAttention(10, 3), "10 into 3 heads"),
+        (lambda: nn.GRU(2, 2, 0), "num_layers"),
+        (lambda: nn.GRU(2, 3)(tt.ones((4, 5, 2)), tt.ones((5, 3))), r"state of shape \(1, 5, 3\)"),
+        (lambda: nn.GRU(2, 3)(tt.ones((0, 2))), "L at least 1"),
+        (lambda: nn.LSTM(2, 3)(tt.ones((4, 2)), tt.ones((2, 1, 3))), "pair of tensors"),
+        (
+            lambda: nn.MultiheadAttention(2, 1)(*[tt.ones((3, 2))] * 3, tt.ones(2)),
+            r"key_padding_mask of shape \(3,\)",
+        ),
+        (
+            lambda: nn.MultiheadAttention(2, 1)(*[tt.ones((3, 2))] * 3, tt.arange(3)),
+            "bool or floating",
+        ),
+        (lambda: nn.AvgPool2d(3)(tt.ones((1, 2, 2))), "^avg_pool2d cannot fit"),
+    ],
+)
+def test_bad_arguments_are_named(make, message):
+    with pytest.raises((ValueError, TypeError, IndexError), match=message):
+        make()
+
+
+def test_batch_norm_tracks_statistics_only_in_training():
+    layer, x = nn.BatchNorm1d(1, momentum=None, eps=0), tt.tensor([[1.0], [3.0]])
+    layer(x), layer(3 * x)
+    assert layer.eval()(tt.tensor([[4.0]])).item() == 0
+    with pytest.raises(tt.ShapeError, match="more than one value"):
+        layer.train()(x[:1])
+    assert [buffer.item() for buffer in layer.buffers()] == [4, 10, 2]
+
+
+def test_batch_norm_backward_survives_later_batches():
+    layer, x = nn.BatchNorm1d(1, eps=0).eval(), tt.ones((2, 1), requires_grad=True)
+    result = layer(x)
+    layer.train()(tt.tensor([[0.0], [50.0]]))
+    assert tt.autograd.grad(result.sum(), x, create_graph=True)[0].tolist() == [[1], [1]]
+
+
+def test_dropout_keeps_the_mean_and_its_mask():
+    layer, x = nn.Dropout(0.2), tt.ones(10_000, requires_grad=True)
+    result = layer(x)
+    result.sum().backward()
+    assert set(result.tolist()) == {0, 1.25}
+    assert result.mean().item() == pytest.approx(1, abs=0.02)
+    assert x.grad.tolist() == result.tolist()
+    assert layer.eval()(x) is x
+
+
+@pytest.mark.parametrize("layer", [nn.GRU(4, 4, 2, dropout=0.5), nn.MultiheadAttention(4, 2, 0.5)])
+def test_inner_dropout_is_for_training_only(layer):
+    x = tt.randn((5, 4))
+    assert call(layer.train(), x).tolist() != call(layer, x).tolist()
+    assert call(layer.eval(), x).tolist() == call(layer, x).tolist()
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_the_padding_row_stays_zero(create_graph):
+    layer = nn.Embedding(3, 1, padding_idx=-1)
+    result = layer(tt.tensor([0, 2, 0]))
+    assert result[1].item() == 0
+    (grad,) = tt.autograd.grad(result.sum(), layer.weight, create_graph=create_graph)
+    assert grad.tolist() == [[2], [0], [0]]
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_attention_masks_hide_keys(need_weights):
+    layer, x = nn.MultiheadAttention(4, 2, batch_first=True), tt.randn((1, 3, 4))
+    short, later = x[:, :2], tt.triu(tt.ones((3, 3), dtype=tt.bool), k=1)
+    assert_close(layer(x, x, x, later[1:2], need_weights)[0], layer(x, short, short)[0])
+    causal, weights = layer(x, x, x, need_weights=need_weights, is_causal=True)
+    assert_close(causal, layer(x, x, x, attn_mask=later)[0])
+    assert (weights is not None) == need_weights
+
+
+@pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
+def test_a_sequence_can_be_run_in_parts(kind):
+    layer, x = kind(2, 3, 2), tt.randn((5, 4, 2))
+    start, state = layer(x[:2])
+    assert_close(tt.concat([start, layer(x[2:], state)[0]]), layer(x)[0])
