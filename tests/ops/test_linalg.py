@@ -148,6 +148,14 @@ def test_rtol_may_differ_by_matrix():
     assert la.pinv(stack, rtol=tt.tensor([0.01, 0.5]))[:, 1, 1].tolist() == [10, 0]
 
 
+@pytest.mark.parametrize("function", [la.svd, la.svdvals, la.pinv, la.matrix_rank])
+def test_an_infinity_is_refused_before_it_can_hang_lapack(function):
+    matrix = tt.ones((3, 3))
+    matrix[0, 0] = tt.inf
+    with pytest.raises(la.LinAlgError, match=f"{function.__name__}.*finite"):
+        function(matrix)
+
+
 def test_negative_powers_invert():
     matrix = normal(2, 3, 3) + 3 * np.eye(3)
     found = la.matrix_power(tt.tensor(matrix), -3)

@@ -9,11 +9,12 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, overload
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import all_axes, promoted, widened
+from typedtensor._ops.arguments import one_axis, promoted, widened
 from typedtensor._ops.gradients import chain
 from typedtensor._ops.linalg.operands import narrowed, sole_view
 from typedtensor._ops.linalg.products import diagonal
@@ -53,7 +54,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     Tensor([21, 43], dtype=int64, shape=(2,))
     """
     x1, x2 = promoted(x1, x2)
-    a, b = (widened(x if axis == -1 else moveaxis(x, axis, -1)) for x in (x1, x2))
+    a, b = (widened(x if axis == -1 else moveaxis(x, one_axis(axis, x), -1)) for x in (x1, x2))
     values = np.vecdot(a._data, b._data)
     return narrowed(record(values, (a, _by_vector, b), (b, _by_vector, a)), x1)
 
@@ -83,10 +84,11 @@ def tensordot(x1: Any, x2: Any, /, *, axes: SummedAxes = 2) -> Any:
     (2, 5)
     """
     x1, x2 = promoted(x1, x2)
-    if isinstance(axes, int) and axes < 0:
-        raise ShapeError(f"cannot sum over {axes} axes")
-    pair: Any = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
-    first, second = (all_axes(summed, x) for summed, x in zip(pair, (x1, x2), strict=True))
+    if isinstance(axes, int | np.integer) and axes >= 0:
+        axes = range(-axes, 0), range(axes)
+    if not isinstance(axes, Sequence) or len(axes) != 2:
+        raise ShapeError(f"axes must be a count or a pair of sequences, not {axes}")
+    first, second = normalize_axis_tuple(axes[0], x1.ndim), normalize_axis_tuple(axes[1], x2.ndim)
     if [x1.shape[axis] for axis in first] != [x2.shape[axis] for axis in second]:
         raise ShapeError("needs the same sizes along the summed axes")
     labels = _unnamed(x1.ndim + x2.ndim)

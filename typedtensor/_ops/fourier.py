@@ -188,9 +188,9 @@ def _transformed_axes(x: Traced, s: Several, axes: Several) -> tuple[int, ...]:
     ndim = x._data.ndim
     if axes is None:
         axes = range(-(ndim if s is None else len(s)), 0)
-    if not len(axes):
+    if not (chosen := normalize_axis_tuple(axes, ndim)):
         raise ShapeError("needs at least 1 axis to transform")
-    return normalize_axis_tuple(axes, ndim)
+    return chosen
 
 
 def _transform(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import typedtensor as tt
 from tests.op_table.record import NUMBERS, REAL, Op, Operand
 
 la = np.linalg
@@ -192,6 +193,7 @@ OPS = [
         "A(c, b)",
         "A(3, 4), rtol=0.55",
         bad=NOT_MATRIX,
+        raises={"X(2, 2), rtol=X(3)": tt.ShapeError, "X(2, 2), rtol=1j": tt.DTypeError},
     ),
     _regular("matrix_rank", la.matrix_rank, "A(a, b, c)", bad=NOT_MATRIX, least=1),
     _symmetric(

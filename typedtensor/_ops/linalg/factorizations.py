@@ -13,7 +13,7 @@ from typedtensor._engine.tape import is_tracked, record, record_joint
 from typedtensor._engine.traced import Array, Traced
 from typedtensor._ops.gradients import zero
 from typedtensor._ops.linalg import factor_gradients
-from typedtensor._ops.linalg.operands import hermitian, matrices, narrowed, squares
+from typedtensor._ops.linalg.operands import finite_matrices, hermitian, matrices, narrowed, squares
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, FloatT, InexactT, S
 
@@ -115,7 +115,7 @@ def svd(x: Any, /, *, full_matrices: bool = True) -> Any:
     >>> [part.shape for part in tt.linalg.svd(tt.ones((5, 3)), full_matrices=False)]
     [(5, 3), (3,), (3, 3)]
     """
-    a = matrices(x)
+    a = finite_matrices(x)
     factors = np.linalg.svd(a._data, full_matrices=full_matrices)
     parts = record_joint(factors, (a,), factor_gradients.svd_gradient, *map(Output, range(3)))
     return SVDResult(*(narrowed(part, x) for part in parts))
@@ -136,7 +136,7 @@ def svdvals(x: Any, /) -> Any:
     """
     if is_tracked(x):
         return svd(x, full_matrices=False).S
-    return narrowed(record(np.linalg.svdvals(matrices(x)._data)), x)
+    return narrowed(record(np.linalg.svdvals(finite_matrices(x)._data)), x)
 
 
 @overload

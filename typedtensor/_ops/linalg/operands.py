@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from typedtensor._dtypes import HALF
 from typedtensor._engine.nodes import Value
 from typedtensor._engine.tape import record
@@ -24,6 +26,14 @@ def matrices(x: Traced) -> Tensor[Any, Any]:
     if x._data.ndim < 2:
         raise ShapeError("needs at least 2 axes")
     return inexact(x)
+
+
+def finite_matrices(x: Traced) -> Tensor[Any, Any]:
+    """For LAPACK's SVD, which may never return from an infinity."""
+    x = matrices(x)
+    if not np.isfinite(x._data).all():
+        raise np.linalg.LinAlgError("needs finite values")
+    return x
 
 
 def squares(x: Traced) -> Tensor[Any, Any]:

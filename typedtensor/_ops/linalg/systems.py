@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, overload
 import numpy as np
 from typing_extensions import TypeVar
 
-from typedtensor._dtypes import DType, int64
+from typedtensor._dtypes import NAME, DType, int64
 from typedtensor._engine.nodes import OUTPUT, Namespace, Output, Value
 from typedtensor._engine.tape import is_tracked, record, record_joint
 from typedtensor._engine.traced import Array, Traced, wrap
-from typedtensor._errors import GradientError
+from typedtensor._errors import GradientError, ShapeError
 from typedtensor._ops.arguments import operand, promoted, require, widened
 from typedtensor._ops.gradients import raw, zero
 from typedtensor._ops.linalg.cofactors import det_gradient
 from typedtensor._ops.linalg.factorizations import svd
-from typedtensor._ops.linalg.operands import inexact, matrices, narrowed, squares
+from typedtensor._ops.linalg.operands import finite_matrices, inexact, narrowed, squares
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, D, FloatT, InexactT, S, SameFloat
-from typedtensor._rules.domains import NUMBERS
+from typedtensor._rules.domains import NUMBERS, REAL, require_kind
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -185,7 +185,7 @@ def pinv(x: Any, /, *, rtol: Any = None) -> Any:
     >>> tt.linalg.pinv(tt.tensor([[2.0], [0.0]]))
     Tensor([[0.5, 0. ]], dtype=float32, shape=(1, 2))
     """
-    a = matrices(x)
+    a = finite_matrices(x)
     u, s, vh = np.linalg.svd(a._data, full_matrices=False)
     kept = _above_cutoff(s, a, rtol)
     if is_tracked(a) and (_above_cutoff(s, a, None) & ~kept).any():
@@ -217,11 +217,14 @@ def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor[i
     >>> tt.linalg.matrix_rank(tt.ones((3, 3)))
     Tensor(1, dtype=int64, shape=())
     """
-    a = matrices(x)
+    a = finite_matrices(x)
     return wrap(_above_cutoff(np.linalg.svdvals(a._data), a, rtol).sum(-1, np.int64))
 
 
 def _above_cutoff(s: Array, a: Traced, rtol: object) -> Array:
     rtol = max(a._data.shape[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
-    relative = np.broadcast_to(raw(operand(rtol)), s.shape[:-1])[..., None]
-    return np.asarray((s > relative * s[..., :1]) & (s > 0))
+    relative, batch = np.asarray(raw(operand(rtol))), s.shape[:-1]
+    require_kind("rtol", NAME[relative.dtype], REAL)
+    if np.broadcast_shapes(relative.shape, batch) != batch:
+        raise ShapeError(f"rtol of shape {relative.shape} does not fit a batch of shape {batch}")
+    return np.asarray((s > relative[..., None] * s[..., :1]) & (s > 0))
