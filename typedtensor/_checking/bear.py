@@ -23,6 +23,8 @@ def tester(hint: Any) -> Callable[[object], bool]:
         test(None)
     except BeartypeException as error:
         raise TypeError(f"beartype does not support {hint!r}") from error
+    except Exception:
+        pass  # The hint is sound, and a validator in it was not written for None.
     return test
 
 

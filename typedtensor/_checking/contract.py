@@ -126,9 +126,12 @@ class Contract:
 
     def _result_hints(self, hint: Any) -> tuple[Any, ...]:
         """The hints of what the function yields, is sent and returns."""
-        if not is_generator(self._function):
+        if not _is_generator(self._function):
             # A decorator such as `contextmanager` keeps the annotation and changes the result.
-            return Any, Any, Any if is_generator(inspect.unwrap(self._function)) else hint
+            inner = inspect.unwrap(self._function)
+            is_async = inspect.iscoroutinefunction
+            is_changed = _is_generator(inner) or is_async(inner) != is_async(self._function)
+            return Any, Any, Any if is_changed else hint
         while forms.is_alias(hint):
             hint = forms.expand_alias(hint)
         if (get_origin(hint) or hint) not in (*_GENERATORS, Any, object):
@@ -180,7 +183,7 @@ class Contract:
         return bear.violation("\n".join(lines), culprit, is_result)
 
 
-def is_generator(function: object) -> bool:
+def _is_generator(function: object) -> bool:
     return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
 

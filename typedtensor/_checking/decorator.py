@@ -57,7 +57,7 @@ def checked(target: T, /) -> T:
     """
     if not is_enabled():
         return target
-    if not callable(target) and not isinstance(target, _DESCRIPTORS):
+    if not _is_function(target) and not isinstance(target, (type, *_DESCRIPTORS)):
         raise TypeError(f"checked decorates a function or a class, not {target!r}")
     return cast(T, _decorate(target, None))
 
@@ -67,7 +67,7 @@ def is_enabled() -> bool:
 
 
 def _decorate(target: Any, owner: type | None) -> Any:
-    if target is None or getattr(target, "__no_type_check__", False):
+    if getattr(target, "__no_type_check__", False):
         return target
     if isinstance(target, type):
         return _decorate_class(target)
@@ -79,9 +79,14 @@ def _decorate(target: Any, owner: type | None) -> Any:
     if isinstance(target, functools.cached_property):
         target.func = _decorate(target.func, owner)
         return target
-    if hasattr(target, _MARK) or not _is_annotated(target):
+    if hasattr(target, _MARK) or not _is_function(target) or not _is_annotated(target):
         return target
     return enforce(target, _contract_when_ready(target, Scope(target, owner)))
+
+
+def _is_function(target: Any) -> bool:
+    inner = inspect.unwrap(target)
+    return inspect.isfunction(inner) or inspect.ismethod(inner)
 
 
 def _is_annotated(function: _Function) -> bool:

@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator
+from functools import partial
 from types import FrameType, SimpleNamespace
 from typing import Any, ForwardRef, get_type_hints
 
@@ -17,6 +18,8 @@ class Scope:
     """
 
     def __init__(self, subject: Callable[..., Any], owner: type | None = None) -> None:
+        while isinstance(subject, partial):
+            subject = subject.func
         self.subject = subject if isinstance(subject, type) else inspect.unwrap(subject)
         self.owner = subject if isinstance(subject, type) else owner
         self.globals: dict[str, Any] = getattr(self.subject, "__globals__", None) or _module(

@@ -1,7 +1,7 @@
 """Holding gradients against finite differences."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Final, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +36,8 @@ def gradcheck(
     Parameters
     ----------
     function
-        Returns a tensor or a masked tensor, or a tuple or list of them. Results that are neither
-        floating nor complex are ignored.
+        Returns a tensor or a masked tensor, or a tuple or list of them. Results that are not
+        floating are ignored.
     *inputs
         Its arguments. The tensors with `requires_grad` are varied, or all floating ones if none
         has it. No `grad` is changed.
@@ -66,11 +66,7 @@ def gradcheck(
     __tracebackhide__ = True
     if order not in (1, 2):
         raise ValueError(f"gradcheck checks order 1 or 2, not {order!r}")
-    floating = {
-        place: value
-        for place, value in enumerate(inputs)
-        if isinstance(value, Tensor) and issubclass(value.dtype, tt.Floating)
-    }
+    floating = {place: value for place, value in enumerate(inputs) if _is_floating(value)}
     varied = [place for place in floating if floating[place].requires_grad] or list(floating)
     if not varied:
         raise ValueError("gradcheck needs a floating tensor among the inputs")
@@ -79,9 +75,9 @@ def gradcheck(
     def call(leaves: _Tensors) -> _Tensors:
         given = {place: tt.tensor(wide[place]) for place in wide if place not in varied}
         given.update(zip(varied, leaves, strict=True))
-        outputs = _real_outputs(function(*(given.get(*item) for item in enumerate(inputs))))
+        outputs = _floating_outputs(function(*(given.get(*item) for item in enumerate(inputs))))
         if not outputs:
-            raise ValueError("gradcheck needs a function with a floating or complex result")
+            raise ValueError("gradcheck needs a function with a floating result")
         return outputs
 
     point = [wide[place] for place in varied]
@@ -109,16 +105,16 @@ def gradcheck(
     return True
 
 
-def _real_outputs(result: object) -> list[Tensor[Any, Any]]:
+def _floating_outputs(result: object) -> list[Tensor[Any, Any]]:
     if isinstance(result, tuple | list):
-        return [output for item in result for output in _real_outputs(item)]
+        return [output for item in result for output in _floating_outputs(item)]
     if isinstance(result, tt.MaskedTensor):
-        return _real_outputs(result.fill_masked(False))
-    if not isinstance(result, Tensor):
-        return []
-    if issubclass(result.dtype, tt.Complex):
-        return [tt.stack([tt.real(result), tt.imag(result)], axis=-1)]
-    return [result] if issubclass(result.dtype, tt.Floating) else []
+        return _floating_outputs(result.fill_masked(False))
+    return [result] if _is_floating(result) else []
+
+
+def _is_floating(value: object) -> TypeGuard[Tensor[Any, Any]]:
+    return isinstance(value, Tensor) and issubclass(value.dtype, tt.Floating)
 
 
 def _leaves(arrays: _Arrays) -> _Tensors:
@@ -133,9 +129,7 @@ def _pull_back(
     if not tracked:
         return [tt.zeros_like(source) for source in sources]
     outputs, upstream = zip(*tracked, strict=True)
-    return autograd.grad(
-        outputs, sources, upstream, retain_graph=True, create_graph=create_graph
-    )
+    return autograd.grad(outputs, sources, upstream, retain_graph=True, create_graph=create_graph)
 
 
 def _flat(arrays: _Arrays) -> NDArray[np.float64]:

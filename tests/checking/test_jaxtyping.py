@@ -1,0 +1,75 @@
+"""jaxtyping's annotations, under its own decorator and under `checked`."""
+
+import jaxtyping
+import numpy as np
+import pytest
+from beartype import beartype
+from beartype.roar import BeartypeCallHintViolation
+from jaxtyping import Float, jaxtyped
+
+import typedtensor as tt
+from typedtensor import Tensor
+from typedtensor._dtypes import ALL
+
+DECORATORS = {"jaxtyped": jaxtyped(typechecker=beartype), "checked": tt.checked}
+KINDS = {
+    "Bool": tt.bool, "Float": tt.Floating, "Integer": tt.Integer, "Complex": tt.Complex,
+    "Num": tt.Number, "Shaped": tt.DType, "BFloat16": tt.bfloat16, "UInt16": tt.uint16,
+}
+
+pytestmark = pytest.mark.parametrize("decorate", DECORATORS.values(), ids=DECORATORS)
+
+
+def passes(function, *args):
+    try:
+        function(*args)
+    except (jaxtyping.TypeCheckError, BeartypeCallHintViolation):
+        return False
+    return True
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_dtype(decorate, kind):
+    hint = getattr(jaxtyping, kind)[Tensor, "n"]
+
+    @decorate
+    def function(x: hint): ...
+
+    accepted = [dtype for dtype in ALL if passes(function, tt.zeros((2,), dtype=dtype))]
+    assert accepted == [dtype for dtype in ALL if issubclass(dtype, KINDS[kind])]
+
+
+@pytest.mark.parametrize(
+    ("first", "given", "second", "fits", "does_not"),
+    [
+        ("b d", (2, 3), "d", (3,), (2,)),
+        ("in out", (2, 3), "rows=2 out", (2, 3), (3, 3)),
+        ("*b d", (2, 3, 4), "*b", (2, 3), (3,)),
+        ("... d", (2, 3, 4), "_ d", (9, 4), (4,)),
+        ("n", (3,), "#n", (1,), (2,)),
+        ("#n", (1,), "n n", (3, 3), (3, 1)),
+        ("n m", (2, 3), "2*n+m-1", (6,), (7,)),
+        ("*#b", (3, 1), "*#b", (4,), (2, 4)),
+        ("*b", (3, 4), "*#b", (3, 1), (2, 3, 4)),
+        ("*#b", (3, 1), "*b", (3, 4), (4,)),
+        ("", (), "{size}+1", (6,), (5,)),
+    ],
+)
+def test_each_kind_of_axis(decorate, first, given, second, fits, does_not):
+    @decorate
+    def function(x: Float[Tensor, first], y: Float[Tensor, second], size=5): ...
+
+    assert passes(function, tt.zeros(given), tt.zeros(fits))
+    assert not passes(function, tt.zeros(given), tt.zeros(does_not))
+
+
+def test_arrays_of_other_libraries_share_the_names(decorate):
+    array, tensor = Float[np.ndarray, "n"], Float[Tensor, "n"]
+
+    @decorate
+    def convert(x: array, size) -> tensor:
+        return tt.zeros((size,))
+
+    assert passes(convert, np.zeros(2), 2)
+    assert not passes(convert, np.zeros(2), 3)
+    assert not passes(convert, np.zeros(2, int), 2)
