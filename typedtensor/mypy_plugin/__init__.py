@@ -41,7 +41,7 @@ class _TensorPlugin(Plugin):
         return self._dispatcher.class_hook(fullname) if self._may_claim(fullname) else None
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
-        if fullname.endswith(".Annotated") and self._has_library() or self._may_claim(fullname):
+        if (fullname.endswith(".Annotated") and self._has_library()) or self._may_claim(fullname):
             return self._dispatcher.annotation(fullname)
         return None
 

@@ -6,7 +6,6 @@ from mypy.nodes import MemberExpr
 from mypy.plugin import AttributeContext
 from mypy.types import TupleType, Type
 
-from typedtensor._rules import catalog
 from typedtensor._rules.shapes import ANY_AXES, Segment
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor.mypy_plugin import ops
@@ -14,7 +13,6 @@ from typedtensor.mypy_plugin.operands import Operands, read_operand
 from typedtensor.mypy_plugin.reading import read_tensor
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import rewrite
-
 
 OF_TENSORS: Final = ("shape", "T", "mT")
 
@@ -25,6 +23,11 @@ def of_tensor(name: str, site: Site, access: AttributeContext) -> Type:
     receiver = site.node.expr if isinstance(site.node, MemberExpr) else None
     operands = Operands([read_operand(site, receiver, access.type)], {})
     return ops.apply(ops.Op(name, f".{name}"), site, operands, access.default_attr_type)
+
+
+def simplified(site: Site, access: AttributeContext) -> Type:
+    """`Attention(64).qkv` is a `Linear[64, Mul[3, 64]]` until this works it out."""
+    return site.write.simplified(access.default_attr_type)
 
 
 def of_result(name: str, access: AttributeContext) -> Type:

@@ -69,7 +69,9 @@ def specialized(
 
     An overload that does not fit is only made to fail, so that mypy goes on to the next.
     """
-    return _Call(site, jaxtyping.generic_in_axes(site.write, signature), arguments).run(is_overload)
+    if site.has_loaded("jaxtyping"):
+        signature = jaxtyping.generic_in_axes(site.write, signature)
+    return _Call(site, signature, arguments).run(is_overload)
 
 
 def unannounced(site: Site, call: FunctionContext | MethodContext) -> Type:

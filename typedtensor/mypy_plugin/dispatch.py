@@ -9,7 +9,16 @@ from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type
 
-from typedtensor.mypy_plugin import attributes, calls, hints, jaxtyping, layers, ops
+from typedtensor.mypy_plugin import (
+    attributes,
+    calls,
+    hints,
+    jaxtyping,
+    layers,
+    memory,
+    ops,
+    signatures,
+)
 from typedtensor.mypy_plugin.reading import MASKED, TENSOR, UNTRACKED, read_tensor
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.writing import Writer
@@ -17,6 +26,7 @@ from typedtensor.mypy_plugin.writing import Writer
 Answer: TypeAlias = Callable[[Site, Any], Type]
 Hook: TypeAlias = Callable[[Any], Any]
 
+_SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
 # mypy names a call that no signature hook has seen like this: "grow of Net".
 _UNANNOUNCED: Final = " of "
 
@@ -37,6 +47,7 @@ class Dispatcher:
         if fullname in self._left_to_mypy:
             self._left_to_mypy.remove(fullname)
             return None
+        memory.begin(self)
         if fullname in hints.FORMULAS:
             return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
@@ -52,13 +63,13 @@ class Dispatcher:
         if fullname in hints.TAKING_HINTS:
             return partial(self._signature, hints.giving_hint)
         if fullname == ops.DIM or ops.function_op(fullname):
-            return partial(self._signature, ops.signature)
+            return partial(self._signature, signatures.erased)
         return partial(self._signature, partial(calls.signature, fullname))
 
     def method_signature(self, fullname: str) -> Hook | None:
         is_op = self._library_method(fullname) is not None
         return partial(
-            self._signature, ops.signature if is_op else partial(calls.signature, fullname)
+            self._signature, signatures.erased if is_op else partial(calls.signature, fullname)
         )
 
     def function(self, fullname: str) -> Hook | None:
@@ -73,9 +84,11 @@ class Dispatcher:
     def attribute(self, fullname: str) -> Hook | None:
         owner, _, name = fullname.rpartition(".")
         if not owner.startswith("typedtensor."):
-            return lambda ctx: self._write.simplified(ctx.default_attr_type)
+            return partial(self._attribute, attributes.simplified)
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
             return partial(self._attribute, partial(attributes.of_tensor, name))
+        if owner == _SHARED_METHODS and name in ops.METHODS:
+            return partial(self._attribute, partial(signatures.merged, fullname))
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
@@ -104,13 +117,24 @@ class Dispatcher:
         site = Site(self._write, ctx.api, ctx.context)
         return ctx.default_signature if site.is_in_library else answer(site, ctx)
 
-    def _result(self, answer: Answer, ctx: hooks.FunctionContext) -> Type:
+    def _result(self, answer: Answer, ctx: hooks.FunctionContext | hooks.MethodContext) -> Type:
         site = Site(self._write, ctx.api, ctx.context)
-        return ctx.default_return_type if site.is_in_library else answer(site, ctx)
+        if site.is_in_library:
+            return ctx.default_return_type
+        # mypy comes back to a call for each overload that it tries, and each call around it.
+        receiver = ctx.type if isinstance(ctx, hooks.MethodContext) else None
+        question = (site.moment, receiver, ctx.default_return_type, *map(tuple, ctx.arg_types))
+        answers = _answers()
+        return answers.get(question) or answers.setdefault(question, answer(site, ctx))
 
     def _attribute(self, answer: Answer, ctx: hooks.AttributeContext) -> Type:
         site = Site(self._write, ctx.api, ctx.context)
         return ctx.default_attr_type if site.is_in_library else answer(site, ctx)
+
+
+@memory.remembered
+def _answers() -> dict[object, Type]:
+    return {}
 
 
 def _unannounced_method(name: str, site: Site, call: hooks.MethodContext) -> Type:

@@ -5,15 +5,12 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from mypy import nodes, operators
-from mypy.expandtype import expand_type
-from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext
+from mypy.plugin import FunctionContext, MethodContext
 from mypy.types import (
-    CallableType,
     Instance,
     ProperType,
     TupleType,
     Type,
-    TypeVarType,
     get_proper_type,
 )
 
@@ -29,9 +26,7 @@ from typedtensor.mypy_plugin.operands import (
     read_operand,
 )
 from typedtensor.mypy_plugin.reading import (
-    TENSOR,
     as_instance_of,
-    class_name,
     is_tensor,
     read_tensor,
 )
@@ -124,29 +119,6 @@ def function(fullname: str) -> Callable[[Site, FunctionContext], Type] | None:
     return call_iterating if fullname in _ITERATING else call_dim if fullname == DIM else None
 
 
-def signature(site: Site, call: FunctionSigContext) -> CallableType:
-    """An op's signature with nothing left to infer.
-
-    The rule decides the result. mypy would solve the variables from the type that is expected of
-    the result, and then blame the arguments.
-    """
-    declared = call.default_signature
-    if site.has_type_variable_tuple:
-        # To mypy the sizes in `*Ts` are objects, which no parameter for sizes would take.
-        formals = [ANY if _takes_sizes(formal) else formal for formal in declared.arg_types]
-        declared = declared.copy_modified(arg_types=formals)
-    if not declared.variables:
-        return declared
-    erased = {
-        variable.id: variable.upper_bound if read_tensor(variable.upper_bound) else ANY
-        for variable in declared.variables
-        if isinstance(variable, TypeVarType)
-        and class_name(variable.upper_bound) != "builtins.object"
-    }
-    others = [variable for variable in declared.variables if variable.id not in erased]
-    return expand_type(declared, erased).copy_modified(variables=others)
-
-
 def call_function(op: Op, site: Site, call: FunctionContext) -> Type:
     return apply(op, site, read_arguments(site, call), call.default_return_type)
 
@@ -227,11 +199,6 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
         _report_loss(op, site, operands, written)
     is_sharp = isinstance(result, TensorSpec) and ANY_AXES not in result.shape
     return written if is_sharp else site.lenient(written)
-
-
-def _takes_sizes(formal: Type) -> bool:
-    names = {class_name(part) for part in parts(formal)}
-    return "builtins.int" in names and TENSOR not in names
 
 
 def _is_mirrored(node: nodes.Context, method: str) -> bool:

@@ -33,6 +33,7 @@ from typedtensor._rules.specs import (
     TensorSpec,
     members,
 )
+from typedtensor.mypy_plugin.memory import remembered
 from typedtensor.mypy_plugin.trees import arms
 
 TENSOR: Final = "typedtensor._tensor.Tensor"
@@ -76,17 +77,17 @@ def class_name(type_: Type) -> str:
 def as_instance_of(type_: Type, base: str) -> Instance | None:
     """The type as its base class sees it, if it has that base."""
     proper = get_proper_type(type_)
-    if isinstance(proper, TypeVarType):
-        return as_instance_of(proper.upper_bound, base)
-    if isinstance(proper, TupleType):
-        proper = proper.partial_fallback
-    if isinstance(proper, LiteralType):
-        proper = proper.fallback
-    if isinstance(proper, Instance):
-        for info in proper.type.mro:
-            if info.fullname == base:
-                return map_instance_to_supertype(proper, info)
-    return None
+    if not isinstance(proper, Instance):
+        if isinstance(proper, TypeVarType):
+            return as_instance_of(proper.upper_bound, base)
+        if isinstance(proper, TupleType):
+            return as_instance_of(proper.partial_fallback, base)
+        return as_instance_of(proper.fallback, base) if isinstance(proper, LiteralType) else None
+    if proper.type.fullname == base:
+        return proper
+    if not proper.type.has_base(base):
+        return None
+    return map_instance_to_supertype(proper, next(i for i in proper.type.mro if i.fullname == base))
 
 
 def is_tensor(type_: ProperType) -> bool:
@@ -111,6 +112,7 @@ def literal_value(type_: Type) -> object:
     return None
 
 
+@remembered
 def read_size(type_: Type) -> Size:
     proper = get_proper_type(type_)
     if isinstance(value := literal_value(proper), int):
@@ -153,6 +155,7 @@ def read_shape(type_: Type) -> Shape:
     return ANY_SHAPE
 
 
+@remembered
 def read_dtype(type_: Type) -> DTypeSpec:
     proper = get_proper_type(type_)
     if isinstance(proper, TypeVarType) and not proper.id.is_meta_var():
@@ -178,15 +181,15 @@ def is_loose(dtype: ProperType) -> bool:
     )
 
 
+@remembered
 def read_tensor(type_: Type) -> TensorSpec | None:
     """The spec of a tensor type. Of a union of them, it holds what all have in common."""
-    proper = get_proper_type(type_)
-    if isinstance(proper, UnionType):
-        found = [read_tensor(arm) for arm in arms(proper) if not isinstance(arm, NoneType)]
+    if isinstance(get_proper_type(type_), UnionType):
+        found = [read_tensor(arm) for arm in arms(type_) if not isinstance(arm, NoneType)]
         specs = [spec for spec in found if spec is not None]
         return either_tensor(specs) if specs and len(specs) == len(found) else None
     for base in (TENSOR, MASKED):
-        if tensor := as_instance_of(proper, base):
+        if tensor := as_instance_of(type_, base):
             dtype, shape = tensor.args
             return TensorSpec(read_dtype(dtype), read_shape(shape), base == MASKED)
     return None

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Final
 
 from mypy.checker import TypeChecker
-from mypy.errorcodes import ErrorCode
 from mypy.nodes import (
     ARG_POS,
     GDEF,
     CallExpr,
+    ComparisonExpr,
     Context,
     Expression,
     FuncItem,
@@ -17,16 +16,20 @@ from mypy.nodes import (
     ImportAll,
     ImportBase,
     ImportFrom,
+    MemberExpr,
+    OpExpr,
     RefExpr,
     TempNode,
     TypeInfo,
+    UnaryExpr,
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
-from mypy.types import CallableType, TypeVarTupleType, Instance, ProperType, Type, get_proper_type
+from mypy.types import CallableType, Instance, ProperType, Type, TypeVarTupleType, get_proper_type
 
 from typedtensor._errors import DTypeError
 from typedtensor._rules.shapes import ANY_AXES, Segment
+from typedtensor.mypy_plugin import memory
 from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.reading import (
     MASKED,
@@ -41,7 +44,6 @@ from typedtensor.mypy_plugin.trees import parts, rewrite
 from typedtensor.mypy_plugin.writing import ANY, Writer
 
 
-
 class Site:
     """One call, operator or attribute access that mypy is checking."""
 
@@ -50,6 +52,7 @@ class Site:
         self.write = writer
         self.node = node
         self._checker = api
+        memory.begin(api.binder)
 
     @property
     def is_in_library(self) -> bool:
@@ -67,14 +70,19 @@ class Site:
     @property
     def has_type_variable_tuple(self) -> bool:
         """Whether a function or class around this place is generic in a `*Ts`."""
-        for owner in self._checker.scope.stack:
-            if isinstance(owner, TypeInfo) and owner.has_type_var_tuple_type:
-                return True
-            generic = owner.type if isinstance(owner, FuncItem) else None
-            variables = generic.variables if isinstance(generic, CallableType) else ()
-            if any(isinstance(variable, TypeVarTupleType) for variable in variables):
-                return True
-        return False
+        return any(map(_is_variadic, self._checker.scope.stack))
+
+    @property
+    def is_being_called(self) -> bool:
+        """Whether this attribute is looked up for a call or an operator, and not as a value."""
+        if isinstance(self.node, MemberExpr):
+            return self._checker.expr_checker.is_callee
+        return isinstance(self.node, OpExpr | ComparisonExpr | UnaryExpr)
+
+    @property
+    def moment(self) -> tuple[Context, int]:
+        """Equal for two visits to one node between which no variable has changed its type."""
+        return self.node, self._checker.binder.version
 
     @property
     def expected_type(self) -> ProperType | None:
@@ -119,6 +127,9 @@ class Site:
         found = [part for function in functions for part in parts(function.type or ANY)]
         shapes = [spec.shape for part in found if (spec := read_tensor(part))]
         return any(isinstance(a, Segment) and a != ANY_AXES for shape in shapes for a in shape)
+
+    def has_loaded(self, module: str) -> bool:
+        return module in self._checker.modules
 
     def is_enabled(self, code: str) -> bool:
         return self._checker.errors.is_error_code_enabled(CODES[code])
@@ -189,6 +200,13 @@ class Site:
             yield
         finally:
             errors._watchers = watchers
+
+
+@memory.remembered
+def _is_variadic(owner: object) -> bool:
+    if isinstance(owner, FuncItem) and isinstance(owner.type, CallableType):
+        return any(isinstance(variable, TypeVarTupleType) for variable in owner.type.variables)
+    return isinstance(owner, TypeInfo) and owner.has_type_var_tuple_type
 
 
 def _imported_modules(statement: ImportBase) -> list[str]:

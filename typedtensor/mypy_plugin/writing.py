@@ -24,6 +24,7 @@ from typedtensor._rules.shapes import ANY_AXES, Broadcast, Segment, Shape
 from typedtensor._rules.sizes import SOME, UNKNOWN, Factor, Formula, Size, Symbol, Term
 from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, TensorSpec
 from typedtensor.mypy_plugin import reading
+from typedtensor.mypy_plugin.memory import remembered
 from typedtensor.mypy_plugin.reading import DTYPES, STATIC, Origin
 from typedtensor.mypy_plugin.trees import rewrite
 
@@ -36,6 +37,7 @@ class Writer:
     def __init__(self, lookup: Callable[[str], SymbolTableNode | None]) -> None:
         self._lookup = lookup
 
+    @remembered
     def find_class(self, name: str) -> TypeInfo | None:
         symbol = self._lookup(name)
         return symbol.node if symbol and isinstance(symbol.node, TypeInfo) else None
@@ -51,6 +53,7 @@ class Writer:
     def tuple_of(self, items: list[Type]) -> TupleType:
         return TupleType(items, self.instance("builtins.tuple"))
 
+    @remembered
     def size(self, size: Size) -> Type:
         if isinstance(size, int):
             return self.literal(size)
@@ -91,6 +94,7 @@ class Writer:
             return self.instance(f"{DTYPES}.{dtype}")
         return _original(dtype.key)
 
+    @remembered
     def tensor(self, spec: TensorSpec) -> Instance:
         name = reading.MASKED if spec.masked else reading.TENSOR
         return self.instance(name, self.dtype(spec.dtype), self.shape(spec.shape))
