@@ -13,8 +13,14 @@ from typedtensor._dtypes import ALL
 
 DECORATORS = {"jaxtyped": jaxtyped(typechecker=beartype), "checked": tt.checked}
 KINDS = {
-    "Bool": tt.bool, "Float": tt.Floating, "Integer": tt.Integer, "Complex": tt.Complex,
-    "Num": tt.Number, "Shaped": tt.DType, "BFloat16": tt.bfloat16, "UInt16": tt.uint16,
+    "Bool": tt.bool,
+    "Float": tt.Floating,
+    "Integer": tt.Integer,
+    "Complex": tt.Complex,
+    "Num": tt.Number,
+    "Shaped": tt.DType,
+    "BFloat16": tt.bfloat16,
+    "UInt16": tt.uint16,
 }
 
 pytestmark = pytest.mark.parametrize("decorate", DECORATORS.values(), ids=DECORATORS)

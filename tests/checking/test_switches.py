@@ -36,6 +36,8 @@ class Pair:
     x: Vector
     y: Vector
 
+def partly(x: Vector, y: Vector, z: Unimported = None) -> Unimported: ...
+
 @typing.no_type_check
 def exempt(x: Vector, y: Vector):
     return "ran"
@@ -82,7 +84,9 @@ def test_one_call_checks_a_package(shop, from_inside):
         tt.check_package("shop")
     model = importlib.import_module("shop.model")
     assert model.exempt(TWO, ONE) == "ran"
-    for function in (model.add, model.nested, model.Layer.add, model.Pair):
+    with pytest.warns(UserWarning, match="of partly.*'Unimported' is not defined"):
+        model.partly(TWO, TWO)
+    for function in (model.add, model.partly, model.nested, model.Layer.add, model.Pair):
         function(TWO, TWO)
         with pytest.raises(BeartypeCallHintViolation):
             function(TWO, ONE)

@@ -305,6 +305,6 @@ def _fields(hint: Any) -> dict[str, Any]:
     for name, annotation in inspect.get_annotations(cls).items():
         try:
             fields[name] = forms.substitute(scope.evaluate(annotation), pairs)
-        except (NameError, AttributeError):
-            continue  # Another class's imports for type checkers only are not the caller's fault.
+        except (NameError, AttributeError, TypeError):
+            continue  # Written for type checkers only, which is not the caller's fault.
     return fields

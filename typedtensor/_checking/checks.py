@@ -26,6 +26,10 @@ MISMATCHES: Final = (ShapeError, DTypeError, WrongType)
 
 
 class _Description(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxother = self.maxstring = 60
+
     def repr1(self, x: Any, level: int) -> str:
         if isinstance(x, Tensor | MaskedTensor):
             return f"{type(x).__name__}[{x.dtype.__name__}, {x.shape}]"
@@ -148,10 +152,13 @@ class OneOf(Check):
         fits: list[State] = []
         reasons: dict[str, type[Exception]] = {}
         for arm in self.arms:
+            # Wording a refusal takes far longer than this test.
+            if isinstance(arm, _OF_A_CLASS) and not isinstance(value, arm.cls):
+                continue
             try:
                 fits.append(arm.apply(value, state))
             except MISMATCHES as error:
-                if not str(error).startswith(f"{self.source} is "):
+                if type(error) is not WrongType or not str(error).startswith(f"{self.source} is "):
                     reasons[str(error)] = type(error)
         if fits:
             return fits[0] if len(fits) == 1 else either(state, *fits)
@@ -268,3 +275,6 @@ class Keys(Check):
             elif name in self.required:
                 raise WrongType(f"{self.source} lacks the key {name!r}")
         return state
+
+
+_OF_A_CLASS: Final = (Instance, Array, Items, Entries)

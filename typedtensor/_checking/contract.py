@@ -1,6 +1,7 @@
 """The checks of one function, and the report when a call breaks them."""
 
 import inspect
+import warnings
 from collections import abc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -45,11 +46,13 @@ class Results(NamedTuple):
 class Contract:
     """Raises `NameError` if an annotation names what is not defined, `TypeError` if it is unsound.
 
+    If `lenient`, either is a warning instead, and that annotation goes unchecked.
     `parameters` has a check for each annotated parameter; that of `*args` is for the whole tuple,
     and that of `**kwargs` for the dict. `shapes` holds every shape that the signature declares.
     """
 
-    def __init__(self, function: Callable[..., Any], scope: Scope) -> None:
+    def __init__(self, function: Callable[..., Any], scope: Scope, lenient: bool = False) -> None:
+        self._lenient = lenient
         self.name = getattr(function, "__qualname__", repr(function))
         self.signature = inspect.signature(function)
         self._function = function
@@ -123,6 +126,7 @@ class Contract:
                 builder.item(yielded, "the yielded value"),
                 builder.item(sent, "the sent value"),
             )
+        return Results(*[builder.check(Any, "the result")] * 3)
 
     def _result_hints(self, hint: Any) -> tuple[Any, ...]:
         """The hints of what the function yields, is sent and returns."""
@@ -145,7 +149,10 @@ class Contract:
         except (NameError, AttributeError, SyntaxError, TypeError) as error:
             # A module that is still being imported lacks attributes that it will have.
             cls = NameError if isinstance(error, NameError | AttributeError) else TypeError
-            raise cls(f"cannot check {source} of {self.name}(): {error}") from error
+            message = f"cannot check {source} of {self.name}(): {error}"
+            if not self._lenient:
+                raise cls(message) from error
+            warnings.warn(message, stacklevel=1)
 
     def _bind(self, args: Args, kwargs: Kwargs, with_defaults: bool = False) -> Kwargs:
         bound = self.signature.bind_partial(*args, **kwargs)

@@ -59,29 +59,34 @@ def checked(target: T, /) -> T:
         return target
     if not _is_function(target) and not isinstance(target, (type, *_DESCRIPTORS)):
         raise TypeError(f"checked decorates a function or a class, not {target!r}")
-    return cast(T, _decorate(target, None))
+    return cast(T, _decorate(target, None, lenient=False))
+
+
+def checked_in_package(target: object) -> Any:
+    """`checked` for code that did not ask for it, whose imports may be for type checkers only."""
+    return _decorate(target, None, lenient=True)
 
 
 def is_enabled() -> bool:
     return os.environ.get("TYPEDTENSOR_CHECK", "").lower() not in ("0", "false", "no", "off")
 
 
-def _decorate(target: Any, owner: type | None) -> Any:
+def _decorate(target: Any, owner: type | None, lenient: bool) -> Any:
     if getattr(target, "__no_type_check__", False):
         return target
     if isinstance(target, type):
-        return _decorate_class(target)
+        return _decorate_class(target, lenient)
     if isinstance(target, staticmethod | classmethod):
-        return type(target)(_decorate(target.__func__, owner))
+        return type(target)(_decorate(target.__func__, owner, lenient))
     if isinstance(target, property):
-        target = target.getter(_decorate(target.fget, owner))
-        return target.setter(_decorate(target.fset, owner))
+        target = target.getter(_decorate(target.fget, owner, lenient))
+        return target.setter(_decorate(target.fset, owner, lenient))
     if isinstance(target, functools.cached_property):
-        target.func = _decorate(target.func, owner)
+        target.func = _decorate(target.func, owner, lenient)
         return target
     if hasattr(target, _MARK) or not _is_function(target) or not _is_annotated(target):
         return target
-    return enforce(target, _contract_when_ready(target, Scope(target, owner)))
+    return enforce(target, _contract_when_ready(target, Scope(target, owner), lenient))
 
 
 def _is_function(target: Any) -> bool:
@@ -95,19 +100,19 @@ def _is_annotated(function: _Function) -> bool:
     return any(item is not signature.empty for item in (*annotations, signature.return_annotation))
 
 
-def _decorate_class(cls: type) -> type:
+def _decorate_class(cls: type, lenient: bool) -> type:
     for name, member in list(vars(cls).items()):
         is_nested = isinstance(member, type) and member.__qualname__ == f"{cls.__qualname__}.{name}"
         if is_nested:
-            _decorate(member, None)
+            _decorate(member, None, lenient)
         elif inspect.isfunction(member) or isinstance(member, _DESCRIPTORS):
-            setattr(cls, name, _decorate(member, cls))
+            setattr(cls, name, _decorate(member, cls, lenient))
     if "__dataclass_fields__" in vars(cls) and _MARK not in vars(cls):
-        _check_fields_after_init(cls)
+        _check_fields_after_init(cls, lenient)
     return cls
 
 
-def _check_fields_after_init(cls: Any) -> None:
+def _check_fields_after_init(cls: Any, lenient: bool) -> None:
     """Check a dataclass's fields as they end up: defaults and `__post_init__`'s work included."""
     fields = dataclasses.fields(cls)
     initialize = cls.__init__
@@ -119,7 +124,7 @@ def _check_fields_after_init(cls: Any) -> None:
     parameters = [inspect.Parameter(field.name, kind, annotation=field.type) for field in fields]
     vars(take_fields)["__signature__"] = inspect.Signature(parameters)
     take_fields.__qualname__, take_fields.__module__ = cls.__qualname__, cls.__module__
-    contract = _contract_when_ready(take_fields, Scope(cls))
+    contract = _contract_when_ready(take_fields, Scope(cls), lenient)
 
     @functools.wraps(initialize)
     def initialize_and_check(self: object, /, *args: object, **kwargs: object) -> None:
@@ -132,17 +137,18 @@ def _check_fields_after_init(cls: Any) -> None:
     setattr(cls, _MARK, True)
 
 
-def _contract_when_ready(function: _Function, scope: Scope) -> _GetContract:
-    """Read the annotations now if their names are defined, or else at the first call."""
+def _contract_when_ready(function: _Function, scope: Scope, lenient: bool) -> _GetContract:
+    """Read the annotations by the first call; now, if that could raise an error early."""
 
     @functools.cache
     def contract() -> Contract:
-        ready = Contract(function, scope)
+        ready = Contract(function, scope, lenient)
         scope.frames = []  # Or the enclosing functions' variables would live as long as this one.
         return ready
 
-    with suppress(NameError):
-        contract()
+    if not lenient:
+        with suppress(NameError):
+            contract()
     return contract
 
 

@@ -9,8 +9,11 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
+from typing import Final
 
 from typedtensor._checking.decorator import is_enabled
+
+_DECORATOR: Final = "__import__('typedtensor._checking')._checking.decorator.checked_in_package"
 
 
 def check_package(*names: str) -> Callable[[], None]:
@@ -18,7 +21,8 @@ def check_package(*names: str) -> Callable[[], None]:
 
     Call it before importing them, or as `tt.check_package(__name__)` at the top of a package's
     `__init__.py`, which covers its other modules. `@typing.no_type_check` exempts a function or a
-    class. With `TYPEDTENSOR_CHECK=0` in the environment it does nothing.
+    class. An annotation that cannot be evaluated or checked is skipped with a warning.
+    With `TYPEDTENSOR_CHECK=0` in the environment it does nothing.
 
     Parameters
     ----------
@@ -87,7 +91,7 @@ def _add_decorators(node: ast.AST) -> None:
         written = [ast.unparse(decorator) for decorator in node.decorator_list]
         if any(text.endswith(("no_type_check", "overload")) for text in written):
             return
-        decorator = ast.parse("__import__('typedtensor').checked", mode="eval").body
+        decorator = ast.parse(_DECORATOR, mode="eval").body
         for part in ast.walk(decorator):
             ast.copy_location(part, node)
         # Under a function's other decorators, which may change its signature; over `@dataclass`.
