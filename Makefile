@@ -34,6 +34,7 @@ lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict typedtensor _typedtensor_pytest.py
+	$(BIN)/mypy --strict --enable-error-code tensor-untracked --exclude buggy examples
 	$(BIN)/lint-imports
 	MYPYPATH=stubs $(BIN)/python -m mypy.stubtest --ignore-missing-stub $(basename $(notdir $(wildcard stubs/*)))
 
