@@ -1,7 +1,6 @@
 """The strategies, `from_type` and `from_annotations`."""
 
-import subprocess
-import sys
+import runpy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -186,5 +185,6 @@ def test_bad_options_are_refused():
 
 def test_the_example_finds_its_planted_bug():
     example = Path(__file__).parents[2] / "examples" / "test_from_annotations.py"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", str(example)]
-    assert "2 passed" in subprocess.run(command, capture_output=True, text=True).stdout
+    tests = runpy.run_path(str(example))
+    tests["test_residuals"]()
+    tests["test_the_bug_is_found_and_shrunk"]()
