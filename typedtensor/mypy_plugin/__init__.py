@@ -55,7 +55,12 @@ class _TensorPlugin(Plugin):
         return self._dispatcher.function(fullname) if self._has_library() else None
 
     def get_method_hook(self, fullname: str) -> Hook | None:
-        return self._dispatcher.method(fullname) if self._may_claim(fullname) else None
+        may_be_scalar = fullname.endswith(("pow__", ".__call__")) and self._has_library()
+        return (
+            self._dispatcher.method(fullname)
+            if may_be_scalar or self._may_claim(fullname)
+            else None
+        )
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.attribute(fullname) if self._may_claim(fullname) else None

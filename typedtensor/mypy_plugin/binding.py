@@ -12,6 +12,7 @@ from mypy.types import (
     ProperType,
     TupleType,
     Type,
+    TypedDictType,
     TypeType,
     TypeVarId,
     TypeVarLikeType,
@@ -85,9 +86,8 @@ class Binder:
         proper = get_proper_type(declared)
         if isinstance(proper, UnionType):
             return self._first_fit(proper, lambda arm: self.argument(arm, expression, source))
-        if isinstance(expression, nodes.TupleExpr | nodes.ListExpr):
-            if (relaxed := self._display(proper, expression, source)) is not None:
-                return relaxed
+        if (relaxed := self._display(proper, expression, source)) is not None:
+            return relaxed
         if as_instance_of(proper, "builtins.int") or self._is_free_variable(proper):
             value = self._values.of(expression)
             if scalar_kind(value) == "integer":
@@ -125,6 +125,12 @@ class Binder:
             return declared if relaxed is declared else ANY
         if isinstance(pattern, TupleType):
             return self._tuple(pattern, given, source) or declared
+        if isinstance(pattern, TypedDictType) and isinstance(given, TypedDictType):
+            relaxed_items = [
+                self.value(item, given.items.get(key, ANY), f'"{key}" of {source}')
+                for key, item in pattern.items.items()
+            ]
+            return pattern.copy_modified(item_types=relaxed_items)
         if isinstance(pattern, Instance) and pattern.args:
             return self._instance(pattern, given, source) or declared
         return declared
@@ -181,10 +187,10 @@ class Binder:
         self.bindings.match(declared, actual.with_dtype(dtype), source)
         return pattern.copy_modified(args=[ANY] * len(pattern.args))
 
-    def _display(
-        self, pattern: ProperType, display: nodes.TupleExpr | nodes.ListExpr, source: str
-    ) -> Type | None:
+    def _display(self, pattern: ProperType, display: Expression, source: str) -> Type | None:
         """`[a, b]` item by item, since mypy would join the types of the items."""
+        if not isinstance(display, nodes.TupleExpr | nodes.ListExpr):
+            return None
         items = display.items
         if any(isinstance(item, nodes.StarExpr) for item in items):
             return None

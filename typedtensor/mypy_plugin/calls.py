@@ -12,6 +12,7 @@ from mypy.types import (
     Instance,
     LiteralType,
     Overloaded,
+    ProperType,
     TupleType,
     Type,
     TypeVarId,
@@ -30,7 +31,6 @@ from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import arms, parts
 from typedtensor.mypy_plugin.writing import ANY
 
-_TRANSFORMS: Final = "typedtensor._autograd."
 # Protocols `P[X, Y]` that stand for a method from X to Y.
 _MAPPING_METHODS: Final = {
     "typedtensor.nn._module.Layer": "__call__",
@@ -40,7 +40,7 @@ _MAPPING_METHODS: Final = {
 
 def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext) -> CallableType:
     declared = call.default_signature
-    if not name.startswith(_TRANSFORMS) and not _concerns_tensors(site, declared):
+    if not _concerns_tensors(site, declared):
         return declared
     callee: Type | None = None
     if isinstance(call, MethodSigContext) and isinstance(call.type, Instance):
@@ -77,14 +77,27 @@ def specialized(
 def unannounced(site: Site, call: FunctionContext | MethodContext) -> Type:
     """The result of a call for which no signature hook fires, such as `super().grow(x)`."""
     node, result = site.node, call.default_return_type
-    if not isinstance(node, nodes.CallExpr) or not any(map(is_tensor, parts(result))):
+    if not isinstance(node, nodes.CallExpr) or isinstance(node.callee, nodes.NameExpr):
         return result
-    signature = site.infer(node.callee)
-    if isinstance(signature, CallableType) and len(signature.arg_types) == len(call.args):
-        concrete = specialized(site, signature, call.args, is_overload=False)
-        if not concrete.variables:
-            return concrete.ret_type
-    return site.write.simplified(result)
+    if not any(map(is_tensor, parts(result))) and not (site.complaints() and site.imports_library):
+        return result
+    declared = site.infer(node.callee)
+    if not isinstance(declared, CallableType) or len(declared.arg_types) != len(call.args):
+        return site.write.simplified(result)
+    return site.check_again(node, specialized(site, declared, call.args, is_overload=False))
+
+
+def result_of(
+    site: Site, callee: ProperType, inputs: list[Type], method: str | None = None
+) -> Type | None:
+    """What a function or object gives for inputs of these types; None if it takes no such."""
+    if isinstance(callee, CallableType) and method is None and _concerns_tensors(site, callee):
+        # A function that is a mere value has no name by which a hook could find it.
+        given: list[list[Expression]] = [[] for _ in callee.arg_types]
+        for expressions, kind, type_ in zip(given, callee.arg_kinds, inputs, strict=False):
+            expressions += [nodes.TempNode(type_)] if kind.is_positional() else []
+        callee = specialized(site, callee, given, is_overload=False)
+    return site.try_call(callee, inputs, method)
 
 
 class _Call:
@@ -169,7 +182,7 @@ class _Call:
                 continue
             if self._site.is_starred(expression) or (given := self._known_inputs(inputs)) is None:
                 continue
-            result = self._site.try_call(self._site.infer(expression), given, method)
+            result = result_of(self._site, self._site.infer(expression), given, method)
             if result is None:
                 continue
             if self._is_unsolved(output) and isinstance(output, TypeVarType):
@@ -187,9 +200,9 @@ class _Call:
         found = dict(self._known)
         for place, expression, _ in self._passed():
             declared = self._signature.arg_types[place]
-            if isinstance(declared, TypeVarType) and declared in inputs:
-                if self._is_unsolved(declared) and not self._site.is_starred(expression):
-                    found.setdefault(declared.id, self._site.infer(expression))
+            is_input = declared in inputs and not self._site.is_starred(expression)
+            if is_input and isinstance(declared, TypeVarType) and self._is_unsolved(declared):
+                found.setdefault(declared.id, self._site.infer(expression))
         solution = self._binder.solution() | found
         needed = {
             part.id

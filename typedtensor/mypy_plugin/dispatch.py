@@ -17,7 +17,9 @@ from typedtensor.mypy_plugin import (
     layers,
     memory,
     ops,
+    scalars,
     signatures,
+    transforms,
 )
 from typedtensor.mypy_plugin.reading import MASKED, TENSOR, UNTRACKED, read_tensor
 from typedtensor.mypy_plugin.sites import Site
@@ -27,7 +29,7 @@ Answer: TypeAlias = Callable[[Site, Any], Type]
 Hook: TypeAlias = Callable[[Any], Any]
 
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
-# mypy names a call that no signature hook has seen like this: "grow of Net".
+# mypy names a call that no signature hook has seen "grow of Net", or just "grow".
 _UNANNOUNCED: Final = " of "
 
 
@@ -62,6 +64,10 @@ class Dispatcher:
             return None
         if fullname in hints.TAKING_HINTS:
             return partial(self._signature, hints.giving_hint)
+        if fullname in transforms.NAMES:
+            return partial(
+                self._signature, partial(transforms.signature, transforms.NAMES[fullname])
+            )
         if fullname == ops.DIM or ops.function_op(fullname):
             return partial(self._signature, signatures.erased)
         return partial(self._signature, partial(calls.signature, fullname))
@@ -73,10 +79,15 @@ class Dispatcher:
         )
 
     def function(self, fullname: str) -> Hook | None:
-        answer = calls.unannounced if _UNANNOUNCED in fullname else ops.function(fullname)
+        is_unannounced = _UNANNOUNCED in fullname or fullname.isidentifier()
+        answer = calls.unannounced if is_unannounced else ops.function(fullname)
         return partial(self._result, answer) if answer else None
 
     def method(self, fullname: str) -> Hook | None:
+        if fullname in scalars.METHODS:
+            return lambda ctx: scalars.METHODS[fullname](
+                Site(self._write, ctx.api, ctx.context), ctx
+            )
         name, separator, _ = fullname.partition(_UNANNOUNCED)
         answer = partial(_unannounced_method, name) if separator else self._library_method(fullname)
         return partial(self._result, answer) if answer else None
@@ -88,7 +99,7 @@ class Dispatcher:
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
             return partial(self._attribute, partial(attributes.of_tensor, name))
         if owner == _SHARED_METHODS and name in ops.METHODS:
-            return partial(self._attribute, partial(signatures.merged, fullname))
+            return partial(self._attribute, partial(signatures.merged, name))
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None

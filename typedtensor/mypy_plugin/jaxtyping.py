@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from typing import Final
+from typing import Final, TypeGuard
 
 from mypy.nodes import FuncDef
 from mypy.plugin import AnalyzeTypeContext
@@ -76,7 +76,7 @@ def annotated(write: Writer, annotation: AnalyzeTypeContext, plain: Type) -> Typ
 
 def generic_in_axes(write: Writer, signature: CallableType) -> CallableType:
     """The signature with a type variable for each jaxtyping name, as a caller sees it."""
-    if not any(_is_parameter_marker(p) for formal in signature.arg_types for p in parts(formal)):
+    if not any(_is_name(p) for formal in signature.arg_types for p in parts(formal)):
         return _with_open_dtypes(write, signature)
     variables: dict[str, TypeVarLikeType] = {}
     tuples = write.instance("builtins.tuple")
@@ -95,13 +95,13 @@ def generic_in_axes(write: Writer, signature: CallableType) -> CallableType:
         if isinstance(type_, Instance) and type_.type.fullname == AXIS:
             return variable(type_)
         whole = get_proper_type(type_.type) if isinstance(type_, UnpackType) else type_
-        if isinstance(whole, Instance) and whole.type.fullname == "builtins.tuple":
-            item = get_proper_type(whole.args[0])
-            if isinstance(item, Instance) and _is_name(item):
-                if item.type.fullname == AXES:
-                    pack = UnpackType(variable(item))
-                    return pack if whole is not type_ else write.tuple_of([pack])
-        return None
+        if not isinstance(whole, Instance) or whole.type.fullname != "builtins.tuple":
+            return None
+        item = get_proper_type(whole.args[0])
+        if not _is_name(item) or item.type.fullname != AXES:
+            return None
+        pack = UnpackType(variable(item))
+        return write.tuple_of([pack]) if whole is type_ else pack
 
     generic = rewrite(signature, replacement)
     assert isinstance(generic, CallableType)
@@ -109,12 +109,10 @@ def generic_in_axes(write: Writer, signature: CallableType) -> CallableType:
     return _with_open_dtypes(write, generic)
 
 
-def _is_name(type_: Instance) -> bool:
-    return type_.type.fullname in (AXIS, AXES) and literal_value(type_.args[0]) is not None
-
-
-def _is_parameter_marker(type_: ProperType) -> bool:
-    return isinstance(type_, Instance) and _is_name(type_)
+def _is_name(type_: ProperType) -> TypeGuard[Instance]:
+    if not isinstance(type_, Instance) or type_.type.fullname not in (AXIS, AXES):
+        return False
+    return literal_value(type_.args[0]) is not None
 
 
 def _with_open_dtypes(write: Writer, signature: CallableType) -> CallableType:

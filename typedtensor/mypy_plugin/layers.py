@@ -129,9 +129,13 @@ def index_sequential(site: Site, call: MethodContext) -> Type:
         index, count = Values(site).of(call.args[0][0]), len(instance.args)
         if isinstance(index, int) and -count <= index < count:
             return instance.args[index]
-        if isinstance(index, slice) and index.step is None:
-            if all(isinstance(bound, int | None) for bound in (index.start, index.stop)):
-                return instance.copy_modified(args=list(instance.args[index]))
+        bounds = (index.start, index.stop, index.step) if isinstance(index, slice) else ()
+        if (
+            isinstance(index, slice)
+            and index.step != 0
+            and all(isinstance(b, int | None) for b in bounds)
+        ):
+            return instance.copy_modified(args=list(instance.args[index]))
     return call.default_return_type
 
 

@@ -60,22 +60,25 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     return value
 
 
-def operand_expressions(node: Context, method: str) -> list[Expression]:
-    """The receiver of a method call, or the operands of an operator from left to right."""
+def operand_expressions(node: Context, method: str) -> tuple[Expression | None, Expression | None]:
+    """The receiver of a method call, or the two sides of an operator."""
     match node:
         case nodes.CallExpr(callee=nodes.MemberExpr() as callee) if callee.name == method:
-            return [callee.expr]
-        case nodes.IndexExpr() if method == "__getitem__":
-            return [node.base]
-        case nodes.OpExpr() if method != "__iter__":
-            return [node.left, node.right]
-        case nodes.ComparisonExpr() if len(node.operands) == 2 and method != "__iter__":
-            return node.operands
-        case nodes.UnaryExpr() if method != "__iter__":
-            return [node.expr]
+            return callee.expr, None
+        case _ if method in ("__iter__", "__setitem__"):
+            # The node is what is iterated over, or a whole statement.
+            return None, None
+        case nodes.IndexExpr():
+            return node.base, None
+        case nodes.OpExpr():
+            return node.left, node.right
+        case nodes.ComparisonExpr(operands=[left, right]):
+            return left, right
+        case nodes.UnaryExpr():
+            return node.expr, None
         case nodes.OperatorAssignmentStmt():
-            return [node.lvalue, node.rvalue]
-    return []
+            return node.lvalue, node.rvalue
+    return None, None
 
 
 def _spells_unit_axis(expression: Expression) -> bool:

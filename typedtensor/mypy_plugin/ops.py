@@ -128,16 +128,12 @@ def call_method(name: str, site: Site, call: MethodContext) -> Type:
     if operands is not None and op.rule in PREDICATES and UNKNOWN in operands.args:
         # A class of the user's own answers a comparison for itself.
         return call.default_return_type
-    written = operand_expressions(site.node, name)
-    if operands is not None and len(written) == 2 and len(operands.args) == 1:
-        is_swapped = op.is_reflected or _is_mirrored(site.node, name)
-        receiver, other = written[::-1] if is_swapped else written
-        if is_swapped:
-            operands.args[0] = read_operand(site, other, call.arg_types[0][0])
+    # In `Tensor.sum(x)` the receiver is the class, and the tensor is among the arguments.
+    if operands is not None and read_tensor(call.type):
+        receiver, other = operand_expressions(site.node, name)
+        if other and len(operands.args) == 1 and (op.is_reflected or _is_mirrored(site.node, name)):
+            receiver, operands.args[0] = other, read_operand(site, receiver, call.arg_types[0][0])
         operands.args.insert(op.is_reflected, read_operand(site, receiver, call.type))
-    elif operands is not None:
-        own = read_operand(site, written[0] if written else None, call.type)
-        operands.args.insert(op.is_reflected, own)
     result = apply(op, site, operands, call.default_return_type)
     # In place, the receiver keeps its own class.
     return call.default_return_type if op.rule.endswith("_") else result

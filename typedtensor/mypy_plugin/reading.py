@@ -58,7 +58,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Origin:
-    """The key of a named size, segment or dtype: what tells it apart, and the type to write back."""
+    """The key of a named size, segment or dtype: what tells it apart, and its type."""
 
     identity: TypeVarId | str
     type: ProperType = field(compare=False)

@@ -37,6 +37,11 @@ class Scope:
         """Whether a name is read in one place only, so that nothing can have changed its list."""
         return sum(name.node is variable for name in self._names[variable.name]) == 2
 
+    def call_of(self, callee: object) -> nodes.CallExpr | None:
+        """The call `callee(...)`, if that is where an expression stands."""
+        calls = (found for found in self._expressions if isinstance(found, nodes.CallExpr))
+        return next((call for call in calls if call.callee is callee), None)
+
     @cached_property
     def conditions(self) -> set[Expression]:
         """The expressions whose truth is taken."""

@@ -30,20 +30,20 @@ def erased(site: Site, call: FunctionSigContext) -> CallableType:
 
 
 def merged(name: str, site: Site, access: AttributeContext) -> Type:
-    """A method's overloads as one signature. Trying them in turn is most of mypy's work on an op."""
+    """A method's overloads as one signature, since trying them in turn is most of mypy's work."""
     receiver = access.type
     if not isinstance(receiver, Instance) or not site.is_being_called:
         return access.default_attr_type
-    symbol = receiver.type.get(name.rpartition(".")[2])
+    symbol = receiver.type.get(name)
     overloads = get_proper_type(symbol.type) if symbol else None
     if not isinstance(overloads, Overloaded):
         return access.default_attr_type
     result = site.write.instance(MASKED if receiver.type.has_base(MASKED) else TENSOR)
-    return _as_one(overloads, result) or access.default_attr_type
+    return _as_one(name, overloads, result) or access.default_attr_type
 
 
 @lru_cache(maxsize=512)
-def _as_one(overloads: Overloaded, result: Type) -> CallableType | None:
+def _as_one(name: str, overloads: Overloaded, result: Type) -> CallableType | None:
     items = [*map(_without_variables, overloads.items)]
     first = items[0]
     for item in items:
@@ -55,6 +55,7 @@ def _as_one(overloads: Overloaded, result: Type) -> CallableType | None:
         arg_kinds=first.arg_kinds[1:],
         arg_names=first.arg_names[1:],
         ret_type=result,
+        name=f"{name} of Tensor",
     )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from mypy.checker import TypeChecker
+from mypy.errorcodes import ARG_TYPE
+from mypy.errors import ErrorInfo
 from mypy.nodes import (
     ARG_POS,
     GDEF,
@@ -61,7 +63,7 @@ class Site:
 
     @property
     def imports_library(self) -> bool:
-        return any(
+        return not self.is_in_library and any(
             name.partition(".")[0] == "typedtensor"
             for statement in self._checker.tree.imports
             for name in _imported_modules(statement)
@@ -168,6 +170,29 @@ class Site:
         with self._checker.msg.filter_errors() as watcher:
             result = self.call(callee, arguments, method)
         return None if watcher.has_new_errors() else result
+
+    def complaints(self) -> list[ErrorInfo]:
+        """What mypy has just said against this call's arguments."""
+        call = self.node
+        places = {(a.line, a.column) for a in call.args} if isinstance(call, CallExpr) else set()
+        return [
+            e for e in self._held_errors() if e.code == ARG_TYPE and (e.line, e.column) in places
+        ]
+
+    def check_again(self, call: CallExpr, signature: CallableType) -> Type:
+        """Check a call against a better signature, and withdraw the complaints about the first."""
+        for complaint in self.complaints():
+            self._held_errors().remove(complaint)
+        # The empty name keeps the hooks from firing once more.
+        return self._checker.expr_checker.check_call(
+            signature, call.args, call.arg_kinds, call, call.arg_names, callable_name=""
+        )[0]
+
+    def _held_errors(self) -> list[ErrorInfo]:
+        """The list in which new errors land: that of the expression cache, or else the file's."""
+        errors = self._checker.errors
+        held = errors._watchers[-1]._filtered if errors._watchers else None
+        return errors.error_info_map.get(errors.file, []) if held is None else held
 
     def is_starred(self, argument: Expression) -> bool:
         """Whether an argument of this call is written with `*` or `**`."""

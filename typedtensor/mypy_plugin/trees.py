@@ -10,6 +10,7 @@ from mypy.types import (
     TupleType,
     Type,
     TypeAliasType,
+    TypedDictType,
     TypeType,
     UnionType,
     UnpackType,
@@ -63,6 +64,8 @@ def _children(type_: ProperType) -> Sequence[Type]:
         return [*type_.arg_types, type_.ret_type]
     if isinstance(type_, UnionType | Overloaded):
         return type_.items
+    if isinstance(type_, TypedDictType):
+        return [*type_.items.values()]
     if isinstance(type_, UnpackType):
         return [type_.type]
     return [type_.item] if isinstance(type_, TypeType) else ()
@@ -83,6 +86,8 @@ def _with_children(type_: ProperType, children: list[Type]) -> Type:
         return Overloaded([item for item in proper if isinstance(item, CallableType)])
     if isinstance(type_, UnionType):
         return UnionType.make_union(children)
+    if isinstance(type_, TypedDictType):
+        return type_.copy_modified(item_types=children)
     if isinstance(type_, UnpackType):
         return UnpackType(children[0])
     return TypeType.make_normalized(children[0])

@@ -190,6 +190,7 @@ class Values:
         return Repeated(UNKNOWN if is_recursive(item) else _loosened(self.of_type(item)))
 
     def _spelled(self, expression: Expression, typed: object) -> object:
+        is_integer = typed is SOME or typed == SOME_INTEGER
         match expression:
             case nodes.RefExpr(node=Var() as variable):
                 return self._of_variable(expression, variable, typed)
@@ -200,13 +201,10 @@ class Values:
                 if isinstance(operand, float | Size):
                     return -operand if sign == "-" else operand
                 return operand if isinstance(operand, Scalar) and typed is SOME else typed
-            case nodes.OpExpr() if typed is SOME or isinstance(typed, tuple | Repeated):
+            case nodes.OpExpr() if is_integer or isinstance(typed, tuple | Repeated):
                 left, right = self.of(expression.left), self.of(expression.right)
                 result = _arithmetic(expression.op, left, right)
                 return typed if result is UNKNOWN and typed is not SOME else result
-            case nodes.OpExpr(op="**"):
-                # typeshed types a power as `Any` unless its exponent is a small literal.
-                return _power(self.of(expression.left), self.of(expression.right), typed)
             case nodes.IndexExpr():
                 return _item(self.of(expression.base), self.of(expression.index), typed)
             case nodes.CallExpr():
@@ -279,7 +277,8 @@ class Values:
             return typed
         source, count = generator.sequences[0], None
         if isinstance(source, nodes.CallExpr) and _callee_name(source) == "builtins.range":
-            count = self.of(source.args[0]) if len(source.args) == 1 else None
+            bounds = [0, *(as_size(self.of(bound)) for bound in source.args)][-2:]
+            count = bounds[1] - bounds[0] if len(source.args) < 3 and len(bounds) == 2 else None
         elif isinstance(items := self.of(source), list | tuple) and is_ranked(as_shape(items)):
             count = len(items)
         elif isinstance(items, TensorSpec):
@@ -305,9 +304,10 @@ def either(values: Sequence[object]) -> object:
     if all(value == values[0] and type(value) is type(values[0]) for value in values):
         return values[0]
     tensors = [value for value in values if isinstance(value, TensorSpec)]
-    if len(tensors) == len(values):
-        return reading.either_tensor(tensors)
     kinds = [kind for value in values if (kind := scalar_kind(value))]
+    if tensors and len(tensors) + len(kinds) == len(values):
+        # A scalar fits wherever the tensor does.
+        return reading.either_tensor(tensors)
     return Scalar(max(kinds, key=RANK.__getitem__)) if len(kinds) == len(values) else UNKNOWN
 
 
@@ -368,8 +368,8 @@ def _arithmetic(symbol: str, left: object, right: object) -> object:
             return type(first)([*first, *second])
         case "*", list() | tuple() as items, int() as times if times <= _LONGEST_SEQUENCE:
             return items * times
-        case "**", _, _:
-            return _power(left, right, UNKNOWN)
+        case "**", _, int() as exponent if 0 <= exponent <= _LARGEST_EXPONENT:
+            return product([as_size(left)] * exponent)
     if scalar_kind(left) != "integer" or scalar_kind(right) != "integer":
         return UNKNOWN
     if symbol in _ON_SIZES:
@@ -378,11 +378,3 @@ def _arithmetic(symbol: str, left: object, right: object) -> object:
         is_small = symbol == "%" or right <= _LARGEST_EXPONENT
         return _ON_INTEGERS[symbol](left, right) if right > 0 and is_small else UNKNOWN
     return SOME if SOME in (left, right) else UNKNOWN
-
-
-def _power(base: object, exponent: object, otherwise: object) -> object:
-    if scalar_kind(base) != "integer" or scalar_kind(exponent) != "integer":
-        return otherwise
-    if isinstance(exponent, int) and 0 <= exponent <= _LARGEST_EXPONENT:
-        return product([as_size(base)] * exponent)
-    return otherwise

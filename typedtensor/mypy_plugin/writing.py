@@ -4,9 +4,10 @@ from collections.abc import Callable, Hashable
 from functools import reduce
 from typing import Final
 
-from mypy.nodes import SymbolTableNode, TypeInfo
+from mypy.nodes import ARG_POS, SymbolTableNode, TypeInfo
 from mypy.types import (
     AnyType,
+    CallableType,
     Instance,
     LiteralType,
     ProperType,
@@ -52,6 +53,11 @@ class Writer:
 
     def tuple_of(self, items: list[Type]) -> TupleType:
         return TupleType(items, self.instance("builtins.tuple"))
+
+    def function(self, inputs: list[Type], output: Type) -> CallableType:
+        count = len(inputs)
+        fallback = self.instance("builtins.function")
+        return CallableType(inputs, [ARG_POS] * count, [None] * count, output, fallback)
 
     @remembered
     def size(self, size: Size) -> Type:

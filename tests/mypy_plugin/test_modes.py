@@ -1,0 +1,170 @@
+"""The plugin says the same however mypy is run, and whatever runs beside it."""
+
+import pytest
+
+import typedtensor as tt
+from tests.mypy_plugin import harness
+from tests.mypy_plugin.harness import CONFIG, check, found, marked
+
+MODEL = """\
+from dataclasses import dataclass
+from typing import Final, Generic, TypeVar
+import typedtensor as tt
+from typedtensor import Mul, Shape, Tensor, float32, nn
+
+B = TypeVar("B", bound=int)
+D = TypeVar("D", bound=int)
+H = TypeVar("H", bound=int)
+WIDTH: Final = 8
+
+@dataclass
+class Config(Generic[D, H]):
+    width: D
+    heads: H
+
+class Net(nn.Module, Generic[D, H]):
+    def __init__(self, config: Config[D, H]) -> None:
+        wide = config.width * config.heads
+        self.up = nn.Linear(config.width, wide)
+
+    def __call__(self, x: Tensor[float32, Shape[B, D]]) -> Tensor[float32, Shape[B, Mul[D, H]]]:
+        kept = x[x[:, 0] > 0]
+        x = x + kept
+        x @ x  # error: tensor-shape
+        return self.up(x)
+"""
+MAIN = """\
+import typedtensor as tt
+from model import WIDTH, Config, Net
+
+def main() -> None:
+    net = Net(Config(WIDTH, 2))
+    rows = 2 + 3
+    y = net(tt.ones((rows, WIDTH)))
+    y @ net.up.weight
+    y + tt.ones((5, 16))
+    y.sum(axis=1) - y[:, :1]  # error: tensor-broadcast
+    net(y)  # error: tensor-shape
+"""
+PROGRAM = {"model": MODEL, "main": MAIN}
+EDITED = {
+    "model": MODEL.replace("Final = 8", "Final = 9"),
+    "main": MAIN.replace("(5, 16))", "(5, 16))  # error: tensor-shape"),
+}
+
+
+def assert_as_marked(sources, errors):
+    assert {name: found(errors[name]) for name in sources} == {
+        name: marked(source) for name, source in sources.items()
+    }
+
+
+def test_a_warm_cache_gives_what_a_cold_one_does(tmp_path):
+    harness.copy_cache(tmp_path)
+    touched = {**PROGRAM, "main": MAIN + "# Only this module is checked again.\n"}
+    for sources in (PROGRAM, touched, EDITED):
+        harness.write(tmp_path, sources)
+        output = harness.run(tmp_path, "mypy", "--output=json", *harness.files(sources))
+        assert_as_marked(sources, harness.parse(sources, output))
+
+
+def test_the_daemon_follows_edits(tmp_path):
+    other_rows = {**PROGRAM, "main": EDITED["main"].replace("2 + 3", "2 + 30")}
+    try:
+        for sources in (PROGRAM, EDITED, other_rows):
+            harness.write(tmp_path, sources, CONFIG.replace("follow_imports = silent", ""))
+            arguments = ("run", "--timeout=120", "--", "--output=json", *harness.files(sources))
+            output = harness.run(tmp_path, "mypy.dmypy", *arguments)
+            assert_as_marked(sources, harness.parse(sources, output))
+    finally:
+        harness.run(tmp_path, "mypy.dmypy", "stop")
+
+
+def test_parallel_workers():
+    assert_as_marked(PROGRAM, check(PROGRAM, "--num-workers=2"))
+
+
+def test_beside_pydantic():
+    pytest.importorskip("pydantic")
+    settings = """\
+import pydantic
+import typedtensor as tt
+from model import Config, Net
+
+class Settings(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True)
+    width: int
+
+def main(settings: Settings) -> None:
+    settings.width = 3  # error: misc
+    Settings()  # error: call-arg
+    Net(Config(settings.width, 2))(tt.ones((5, 8)))
+    tt.ones((settings.width, 2)) + tt.ones(3)  # error: tensor-shape
+"""
+    sources = {**PROGRAM, "settings": settings}
+    config = CONFIG.replace("plugins = ", "plugins = pydantic.mypy, ")
+    assert_as_marked(sources, check(sources, config=config))
+
+
+def test_python_312_syntax():
+    source = """\
+from typing import Literal, assert_type
+import typedtensor as tt
+from typedtensor import Add, Shape, Tensor, float32, nn
+
+type Vector[N: int] = Tensor[float32, Shape[N]]
+type Longer[N: int] = Vector[Add[N, Literal[1]]]
+
+def grow[N: int](x: Vector[N]) -> Longer[N]:
+    return tt.concat([x, x[:1]])
+
+def last[*Ts, N: int](x: Tensor[float32, Shape[*Ts, N]]) -> Tensor[float32, Shape[*Ts]]:
+    return x[..., -1]
+
+class Net[D: int](nn.Module):
+    def __init__(self, width: D) -> None:
+        self.out = nn.Linear(width, width + 1)
+
+    def __call__(self, x: Vector[D]) -> Longer[D]:
+        return self.out(x)
+
+four: Longer[Literal[3]] = grow(tt.ones(3))
+assert_type(Net(4)(four), Vector[Literal[5]])
+assert_type(last(tt.ones((2, 3))), Vector[Literal[2]])
+Net(3)(four)  # error: tensor-shape
+"""
+    assert_as_marked({"new": source}, check({"new": source}, "--python-version=3.12"))
+
+
+def test_plain_code_is_untouched_and_no_method_is_lost_in_an_import_cycle():
+    plain = """\
+import dataclasses, enum, functools
+from typing import Generic, TypeVar, assert_type
+
+N = TypeVar("N", bound=int)
+
+@dataclasses.dataclass
+class Box(Generic[N]):
+    value: N
+
+class Colour(enum.Enum):
+    RED = 1
+
+def larger(a: N, b: N) -> N:
+    return max(a, b)
+
+box = Box(3)
+box.value = larger(4, 5)
+assert_type(Colour.RED.value + 1, int)
+dataclasses.replace(box, other=1)  # error: call-arg
+functools.partial(larger, 1)("b")  # error: type-var
+"""
+    methods = [
+        name for name in dir(tt.Tensor) if name[0] != "_" and callable(getattr(tt.Tensor, name))
+    ]
+    uses = "".join(f"    x.{name}.no_such_attribute  # error: attr-defined\n" for name in methods)
+    sources = {
+        "plain": plain,
+        "methods": f"import typedtensor as tt\ndef f(x: tt.Tensor) -> None:\n{uses}",
+    }
+    assert_as_marked(sources, check(sources))

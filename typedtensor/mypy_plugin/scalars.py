@@ -1,0 +1,56 @@
+"""Scalars that the stubs type as `Any`, such as `d ** -0.5` and `np.sqrt(d)`.
+
+With an operand of type `Any`, mypy calls no hook and the whole expression is `Any`. So in files
+that import typedtensor, these get the types that they have in numerical code.
+"""
+
+from typing import Final
+
+from mypy.plugin import MethodContext
+from mypy.plugins.default import int_pow_callback
+from mypy.types import AnyType, Instance, Type, get_proper_type
+
+from typedtensor._rules.domains import UNARY
+from typedtensor._rules.promotion import inexact
+from typedtensor._rules.sizes import UNKNOWN
+from typedtensor._rules.specs import scalar_kind
+from typedtensor.mypy_plugin.reading import as_instance_of, class_name, literal_value
+from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.values import Values
+
+_FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is inexact}
+
+
+def power(site: Site, call: MethodContext) -> Type:
+    is_int = class_name(call.type) == "builtins.int"
+    result = int_pow_callback(call) if is_int else call.default_return_type
+    if not _is_open(site, result) or not _takes_reals(site, call):
+        return result
+    operands = (call.type, call.arg_types[0][0])
+    if all(as_instance_of(operand, "builtins.int") for operand in operands):
+        return site.write.size_value(UNKNOWN)
+    return site.write.instance("builtins.float")
+
+
+def numpy_function(site: Site, call: MethodContext) -> Type:
+    result, function = call.default_return_type, call.type
+    name = literal_value(function.args[0]) if isinstance(function, Instance) else None
+    if name in _FRACTIONAL - {"reciprocal"} and _is_open(site, result) and _takes_reals(site, call):
+        return site.write.instance("numpy.float64")
+    return result
+
+
+def _is_open(site: Site, result: Type) -> bool:
+    return isinstance(get_proper_type(result), AnyType) and site.imports_library
+
+
+def _takes_reals(site: Site, call: MethodContext) -> bool:
+    given = [Values(site).of_type(type_) for types in call.arg_types for type_ in types]
+    return len(given) == 1 and scalar_kind(given[0]) in ("integer", "floating")
+
+
+METHODS: Final = {
+    **dict.fromkeys(("builtins.int.__pow__", "__pow__ of int", "__rpow__ of int"), power),
+    **dict.fromkeys(("builtins.float.__pow__", "builtins.float.__rpow__"), power),
+    "numpy._typing._ufunc._UFunc_Nin1_Nout1.__call__": numpy_function,
+}
