@@ -148,7 +148,11 @@ class complex128(Complex[np.complex128]):
 bool_: TypeAlias = bool
 
 DTypeLike: TypeAlias = (
-    type[DType] | type[np.generic] | np.dtype[Any] | type[builtins.bool | int | float | complex] | str
+    type[DType]
+    | type[np.generic]
+    | np.dtype[Any]
+    | type[builtins.bool | int | float | complex]
+    | str
 )
 
 ALL: Final[tuple[type[DType], ...]] = (

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 # A block's operands and temporaries stay in cache from one NumPy call to the next.
 BLOCK: Final = 1 << 16
 # The fewest elements that repay waking another thread.
-SHARE: Final = 1 << 16
+SHARE: Final = 1 << 17
 _SINGLE: Final = np.dtype(np.float32)
 
 

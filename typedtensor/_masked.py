@@ -1,0 +1,384 @@
+"""Tensors with missing values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, overload
+
+import numpy as np
+from typing_extensions import TypeVar
+
+from typedtensor._dtypes import DType, DTypeLike, bool_, int64
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Array, Traced, wrap
+from typedtensor._engine.writes import open_untracked
+from typedtensor._errors import DTypeError
+from typedtensor._hints import tensor_hint
+from typedtensor._methods import SharedMethods
+from typedtensor._ops import conversion, reductions
+from typedtensor._ops.arguments import (
+    Axes,
+    ShapeLike,
+    all_axes,
+    common_dtype,
+    inexact_dtype,
+    kind_of,
+    operand,
+    require,
+    require_storable,
+    widened,
+)
+from typedtensor._ops.comparison import integer_range
+from typedtensor._ops.elementwise import Gapped, store
+from typedtensor._ops.gradients import raw
+from typedtensor._ops.indexing import Index
+from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor, op
+from typedtensor._ops.selection import where
+from typedtensor._ops.signatures import D2, AnyShape, Operand, Plain
+from typedtensor._ops.views import broadcast_to
+from typedtensor._printing import describe
+from typedtensor._rules.domains import REAL
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+D_co = TypeVar("D_co", bound=DType, covariant=True, default=Any)
+S_co = TypeVar("S_co", bound=tuple[Any, ...], covariant=True, default=tuple[Any, ...])
+
+
+class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
+    """A tensor of `values`, of which only those where `valid` is True are present.
+
+    Elementwise results are present where every input is, and reductions skip what is missing.
+    A missing value never reaches a result, a warning or a gradient. It is not a `Tensor`: leave
+    it with `fill_masked`, `compress` or `drop_mask`.
+
+    Parameters
+    ----------
+    values
+        Shared, not copied.
+    valid
+        Bools that broadcast to `values`. They are copied.
+    """
+
+    __slots__ = ("_valid", "_values")
+    __module__ = "typedtensor"
+
+    if not TYPE_CHECKING:
+        __class_getitem__ = classmethod(tensor_hint)
+
+    def __init__(self, values: Tensor[D_co, S_co], valid: Tensor | Array) -> None:
+        for part in (values, valid):
+            if not isinstance(part, Traced) and (part is values or type(part) is not np.ndarray):
+                raise not_a_tensor("with_mask", part)
+        flags = raw(valid)
+        try:
+            if flags.dtype != np.bool_:
+                raise DTypeError(f"needs a bool mask, not {flags.dtype}")
+            flags = np.broadcast_to(flags, values.shape).copy()
+        except FAILURES as error:
+            raise explained("with_mask", error, (values, valid), {}) from None
+        self._values: Tensor[Any, Any] = values
+        self._valid: Tensor[bool_, Any] = wrap(flags)
+
+    @property
+    def values(self) -> Tensor[D_co, S_co]:
+        """All stored values. What stands at a missing place is unspecified."""
+        return self._values
+
+    @property
+    def valid(self) -> Tensor[bool_, S_co]:
+        """True where a value is present."""
+        return self._valid
+
+    @property
+    def shape(self) -> S_co:
+        """The size of each axis."""
+        return self.values.shape
+
+    @property
+    def dtype(self) -> type[D_co]:
+        """The class of the elements."""
+        return self.values.dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self._values.ndim
+
+    @property
+    def size(self) -> int:
+        """The number of places, missing or not."""
+        return self._values.size
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether gradients flow through the values that are present."""
+        return self._values.requires_grad
+
+    # Ways out
+
+    def fill_masked(self, value: Plain) -> Tensor[D_co, S_co]:
+        """A plain tensor of the same dtype, with `value` wherever one is missing."""
+        try:
+            fill = operand(value)
+            require_storable(common_dtype(fill), self._values._data.dtype)
+            if isinstance(fill, Traced):
+                fill = broadcast_to(fill.astype(self.dtype, copy=False), self.shape)  # type: ignore[attr-defined]
+            return where(self._valid, self._values, fill)  # type: ignore[return-value]
+        except FAILURES as error:
+            raise explained("fill_masked", error, (self._values, value), {}) from None
+
+    def drop_mask(self) -> Tensor[D_co, S_co]:
+        """The stored values, including whatever stands at the missing places."""
+        return self.values
+
+    def compress(self) -> Tensor[D_co, tuple[Any]]:
+        """A vector of the values that are present, in row-major order."""
+        return self._values[self._valid]  # type: ignore[return-value]
+
+    def numpy(self) -> np.ma.MaskedArray[Any, np.dtype[Any]]:
+        """A copy as a `numpy.ma` array, whose mask is True where a value is missing."""
+        return np.ma.MaskedArray(self._zeroed().numpy(copy=True), ~self._valid._data)
+
+    def tolist(self) -> Any:
+        """Nested lists, with None for what is missing."""
+        return np.where(self._valid._data, self._values._data.astype(object), None).tolist()
+
+    def item(self) -> Any:
+        """The only element as a Python number, or None if it is missing."""
+        return self._values.item() if self._valid.item() else None
+
+    def backward(self, gradient: Tensor | None = None, *, retain_graph: bool = False) -> None:
+        """`Tensor.backward`, from the values that are present."""
+        self._zeroed().backward(gradient, retain_graph=retain_graph)
+
+    def __bool__(self) -> bool:
+        return bool(self._present())
+
+    def __int__(self) -> int:
+        return int(self._present())
+
+    def __float__(self) -> float:
+        return float(self._present())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError(
+            "a MaskedTensor would lose its mask here; use fill_masked(), compress() or numpy()"
+        )
+
+    def __repr__(self) -> str:
+        return describe("MaskedTensor", self._values._data, self._valid._data, self.requires_grad)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MaskedTensor, (self._values, self._valid)
+
+    # Ops, beyond those shared with Tensor
+
+    def count(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor[int64, AnyShape]:
+        """How many values are present."""
+        return self._valid.sum(axis, keepdims=keepdims)
+
+    def with_mask(self, valid: Tensor | Array) -> MaskedTensor[D_co, S_co]:
+        """These values, also missing wherever `valid` is False."""
+        return MaskedTensor(self.values, self._valid & self._values.with_mask(valid).valid)
+
+    def detach(self) -> MaskedTensor[D_co, S_co]:
+        """The same values and mask, through which no gradient flows."""
+        return _pair(self._values.detach(), self._valid)
+
+    @overload
+    def astype(self, dtype: type[D2], /) -> MaskedTensor[D2, S_co]: ...
+    @overload
+    def astype(self, dtype: DTypeLike, /) -> MaskedTensor[Any, S_co]: ...
+    def astype(self, dtype: DTypeLike, /) -> Any:
+        """The values that are present, in another dtype."""
+        return MaskedTensor(self._zeroed().astype(dtype, copy=False), self._valid)
+
+    def reshape(self, shape: ShapeLike, /, *more: int) -> MaskedTensor[D_co, AnyShape]:
+        """As `Tensor.reshape`."""
+        return self._rearranged(lambda x: x.reshape(shape, *more))
+
+    def flatten(self, start_axis: int = 0, end_axis: int = -1) -> MaskedTensor[D_co, AnyShape]:
+        """As `Tensor.flatten`."""
+        return self._rearranged(lambda x: x.flatten(start_axis, end_axis))
+
+    def squeeze(self, axis: int | tuple[int, ...]) -> MaskedTensor[D_co, AnyShape]:
+        """As `Tensor.squeeze`."""
+        return self._rearranged(lambda x: x.squeeze(axis))
+
+    def unsqueeze(self, axis: int) -> MaskedTensor[D_co, AnyShape]:
+        """As `Tensor.unsqueeze`."""
+        return self._rearranged(lambda x: x.unsqueeze(axis))
+
+    def swapaxes(self, axis1: int, axis2: int) -> MaskedTensor[D_co, AnyShape]:
+        """As `Tensor.swapaxes`."""
+        return self._rearranged(lambda x: x.swapaxes(axis1, axis2))
+
+    def permute(self, axes: ShapeLike, /, *more: int) -> MaskedTensor[D_co, AnyShape]:
+        """As `Tensor.permute`."""
+        return self._rearranged(lambda x: x.permute(axes, *more))
+
+    @property
+    def T(self) -> MaskedTensor[D_co, AnyShape]:
+        """The transpose of a matrix."""
+        return self._rearranged(lambda x: x.T)
+
+    @property
+    def mT(self) -> MaskedTensor[D_co, AnyShape]:
+        """The transpose of the last two axes."""
+        return self._rearranged(lambda x: x.mT)
+
+    def __getitem__(self, index: Index, /) -> MaskedTensor[D_co, AnyShape]:
+        return self._rearranged(lambda x: x[index])
+
+    def __setitem__(self, index: Index, value: Operand | None, /) -> None:
+        """Assigning None makes values missing."""
+        present = value._valid.copy() if isinstance(value, MaskedTensor) else value is not None
+        if value is not None:
+            self._values[index] = value._zeroed() if isinstance(value, MaskedTensor) else value
+        self._valid[index] = present
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[MaskedTensor[D_co, AnyShape]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def _present(self) -> Tensor:
+        if not self._valid:
+            raise ValueError("the value is missing; say what stands for it with fill_masked()")
+        return self._values
+
+    def _zeroed(self) -> Tensor[Any, Any]:
+        return where(self._valid, self._values, False)
+
+    def _rearranged(self, move: Callable[[Tensor], Tensor]) -> MaskedTensor[Any, Any]:
+        values, valid = move(self._values), move(self._valid)
+        if (values._memory is self._values._memory) != (valid._memory is self._valid._memory):
+            # A write through the result must reach both of the originals, or neither.
+            values, valid = values.copy(), valid.copy()
+        return _pair(values, valid)
+
+    @staticmethod
+    def _map(name: str, plain: Callable[..., Any], operands: Sequence[Any], out: Any) -> Any:
+        values = [item._values if isinstance(item, MaskedTensor) else item for item in operands]
+        try:
+            if out is not None and not isinstance(out, MaskedTensor):
+                raise TypeError(f"{name} cannot write missing values into a {type(out).__name__}")
+            values = [None if item is None else operand(item) for item in values]
+            shape = np.broadcast_shapes(*(x._data.shape for x in values if isinstance(x, Traced)))
+        except FAILURES as error:
+            raise explained(name, error, values, {}) from None
+        valid = np.ones(shape, np.bool_)
+        for item in operands:
+            if isinstance(item, MaskedTensor):
+                valid &= item._valid._data
+        # The op sees only what is present, so nothing else can warn, raise or get a gradient.
+        present = plain(
+            *(broadcast_to(x, shape)[valid] if isinstance(x, Traced) else x for x in values)  # type: ignore[arg-type]
+        )
+        result = wrap(np.zeros(shape, present._data.dtype))
+        result[valid] = present
+        if out is None:
+            return _pair(result, wrap(valid))
+        try:
+            fits = out.shape == shape and kind_of(result._data.dtype) == kind_of(
+                out._values._data.dtype
+            )
+            # The values may be another tensor's too, so those at missing places stay as they are.
+            kept = where(valid, result.astype(out.dtype), out._values) if fits else result
+            store(name, kept, out._values)
+        except FAILURES as error:
+            raise explained(name, error, values, {"out": out._values}) from None
+        open_untracked(out._valid)[...] = valid
+        return out
+
+    def _reduce(self, name: str, axis: Any, keepdims: bool) -> Any:
+        values = self._values
+        if name == "all":
+            return where(self._valid, values, True).all(axis, keepdims=keepdims)
+        if name == "any":
+            return self._zeroed().any(axis, keepdims=keepdims)
+        count = self.count(axis, keepdims=keepdims)
+        if name == "sum":
+            result = self._zeroed().sum(axis, keepdims=keepdims)
+        elif name == "mean":
+            exact = kind_of(values._data.dtype) in ("bool", "integer")
+            wide = self._zeroed().astype(np.float64) if exact else widened(self._zeroed())
+            result = wide.sum(axis, keepdims=keepdims) / count.clamp_min(1)
+            result = result.astype(inexact_dtype(values._data.dtype), copy=False)
+        else:
+            result = self._extreme(name, all_axes(axis, values), keepdims)
+        return _pair(result, count > 0)
+
+    def _extreme(self, name: str, axes: tuple[int, ...], keepdims: bool) -> Tensor[Any, Any]:
+        require(name, self._values, REAL)
+        data, valid = self._values._data, self._valid._data
+        if not data.size:
+            return self._zeroed().sum(axes, keepdims=keepdims).astype(self.dtype)
+        floating = kind_of(data.dtype) == "floating"
+        lowest, highest = (-math.inf, math.inf) if floating else integer_range(data.dtype)
+        pick, loser = (reductions.max, lowest) if name == "max" else (reductions.min, highest)
+        filled = where(valid, self._values, np.asarray(loser, data.dtype))
+        best = pick(filled, axis=axes, keepdims=keepdims)
+        if not best.requires_grad:
+            return best
+        # A gap ties with an infinite winner, and would take a share of its gradient.
+        ties = raw(filled == pick(filled.detach(), axis=axes, keepdims=True))
+        everyone, present = (flags.sum(axes, keepdims=keepdims) for flags in (ties, ties & valid))
+        boost = np.maximum(everyone, 1) / np.maximum(present, 1)
+        return record(best._data.copy(), (best, lambda xp, g: g * boost))
+
+
+def _pair(values: Tensor[Any, Any], valid: Tensor[Any, Any]) -> MaskedTensor[Any, Any]:
+    """A masked tensor from two parts of one shape, neither of which is checked or copied."""
+    result: MaskedTensor[Any, Any] = object.__new__(MaskedTensor)
+    result._values, result._valid = values, valid
+    return result
+
+
+@overload
+def masked(
+    data: object, dtype: type[D2], *, requires_grad: bool = False
+) -> MaskedTensor[D2, AnyShape]: ...
+@overload
+def masked(
+    data: object, dtype: DTypeLike | None = None, *, requires_grad: bool = False
+) -> MaskedTensor[Any, AnyShape]: ...
+@op
+def masked(data: object, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Any:
+    """Copy nested lists with None for what is missing, or a `numpy.ma` array, into a masked tensor.
+
+    NaN is a value like any other. To hide it, write `x.with_mask(~x.isnan())`.
+
+    Examples
+    --------
+    >>> tt.masked([1.0, None, 3.0])
+    MaskedTensor([1., --, 3.], dtype=float32, shape=(3,))
+    >>> tt.masked([1.0, None, 3.0]).mean()
+    MaskedTensor(2., dtype=float32, shape=())
+    """
+    present: list[object] = []
+    values, valid = _separated(data, present)
+    default = None if present else np.float32
+    filled = conversion.tensor(
+        values, default if dtype is None else dtype, requires_grad=requires_grad
+    )
+    return MaskedTensor(filled, np.array(valid, np.bool_))
+
+
+def _separated(data: Any, present: list[object]) -> tuple[Any, Any]:
+    """Values and validity in the nesting of `data`. False fills gaps: it never raises a dtype."""
+    if data is None or data is np.ma.masked:
+        return False, False
+    if isinstance(data, list | tuple):
+        pairs = [_separated(item, present) for item in data]
+        return [values for values, _ in pairs], [valid for _, valid in pairs]
+    present.append(data)
+    if isinstance(data, MaskedTensor):
+        return data._zeroed(), data._valid._data
+    if isinstance(data, np.ma.MaskedArray):
+        return data.filled(0), ~np.ma.getmaskarray(data)
+    return data, isinstance(data, float | int) or np.ones(np.shape(data), np.bool_)

@@ -1,0 +1,138 @@
+"""Reading the arguments that many ops share: operands, dtypes, axes and shapes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Final, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from typedtensor._dtypes import HALF, NAME, NUMPY, numpy_dtype
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Array, Traced, wrap_foreign
+from typedtensor._errors import DTypeError
+from typedtensor._ops.gradients import unchanged
+from typedtensor._rules import promotion
+from typedtensor._rules.domains import require_kind
+from typedtensor._rules.promotion import KIND, RANK, Kind
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+Axes: TypeAlias = int | tuple[int, ...] | None
+ShapeLike: TypeAlias = int | Sequence[int]
+NumPyDType: TypeAlias = np.dtype[Any]
+
+FLOAT32: Final = np.dtype(np.float32)
+SCALAR_KINDS: Final[dict[type, Kind]] = {
+    bool: "bool",
+    int: "integer",
+    float: "floating",
+    complex: "complex",
+}
+
+
+def kind_of(dtype: NumPyDType) -> Kind:
+    return KIND[NAME[dtype]]
+
+
+def require(op: str, x: Traced, kinds: tuple[Kind, ...]) -> None:
+    require_kind(op, NAME[x._data.dtype], kinds)
+
+
+def require_storable(dtype: NumPyDType, target: NumPyDType) -> None:
+    """Refuse a write that would lose the kind of its values."""
+    if dtype is not target and RANK[kind_of(dtype)] > RANK[kind_of(target)]:
+        raise DTypeError(f"cannot write {dtype} values into a tensor of {target}")
+
+
+def operand(value: object) -> Any:
+    """A tensor or a plain Python scalar, from whatever may stand beside a tensor in an op."""
+    if isinstance(value, Traced) or type(value) in SCALAR_KINDS:
+        return value
+    if isinstance(value, np.ndarray):
+        return borrowed(value)
+    if isinstance(value, np.generic) and value.dtype in NAME:
+        return value.item()
+    for scalar in SCALAR_KINDS:
+        if isinstance(value, scalar):
+            return scalar(value)  # type: ignore[call-arg]
+    advice = "; convert it with tt.tensor" if isinstance(value, list | tuple) else ""
+    raise TypeError(f"needs a Tensor or a number, not {type(value).__name__}{advice}")
+
+
+def borrowed(array: Array) -> Tensor[Any, Any]:
+    """A tensor on the memory of a user's array."""
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+        raise TypeError("would lose the mask of a numpy.ma array; convert it with tt.masked")
+    native = array if array.dtype in NAME else array.astype(numpy_dtype(array.dtype))
+    return wrap_foreign(native)
+
+
+def common_dtype(*operands: Any) -> NumPyDType:
+    """The dtype in which tensors and Python scalars meet."""
+    tensors = (NAME[item._data.dtype] for item in operands if isinstance(item, Traced))
+    kinds = (SCALAR_KINDS[type(item)] for item in operands if not isinstance(item, Traced))
+    return NUMPY[
+        reduce(promotion.promote_scalar, kinds, reduce(promotion.promote, tensors, "bool"))
+    ]
+
+
+def converted(x: Any, dtype: NumPyDType) -> Tensor[Any, Any]:
+    """A tensor in `dtype`: itself if it is already, else a copy that passes its gradient on."""
+    if x._data.dtype == dtype:
+        return x  # type: ignore[no-any-return]
+    return record(x._data.astype(dtype), (x, unchanged))
+
+
+def promoted(*tensors: Traced) -> list[Tensor[Any, Any]]:
+    """Tensors in their common dtype."""
+    dtype = NUMPY[reduce(promotion.promote, [NAME[x._data.dtype] for x in tensors])]
+    return [converted(x, dtype) for x in tensors]
+
+
+def inexact_dtype(dtype: NumPyDType) -> NumPyDType:
+    return NUMPY[promotion.inexact(NAME[dtype])]
+
+
+def working_dtype(dtype: NumPyDType) -> NumPyDType:
+    """Half precision is stored, but computed in float32."""
+    return FLOAT32 if dtype in HALF else dtype
+
+
+def widened(x: Traced) -> Tensor[Any, Any]:
+    return converted(x, working_dtype(x._data.dtype))
+
+
+def wide_array(array: Array) -> Array:
+    return array.astype(FLOAT32) if array.dtype in HALF else array
+
+
+def one_axis(axis: int, x: Traced) -> int:
+    return int(normalize_axis_index(axis, x._data.ndim))
+
+
+def all_axes(axis: Axes, x: Traced) -> tuple[int, ...]:
+    """Axes counted from the front; None means every axis."""
+    ndim = x._data.ndim
+    return tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)
+
+
+def sizes(shape: SupportsIndex | Sequence[Any], *more: SupportsIndex) -> tuple[int, ...]:
+    """A shape given as one sequence or as separate sizes."""
+    if isinstance(shape, tuple | list) and not more:
+        return tuple(map(operator.index, shape))
+    return tuple(map(operator.index, (shape, *more)))  # type: ignore[arg-type]
+
+
+def along(axis: int, index: object) -> tuple[Any, ...]:
+    """The key that applies `index` to one axis, counted from the front."""
+    return (*[slice(None)] * axis, index)
+
+
+def require_cpu(device: object) -> None:
+    if device is not None and device != "cpu":
+        raise ValueError(f'the only device is "cpu", not {device!r}')

@@ -1,0 +1,211 @@
+"""Moving values between tensors and Python, NumPy or other libraries."""
+
+from __future__ import annotations
+
+import array
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+import numpy as np
+
+from typedtensor._dtypes import DTypeLike, numpy_dtype
+from typedtensor._engine.nodes import GRADIENT_DTYPE, Leaf
+from typedtensor._engine.tape import is_tracked
+from typedtensor._engine.traced import Array, Sharing, Traced, wrap, wrap_shared
+from typedtensor._errors import DTypeError, GradientError, ShapeError
+from typedtensor._ops.arguments import (
+    SCALAR_KINDS,
+    NumPyDType,
+    borrowed,
+    common_dtype,
+    operand,
+    require_cpu,
+)
+from typedtensor._ops.casting import astype
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import D2, AnyShape, D, S
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+TensorT = TypeVar("TensorT", bound="Tensor")
+
+
+@overload
+def tensor(
+    data: object, dtype: type[D2], *, requires_grad: bool = False
+) -> Tensor[D2, AnyShape]: ...
+@overload
+def tensor(
+    data: object, dtype: DTypeLike | None = None, *, requires_grad: bool = False
+) -> Tensor[Any, AnyShape]: ...
+@op
+def tensor(data: object, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Any:
+    """Copy a number, nested lists, an array or a tensor into a new tensor.
+
+    Without `dtype`, Python's floats give float32, ints int64 and complex numbers complex64.
+    Arrays keep their dtype.
+
+    Examples
+    --------
+    >>> tt.tensor([[1.0, 2.0], [3.0, 4.0]])
+    Tensor([[1., 2.],
+            [3., 4.]], dtype=float32, shape=(2, 2))
+    """
+    if isinstance(data, Traced):
+        refuse_escape("tensor", data)
+    return fresh(asarray(data, dtype=dtype, copy=True)._data, requires_grad)
+
+
+@overload
+def asarray(
+    obj: Tensor[D, S], /, *, dtype: None = None, device: str | None = None, copy: bool | None = None
+) -> Tensor[D, S]: ...
+@overload
+def asarray(
+    obj: object, /, *, dtype: type[D2], device: str | None = None, copy: bool | None = None
+) -> Tensor[D2, AnyShape]: ...
+@overload
+def asarray(
+    obj: object,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    copy: bool | None = None,
+) -> Tensor[Any, AnyShape]: ...
+@op
+def asarray(
+    obj: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """Like `tensor`, but share memory where that is possible, and pass gradients on.
+
+    `copy=True` always copies, and `copy=False` raises `ValueError` if it would have to.
+
+    Examples
+    --------
+    >>> array = np.zeros(2)
+    >>> x = tt.asarray(array)
+    >>> array[0] = 7
+    >>> x
+    Tensor([7., 0.], dtype=float64, shape=(2,))
+    """
+    require_cpu(device)
+    if isinstance(obj, int | float | complex | np.generic) or _is_nested(type(obj)):
+        if copy is False:
+            raise ValueError(f"asarray cannot share the memory of a {type(obj).__name__}")
+        natural = _natural_dtype(obj)
+        return wrap(_filled(obj, natural if dtype is None else numpy_dtype(dtype), natural))
+    x = obj if isinstance(obj, Traced) else borrowed(_array_of(obj))
+    target = x._data.dtype if dtype is None else numpy_dtype(dtype)
+    if copy is False and target != x._data.dtype:
+        raise ValueError(f"asarray cannot turn {x._data.dtype} into {target} without a copy")
+    return astype(x, target, copy=bool(copy))  # type: ignore[call-overload]
+
+
+def _is_nested(kind: type) -> bool:
+    buffers = (str, bytes, bytearray, memoryview, array.array)
+    return issubclass(kind, Sequence) and not issubclass(kind, buffers)
+
+
+def _array_of(obj: object) -> Array:
+    values = np.asanyarray(memoryview(obj) if isinstance(obj, bytes) else obj)
+    if values.dtype.kind in "OUS" and not isinstance(obj, np.ndarray):
+        advice = "; tt.masked takes missing values" if obj is None else ""
+        raise TypeError(f"needs numbers, not {type(obj).__name__}{advice}")
+    return values
+
+
+def _natural_dtype(data: object) -> NumPyDType:
+    """The dtype of nested sequences, which NumPy would widen to float64."""
+    samples: list[object] = []
+    level = [data]
+    while level:
+        kinds = set(map(type, level))
+        nested = set(filter(_is_nested, kinds))
+        samples += [kind() for kind in kinds & SCALAR_KINDS.keys()]
+        if others := kinds - nested - SCALAR_KINDS.keys():
+            samples += {_sample(item) for item in level if type(item) in others}
+        level = list(chain.from_iterable(x for x in level if type(x) in nested)) if nested else []  # type: ignore[misc]
+    operands = (wrap(np.empty(0, x)) if isinstance(x, np.dtype) else x for x in samples or [0.0])
+    return common_dtype(*operands)
+
+
+def _sample(item: object) -> object:
+    """What an item adds to the dtype of its list: a dtype, or a Python scalar of its kind."""
+    if isinstance(item, Traced):
+        refuse_escape("tensor", item)
+        return item._data.dtype
+    if isinstance(item, int | float | complex) and not isinstance(item, np.generic):
+        return type(operand(item))()
+    return borrowed(_array_of(item))._data.dtype
+
+
+def _filled(data: object, dtype: NumPyDType, natural: NumPyDType) -> Array:
+    if natural.kind == "c" and dtype.kind not in "cb":
+        raise DTypeError(f"cannot hold complex numbers in {dtype}")
+    try:
+        return np.array(data, dtype)
+    except ValueError as error:
+        if "inhomogeneous" in str(error):
+            raise ShapeError("got a ragged list, whose items differ in shape") from None
+        raise
+
+
+@op
+def from_dlpack(
+    x: object, /, *, device: str | None = None, copy: bool | None = None
+) -> Tensor[Any, AnyShape]:
+    """A tensor on the memory of any array that supports DLPack, such as PyTorch's.
+
+    Examples
+    --------
+    >>> tt.from_dlpack(np.arange(3))
+    Tensor([0, 1, 2], dtype=int64, shape=(3,))
+    """
+    require_cpu(device)
+    if isinstance(x, Traced):
+        refuse_escape("from_dlpack", x)
+        return asarray(detach(x), copy=copy)  # type: ignore[call-overload,no-any-return]
+    values = np.from_dlpack(x)  # type: ignore[arg-type]
+    return asarray(values, copy=copy)
+
+
+def fresh(data: Array, requires_grad: bool) -> Tensor[Any, Any]:
+    """The result of a creation function."""
+    return requires_grad_(wrap(data)) if requires_grad else wrap(data)
+
+
+def requires_grad_(x: TensorT, /, requires_grad: bool = True) -> TensorT:
+    """Start or stop collecting gradients in this tensor's `grad`, and return the tensor."""
+    if not requires_grad:
+        if x._node is not None and type(x._node) is not Leaf:
+            raise GradientError("requires_grad_(False) needs a leaf; use detach() on a result")
+        x._node = None
+    elif x._node is None:
+        if x._data.dtype not in GRADIENT_DTYPE:
+            raise DTypeError(f"requires_grad needs real floating values, not {x._data.dtype}")
+        x._node = Leaf(x)
+        if x._sharing is Sharing.VIEW:
+            x._sharing = Sharing.DETACHED
+    return x
+
+
+def detach(x: Tensor[D, S], /) -> Tensor[D, S]:
+    """A tensor on the same memory through which no gradient flows."""
+    return wrap_shared(x._data, x._memory)
+
+
+def refuse_escape(name: str, x: Traced) -> None:
+    """For ways out of the graph that a user might take without noticing."""
+    if is_tracked(x):
+        raise GradientError(
+            f"{name} would lose the gradient of a tracked tensor; "
+            "detach() it, or join tensors with tt.stack"
+        )

@@ -1,0 +1,321 @@
+"""Tensors made from a shape or a range. The default dtype is float32 unless one says otherwise."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
+from typedtensor._engine.traced import Traced
+from typedtensor._ops.arguments import (
+    FLOAT32,
+    NumPyDType,
+    ShapeLike,
+    common_dtype,
+    operand,
+    require_cpu,
+    sizes,
+)
+from typedtensor._ops.conversion import fresh, refuse_escape
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import D2, AnyShape, D, S, Scalar, typed_as
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+@overload
+def zeros(
+    shape: ShapeLike, *, dtype: None = None, device: str | None = None, requires_grad: bool = False
+) -> Tensor[float32, AnyShape]: ...
+@overload
+def zeros(
+    shape: ShapeLike, *, dtype: type[D2], device: str | None = None, requires_grad: bool = False
+) -> Tensor[D2, AnyShape]: ...
+@overload
+def zeros(
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike | None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, AnyShape]: ...
+@op
+def zeros(
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """A tensor of zeros.
+
+    Examples
+    --------
+    >>> tt.zeros((2, 3))
+    Tensor([[0., 0., 0.],
+            [0., 0., 0.]], dtype=float32, shape=(2, 3))
+    """
+    return fresh(np.zeros(sizes(shape), _chosen(dtype, device)), requires_grad)
+
+
+@typed_as(zeros)
+@op
+def ones(
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """A tensor of ones.
+
+    Examples
+    --------
+    >>> tt.ones(2, dtype=tt.int8)
+    Tensor([1, 1], dtype=int8, shape=(2,))
+    """
+    return fresh(np.ones(sizes(shape), _chosen(dtype, device)), requires_grad)
+
+
+@typed_as(zeros)
+@op
+def empty(
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """A tensor whose values are whatever its memory held.
+
+    Examples
+    --------
+    >>> tt.empty((2, 3)).shape
+    (2, 3)
+    """
+    return fresh(np.empty(sizes(shape), _chosen(dtype, device)), requires_grad)
+
+
+@op
+def full(
+    shape: ShapeLike,
+    fill_value: Scalar,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, AnyShape]:
+    """A tensor of one value, by default in the dtype that `tensor` would give it.
+
+    Examples
+    --------
+    >>> tt.full(2, 7)
+    Tensor([7, 7], dtype=int64, shape=(2,))
+    """
+    fill = _number(fill_value)
+    return fresh(
+        np.full(sizes(shape), np.asarray(fill, _chosen(dtype, device, common_dtype(fill)))),
+        requires_grad,
+    )
+
+
+@overload
+def zeros_like(
+    x: Tensor[D, S],
+    /,
+    *,
+    dtype: None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[D, S]: ...
+@overload
+def zeros_like(
+    x: Tensor[Any, S], /, *, dtype: type[D2], device: str | None = None, requires_grad: bool = False
+) -> Tensor[D2, S]: ...
+@overload
+def zeros_like(
+    x: Tensor[Any, S],
+    /,
+    *,
+    dtype: DTypeLike | None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, S]: ...
+@op
+def zeros_like(
+    x: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """Zeros in the shape of `x`, and by default in its dtype.
+
+    Examples
+    --------
+    >>> tt.zeros_like(tt.tensor([1, 2]))
+    Tensor([0, 0], dtype=int64, shape=(2,))
+    """
+    return fresh(np.zeros(x._data.shape, _chosen(dtype, device, x._data.dtype)), requires_grad)
+
+
+@typed_as(zeros_like)
+@op
+def ones_like(
+    x: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """Ones in the shape of `x`, and by default in its dtype.
+
+    Examples
+    --------
+    >>> tt.ones_like(tt.tensor([1, 2]))
+    Tensor([1, 1], dtype=int64, shape=(2,))
+    """
+    return fresh(np.ones(x._data.shape, _chosen(dtype, device, x._data.dtype)), requires_grad)
+
+
+@typed_as(zeros_like)
+@op
+def empty_like(
+    x: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """`empty` in the shape of `x`, and by default in its dtype.
+
+    Examples
+    --------
+    >>> tt.empty_like(tt.tensor([1, 2])).shape
+    (2,)
+    """
+    return fresh(np.empty(x._data.shape, _chosen(dtype, device, x._data.dtype)), requires_grad)
+
+
+@op
+def full_like(
+    x: Tensor[Any, S],
+    /,
+    fill_value: Scalar,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, S]:
+    """One value in the shape of `x`, and by default in its dtype.
+
+    Examples
+    --------
+    >>> tt.full_like(tt.zeros(2), 7)
+    Tensor([7., 7.], dtype=float32, shape=(2,))
+    """
+    fill = np.asarray(_number(fill_value), _chosen(dtype, device, x._data.dtype))
+    return fresh(np.full(x._data.shape, fill), requires_grad)
+
+
+@op
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    k: int = 0,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, tuple[Any, Any]]:
+    """A matrix with ones on diagonal `k`, square unless `n_cols` is given.
+
+    Examples
+    --------
+    >>> tt.eye(2)
+    Tensor([[1., 0.],
+            [0., 1.]], dtype=float32, shape=(2, 2))
+    """
+    return fresh(np.eye(n_rows, n_cols, k, _chosen(dtype, device)), requires_grad)
+
+
+@op
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, tuple[Any]]:
+    """Values from `start` up to but without `stop`; from 0 if there is one argument.
+
+    The dtype is int64 if all arguments are integers.
+
+    Examples
+    --------
+    >>> tt.arange(1, 7, 2)
+    Tensor([1, 3, 5], dtype=int64, shape=(3,))
+    """
+    first, last, step = map(_number, (0, start, step) if stop is None else (start, stop, step))
+    if step == 0:
+        raise ValueError("arange needs a step other than 0")
+    natural = common_dtype(0, first, last, step)
+    chosen = _chosen(dtype, device, natural)
+    if natural.kind == "f":
+        return fresh(np.arange(first, last, step, np.float64).astype(chosen), requires_grad)
+    # Counted by Python and stepped in 64-bit integers: NumPy would count in floats.
+    numbers = range(first, last, step)
+    if numbers and chosen.kind in "iu":
+        np.asarray([numbers[0], numbers[-1]], chosen)  # refuses what would wrap
+    bits = np.arange(len(numbers), dtype=np.uint64) * (step % 2**64) + first % 2**64
+    values = bits if chosen == np.uint64 else bits.view(np.int64)
+    return fresh(values.astype(chosen, copy=False), requires_grad)
+
+
+@op
+def linspace(
+    start: complex,
+    stop: complex,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    endpoint: bool = True,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, tuple[Any]]:
+    """`num` evenly spaced values from `start` to `stop`, which is left out unless `endpoint`.
+
+    Examples
+    --------
+    >>> tt.linspace(0, 1, 5)
+    Tensor([0.  , 0.25, 0.5 , 0.75, 1.  ], dtype=float32, shape=(5,))
+    """
+    ends = [_number(end) * 1.0 for end in (start, stop)]
+    chosen = _chosen(dtype, device, common_dtype(*ends))
+    return fresh(np.linspace(ends[0], ends[1], num, endpoint).astype(chosen), requires_grad)
+
+
+def _chosen(
+    dtype: DTypeLike | None, device: str | None, default: NumPyDType = FLOAT32
+) -> NumPyDType:
+    require_cpu(device)
+    return default if dtype is None else numpy_dtype(dtype)
+
+
+def _number(value: object) -> Any:
+    """A Python scalar, also from a tensor of one element."""
+    number = operand(value)
+    if isinstance(number, Traced):
+        refuse_escape("a creation function", number)
+        return number._data.item()
+    return number

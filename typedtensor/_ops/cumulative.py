@@ -1,0 +1,128 @@
+"""Running sums, products and differences along one axis."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from typedtensor._dtypes import DTypeLike
+from typedtensor._engine.nodes import Namespace, Value
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Array, Traced
+from typedtensor._errors import ShapeError
+from typedtensor._ops import binary, comparison, unary
+from typedtensor._ops.arguments import NumPyDType, along, one_axis, wide_array, working_dtype
+from typedtensor._ops.gradients import chain
+from typedtensor._ops.indexing import getitem
+from typedtensor._ops.joining import concat
+from typedtensor._ops.reductions import accumulating
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, D
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+@op
+def cumulative_sum(
+    x: Tensor,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor[Any, AnyShape]:
+    """Running totals along `axis`, which a vector may leave out; from 0 with `include_initial`.
+
+    Examples
+    --------
+    >>> tt.cumulative_sum(tt.tensor([1, 2, 3]))
+    Tensor([1, 3, 6], dtype=int64, shape=(3,))
+    """
+    x, result = accumulating(x, dtype)
+    axis = _scanned_axis(x, axis)
+    values = _scan(np.cumulative_sum, x, axis, result, include_initial)
+    return record(values, (x, _by_term, axis, include_initial))
+
+
+def _by_term(xp: Namespace, g: Value, axis: int, skip: bool) -> Value:
+    backwards = xp.flip(g[along(axis, slice(int(skip), None))], axis=axis)
+    return xp.flip(xp.cumulative_sum(backwards, axis=axis), axis=axis)
+
+
+@op
+def cumulative_prod(
+    x: Tensor,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor[Any, AnyShape]:
+    """Running products along `axis`, which a vector may leave out; from 1 with `include_initial`.
+
+    Examples
+    --------
+    >>> tt.cumulative_prod(tt.tensor([2, 3, 4]), include_initial=True)
+    Tensor([ 1,  2,  6, 24], dtype=int64, shape=(4,))
+    """
+    x, result = accumulating(x, dtype)
+    axis = _scanned_axis(x, axis)
+    values = _scan(np.cumulative_prod, x, axis, result, include_initial)
+    return record(values, (x, _by_factor, x, axis, include_initial))
+
+
+def _by_factor(xp: Namespace, g: Value, x: Value, axis: int, skip: bool) -> Value:
+    # Solves later[i] = g[i] + x[i + 1] * later[i + 1] by doubling. It never divides by x, so it
+    # is exact at zeros.
+    x, later = xp.moveaxis(x, axis, 0), xp.moveaxis(g, axis, 0)[int(skip) :]
+    span, reach = x[1:], 1
+    while reach < x.shape[0]:
+        later = xp.concat([later[:-reach] + chain(xp, later[reach:], span), later[-reach:]])
+        span, reach = span[:-reach] * span[reach:], 2 * reach
+    earlier = xp.cumulative_prod(x, axis=0, include_initial=True)[:-1]
+    return xp.moveaxis(chain(xp, later, earlier), 0, axis)
+
+
+@op
+def diff(
+    x: Tensor[D],
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+) -> Tensor[D, AnyShape]:
+    """Differences of neighbours, taken `n` times, after joining `prepend` and `append` on.
+
+    Examples
+    --------
+    >>> tt.diff(tt.tensor([1, 4, 9, 16]))
+    Tensor([3, 5, 7], dtype=int64, shape=(3,))
+    """
+    axis = one_axis(axis, x)
+    if n < 0:
+        raise ValueError(f"diff needs n >= 0, not {n}")
+    if prepend is not None or append is not None:
+        x = concat([part for part in (prepend, x, append) if part is not None], axis=axis)
+    step = comparison.not_equal if x._data.dtype == np.bool_ else binary.subtract
+    result: Tensor[Any, Any] = x if n else unary.copy(x)
+    for _ in range(n):
+        ahead, behind = along(axis, slice(1, None)), along(axis, slice(None, -1))
+        result = step(getitem(result, ahead), getitem(result, behind))
+    return result
+
+
+def _scanned_axis(x: Traced, axis: int | None) -> int:
+    if axis is None and x._data.ndim != 1:
+        raise ShapeError("needs an axis, unless the tensor is a vector")
+    return one_axis(axis or 0, x)
+
+
+def _scan(kernel: Any, x: Traced, axis: int, dtype: NumPyDType, include_initial: bool) -> Array:
+    values: Array = kernel(
+        wide_array(x._data), axis=axis, dtype=working_dtype(dtype), include_initial=include_initial
+    )
+    return values.astype(dtype, copy=False)

@@ -1,0 +1,205 @@
+"""What every elementwise op does around its kernel: promote, record, write `out`, word errors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._dtypes import HALF, NAME, NUMPY
+from typedtensor._engine.nodes import OUTPUT, Namespace, Value
+from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.traced import Array, Traced
+from typedtensor._engine.writes import open_untracked, overwrite
+from typedtensor._errors import ShapeError
+from typedtensor._kernels import LARGE
+from typedtensor._ops.arguments import (
+    SCALAR_KINDS,
+    NumPyDType,
+    converted,
+    operand,
+    require_storable,
+    wide_array,
+)
+from typedtensor._ops.gradients import chain, zero
+from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor
+from typedtensor._rules import domains, promotion
+
+Kernel: TypeAlias = Callable[..., Any]
+Slope: TypeAlias = Callable[[Namespace, Value], Value]
+Edges: TypeAlias = Callable[..., Sequence[tuple[Any, ...]]]
+
+
+class Gapped(ABC):
+    """Base of `MaskedTensor`, through which the plain ops hand it a call."""
+
+    __slots__ = ()
+
+    @staticmethod
+    @abstractmethod
+    def _map(name: str, plain: Callable[..., Any], operands: Sequence[Any], out: Any) -> Any:
+        """Apply `plain`, an elementwise op on `operands`, wherever all of them are present."""
+
+    @abstractmethod
+    def _reduce(self, name: str, axis: Any, keepdims: bool) -> Any:
+        """Apply the reduction `name` to the values that are present."""
+
+
+def find_gapped(*operands: object) -> Gapped | None:
+    return next((item for item in operands if Gapped in type(item).__mro__), None)
+
+
+def unary(
+    name: str,
+    kernel: Kernel,
+    x: Any,
+    out: Any,
+    slope: Slope | None = None,
+    *,
+    of_output: bool = False,
+    rule: Callable[..., Value] = zero,
+) -> Any:
+    """Run an op of one operand.
+
+    `slope(xp, x)` is its derivative, from the output instead if `of_output`. A linear or
+    piecewise constant op has a `rule(xp, g)` instead, and saves nothing.
+    """
+    if not isinstance(x, Traced) or not (out is None or isinstance(out, Traced)):
+        if (gapped := find_gapped(x, out)) is None:
+            raise not_a_tensor(name, out if isinstance(x, Traced) else x)
+
+        def plain(values: Traced) -> Any:
+            return unary(name, kernel, values, None, slope, of_output=of_output, rule=rule)
+
+        return gapped._map(name, plain, (x,), out)
+    try:
+        data = x._data
+        working, dtype = _unary_dtypes(name, data.dtype)
+        if working is not data.dtype:
+            data = data.astype(working, copy=False)
+        if out is not None and _writes_directly(kernel, out, dtype, (data,), x):
+            _kernels.elementwise(kernel, data, out=open_untracked(out))  # type: ignore[arg-type]
+            return out
+        values = kernel(data) if data.size < LARGE else run(kernel, data)
+        if values.dtype is not dtype:
+            values = values.astype(dtype, copy=False)
+        if slope is None:
+            result = record(values, (x, rule))
+        else:
+            result = record(values, (x, _through, slope, OUTPUT if of_output else x))
+        return result if out is None else store(name, result, out)
+    except FAILURES as error:
+        raise explained(name, error, (x,), {"out": out}) from None
+
+
+def binary(name: str, kernel: Kernel, x1: Any, x2: Any, out: Any, edges: Edges) -> Any:
+    """Run an op of two operands.
+
+    `edges(a, b)` gives `record`'s edges for the promoted operands, of which one may be a 0-d
+    array that stands for a scalar.
+    """
+    a, b = x1, x2
+    try:
+        if isinstance(a, Traced) and isinstance(b, Traced) and out is None:
+            dtype = _binary_dtype(name, a._data.dtype, b._data.dtype)
+        elif isinstance(a, Traced) and type(b) in SCALAR_KINDS and out is None:
+            dtype = _binary_dtype(name, a._data.dtype, type(b))
+        elif gapped := find_gapped(a, b, out):
+            return gapped._map(name, lambda *x: binary(name, kernel, *x, None, edges), (a, b), out)  # type: ignore[call-arg]
+        else:
+            a, b = two_operands(a, b)
+            dtype = _binary_dtype(name, _dtype_or_type(a), _dtype_or_type(b))
+        if isinstance(a, Traced):
+            left = a._data if a._data.dtype is dtype else (a := converted(a, dtype))._data
+        else:
+            left = a = np.asarray(a, dtype)
+        if isinstance(b, Traced):
+            right = b._data if b._data.dtype is dtype else (b := converted(b, dtype))._data
+        else:
+            right = b = np.asarray(b, dtype)
+        if out is not None and _writes_directly(kernel, out, dtype, (left, right), a, b):
+            _kernels.elementwise(kernel, left, right, out=open_untracked(out))  # type: ignore[arg-type]
+            return out
+        if dtype in HALF and kernel is not np.nextafter:
+            values = run(kernel, wide_array(left), wide_array(right)).astype(dtype)
+        elif left.size < LARGE > right.size:
+            values = kernel(left, right)
+        else:
+            values = run(kernel, left, right)
+        result = record(values, *edges(a, b))
+        return result if out is None else store(name, result, out)
+    except FAILURES as error:
+        raise explained(name, error, (x1, x2), {"out": out}) from None
+
+
+def two_operands(x1: object, x2: object) -> tuple[Any, Any]:
+    a, b = operand(x1), operand(x2)
+    if not (isinstance(a, Traced) or isinstance(b, Traced)):
+        raise TypeError(f"needs a Tensor, not {type(x1).__name__} and {type(x2).__name__}")
+    return a, b
+
+
+def run(kernel: Kernel, *arrays: Array) -> Any:
+    if isinstance(kernel, np.ufunc):
+        return _kernels.elementwise(kernel, *arrays)
+    return kernel(*arrays)
+
+
+def store(name: str, result: Traced, out: Any) -> Any:
+    """Write a result into `out`, whose shape and dtype never change; or return it, given None."""
+    if out is None:
+        return result
+    if result._data.shape != out._data.shape:
+        raise ShapeError(f"cannot write shape {result._data.shape} into shape {out._data.shape}")
+    require_storable(result._data.dtype, out._data.dtype)
+    overwrite(name, out, result)
+    return out
+
+
+def _through(xp: Namespace, g: Value, slope: Slope, point: Value) -> Value:
+    return chain(xp, g, slope(xp, point))
+
+
+def _writes_directly(
+    kernel: Kernel, out: Traced, dtype: NumPyDType, arrays: Sequence[Array], *operands: object
+) -> bool:
+    """Whether the kernel can write into `out` itself, with no temporary."""
+    target = out._data
+    return (
+        isinstance(kernel, np.ufunc)
+        and target.dtype == dtype == arrays[0].dtype
+        and dtype.kind != "b"
+        and dtype not in HALF
+        and np.broadcast(*arrays).shape == target.shape
+        and not is_tracked(out, *operands)
+    )
+
+
+def _dtype_or_type(value: Any) -> NumPyDType | type:
+    return value._data.dtype if isinstance(value, Traced) else type(value)
+
+
+@cache
+def _unary_dtypes(name: str, dtype: NumPyDType) -> tuple[NumPyDType, NumPyDType]:
+    """The dtypes in which an op computes and gives its result."""
+    domain = domains.UNARY[name]
+    result = NUMPY[domain.result(name, NAME[dtype])]
+    working = result if domain.gives is promotion.inexact else dtype
+    return NUMPY["float32"] if working in HALF else working, result
+
+
+# Typed, because NumPy's float64 compares equal to Python's `float`.
+@lru_cache(maxsize=None, typed=True)
+def _binary_dtype(name: str, left: NumPyDType | type, right: NumPyDType | type) -> NumPyDType:
+    if isinstance(left, type):
+        left, right = right, left
+    assert not isinstance(left, type)
+    if isinstance(right, type):
+        common = promotion.promote_scalar(NAME[left], SCALAR_KINDS[right])
+    else:
+        common = promotion.promote(NAME[left], NAME[right])
+    return NUMPY[domains.BINARY[name].result(name, common)]

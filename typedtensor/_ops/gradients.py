@@ -1,0 +1,56 @@
+"""Pieces that gradient rules share."""
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._engine.nodes import Namespace, Value
+from typedtensor._engine.traced import Traced
+
+
+def unchanged(xp: Namespace, g: Value) -> Value:
+    return g
+
+
+def negated(xp: Namespace, g: Value) -> Value:
+    return -g
+
+
+def zero(xp: Namespace, g: Value) -> Value:
+    """For piecewise constant ops. The graph stays connected."""
+    return xp.zeros_like(g)
+
+
+def selected(xp: Namespace, g: Value, mask: Value) -> Value:
+    return xp.where(mask, g, 0)
+
+
+def reshaped(xp: Namespace, g: Value, shape: tuple[int, ...]) -> Value:
+    return g.reshape(shape)
+
+
+def chain(xp: Namespace, g: Value, slope: Value) -> Value:
+    """`g * slope`, where a slope that is not finite counts as 0 wherever `g` is 0.
+
+    This keeps the unused branch of a `where` from turning a gradient into NaN.
+    """
+    if xp is not np:
+        wild = ~np.isfinite(raw(slope))
+        return g * (xp.where(wild & (raw(g) == 0), 0, slope) if wild.any() else slope)
+    large = g.size >= _kernels.LARGE
+    product = _kernels.elementwise(np.multiply, g, np.asarray(slope)) if large else g * slope
+    if has_nan(product):
+        return np.where((g == 0) & ~np.isfinite(slope), 0, product)
+    return product
+
+
+def raw(value: Value) -> Value:
+    """The plain values behind a rule's argument, for masks and other constants."""
+    return value._data if isinstance(value, Traced) else value
+
+
+def has_nan(values: Value) -> bool:
+    if not values.size:
+        return False
+    # Both propagate NaN. argmax starts sooner; max needs no contiguous copy.
+    peak = values.item(values.argmax()) if values.size < 4096 else values.max()
+    return bool(peak != peak)

@@ -1,0 +1,290 @@
+"""Reading and writing parts of a tensor, with NumPy's indexing rules."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
+from typedtensor._engine.nodes import Namespace, Patch, Value
+from typedtensor._engine.tape import is_tracked, record, record_view
+from typedtensor._engine.traced import Array, Traced, wrap
+from typedtensor._engine.writes import open_tracked, open_untracked
+from typedtensor._errors import GradientError, ShapeError
+from typedtensor._ops.arguments import (
+    along,
+    common_dtype,
+    converted,
+    one_axis,
+    operand,
+    require,
+    require_storable,
+    wide_array,
+)
+from typedtensor._ops.conversion import tensor
+from typedtensor._ops.gradients import raw, unchanged
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, D, Plain, S
+from typedtensor._ops.views import broadcast_to, reshape
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+IndexItem: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | list[Any] | None"
+Index: TypeAlias = "IndexItem | tuple[IndexItem | Sequence[int], ...]"
+Key: TypeAlias = tuple[Any, ...]
+
+
+@op
+def getitem(x: Tensor[D], index: Index, /) -> Tensor[D, AnyShape]:
+    """`x[index]`: a view for integers and slices, a copy for tensors, arrays and lists."""
+    key, basic = _key(index)
+    if basic:
+        return record_view(x._data[key], x, _scattered, x._data.shape, key, basic)
+    # Indices are private to the node: whoever gave them may go on to change them.
+    kept = [np.array(i) if isinstance(i, np.ndarray) else i for i in key] if is_tracked(x) else key
+    return record(x._data[key], (x, _scattered, x._data.shape, tuple(kept), basic))
+
+
+def _scattered(xp: Namespace, g: Value, shape: tuple[int, ...], key: Key, basic: bool) -> Value:
+    if xp is np:
+        return Patch(partial(_add_at, key, basic, g))
+    whole = np.zeros(shape, g._data.dtype)
+    _add_at(key, basic, g._data, whole)
+    return record(whole, (g, _gathered, key))
+
+
+def _gathered(xp: Namespace, g: Value, key: Key) -> Value:
+    return g[key]
+
+
+def _add_at(key: Key, basic: bool, values: Array, target: Array) -> None:
+    indices = key[0]
+    if basic or (len(key) == 1 and indices.dtype == np.bool_):
+        target[key] += values
+    elif len(key) == 1 and target.dtype.kind == "f":
+        rows = values.reshape(indices.size, *target.shape[1:])
+        _kernels.scatter_add_rows(target, indices.reshape(-1), rows)
+    else:
+        np.add.at(target, key, values)
+
+
+@op
+def setitem(x: Tensor, index: Index, value: Plain | Sequence[Any], /) -> None:
+    """`x[index] = value`. The value broadcasts, and may not be of a higher kind than `x`."""
+    data, (key, basic) = x._data, _key(index)
+    source = tensor(value) if isinstance(value, list | tuple) else operand(value)
+    if isinstance(value, list | tuple) and source._data.dtype.kind == data.dtype.kind:
+        source = tensor(value, dtype=data.dtype)
+    require_storable(common_dtype(source), data.dtype)
+    shape = data[key].shape
+    if not isinstance(source, Traced):
+        source = wrap(np.asarray(source, data.dtype))
+    if (extra := source._data.ndim - len(shape)) > 0:
+        source = reshape(source, source._data.shape[extra:])
+    if source._data.ndim:
+        np.broadcast_to(source._data, shape)  # refuses before anything is written
+    if not is_tracked(x, source):
+        open_untracked(x)[key] = source._data
+        return
+    key = tuple(np.array(item) if isinstance(item, np.ndarray) else item for item in key)
+    if not basic and _marked(data.shape, key).sum() != np.prod(shape):
+        raise GradientError(
+            "setitem cannot track a write with repeated indices, where it is undefined which "
+            "value stays; use scatter_add to sum them"
+        )
+    node = record(data, (x, _outside, key), (source, _gathered, key))._node
+    open_tracked("setitem", x, node)[key] = source._data
+
+
+def _outside(xp: Namespace, g: Value, key: Key) -> Value:
+    return xp.where(_marked(g.shape, key), 0, g)
+
+
+def _marked(shape: tuple[int, ...], key: Key) -> Array:
+    marks = np.zeros(shape, np.bool_)
+    marks[key] = True
+    return marks
+
+
+def _key(index: Any) -> tuple[Key, bool]:
+    """An index in NumPy's terms, and whether it selects a view."""
+    key, basic, open_ended = [], True, False
+    for item in index if isinstance(index, tuple) else (index,):
+        kind = type(item)
+        if kind is slice:
+            if not (_is_plain(item.start) and _is_plain(item.stop) and _is_plain(item.step)):
+                ends = item.start, item.stop, item.step
+                item = slice(*(None if end is None else operator.index(end) for end in ends))
+        elif item is ...:
+            open_ended = True
+        elif isinstance(item, np.integer):
+            item = int(item)
+        elif kind is not int and item is not None:
+            item, basic = _index_array(item), False
+        key.append(item)
+    # With an ellipsis NumPy gives a 0-d view where it would give a scalar.
+    return (*key, ...) if basic and not open_ended else tuple(key), basic
+
+
+def _is_plain(end: object) -> bool:
+    return end is None or type(end) is int
+
+
+def _index_array(item: Any) -> Array:
+    if not isinstance(item, Traced | np.ndarray | np.bool_ | bool | Sequence):
+        if not isinstance(item, SupportsIndex):
+            raise IndexError(f"cannot index with {type(item).__name__}")
+        item = operator.index(item)
+    array = np.asarray(raw(item))
+    if isinstance(item, Sequence) and not array.size:
+        return array.astype(np.intp)
+    if array.dtype.kind not in "biu":
+        raise IndexError(f"needs integer or bool indices, not {array.dtype}")
+    if array.dtype == np.uint64 and array.size and array.max() > np.iinfo(np.intp).max:
+        raise IndexError(f"index {array.max()} is out of bounds")
+    return array if array.dtype.kind == "b" else array.astype(np.intp, copy=False)
+
+
+def _positions(indices: Traced) -> Array:
+    if indices._data.dtype.kind not in "iu":
+        raise IndexError(f"needs integer indices, not {indices._data.dtype}")
+    return _index_array(indices)
+
+
+@op
+def take(x: Tensor[D], indices: Tensor, /, *, axis: int | None = None) -> Tensor[D, AnyShape]:
+    """The slices of `x` at `indices` along `axis`, which a vector may leave out.
+
+    Examples
+    --------
+    >>> tt.take(tt.tensor([10, 20, 30]), tt.tensor([2, 0, -1]))
+    Tensor([30, 10, 30], dtype=int64, shape=(3,))
+    """
+    if axis is None and x._data.ndim != 1:
+        raise ShapeError("needs an axis, unless the tensor is a vector")
+    return getitem(x, along(one_axis(axis or 0, x), _positions(indices)))
+
+
+@op
+def take_along_axis(x: Tensor[D], indices: Tensor, /, *, axis: int = -1) -> Tensor[D, AnyShape]:
+    """Pick values along `axis`, with other indices for each row. The other axes broadcast.
+
+    Examples
+    --------
+    >>> tt.take_along_axis(tt.tensor([[1, 2], [3, 4]]), tt.tensor([[1], [0]]))
+    Tensor([[2],
+            [3]], dtype=int64, shape=(2, 1))
+    """
+    return getitem(x, _rowwise(x, indices, one_axis(axis, x)))
+
+
+def _rowwise(x: Traced, indices: Traced, axis: int) -> Key:
+    if indices._data.ndim != x._data.ndim:
+        raise ShapeError("needs indices with as many axes as the tensor")
+    grid = np.indices(x._data.shape[:axis] + (1,) + x._data.shape[axis + 1 :], sparse=True)
+    return (*grid[:axis], _positions(indices), *grid[axis + 1 :])
+
+
+@op
+def scatter_add(x: Tensor[D, S], indices: Tensor, values: Plain, /, axis: int = 0) -> Tensor[D, S]:
+    """A copy of `x` with `values` added at `indices` along `axis`. Repeated indices add up.
+
+    `indices` is a vector, as in `take`, or has the rank of `x`, as in `take_along_axis`.
+    `values` broadcasts to what those would return.
+
+    Examples
+    --------
+    >>> tt.scatter_add(tt.zeros(3), tt.tensor([0, 0, 2]), tt.tensor([1.0, 2.0, 5.0]))
+    Tensor([3., 0., 5.], dtype=float32, shape=(3,))
+    """
+    axis, dtype = one_axis(axis, x), x._data.dtype
+    positions = wrap(_positions(indices).copy())
+    key = along(axis, positions._data) if positions.ndim == 1 else _rowwise(x, positions, axis)
+    source = operand(values)
+    require_storable(common_dtype(source), dtype)
+    source = source if isinstance(source, Traced) else wrap(np.asarray(source, dtype))
+    source = broadcast_to(converted(source, dtype), x._data[key].shape)
+    whole = np.array(wide_array(x._data), order="C")
+    _add_at(key, False, wide_array(source._data), whole)
+    return record(whole.astype(dtype, copy=False), (x, unchanged), (source, _gathered, key))
+
+
+@op
+def narrow(x: Tensor[D], /, start: int, length: int, axis: int = 0) -> Tensor[D, AnyShape]:
+    """A view of `length` items from `start`. Unlike a slice, it raises if there are fewer.
+
+    Examples
+    --------
+    >>> tt.narrow(tt.arange(5), 1, 3)
+    Tensor([1, 2, 3], dtype=int64, shape=(3,))
+    """
+    axis = one_axis(axis, x)
+    size = x._data.shape[axis]
+    first = start + size if start < 0 else start
+    if not 0 <= first <= first + length <= size:
+        raise ShapeError(f"cannot take {length} items from {start} on an axis of size {size}")
+    return getitem(x, along(axis, slice(first, first + length)))
+
+
+@op
+def split(
+    x: Tensor[D], /, sections_or_indices: int | Sequence[int], axis: int = 0
+) -> tuple[Tensor[D, AnyShape], ...]:
+    """Views of a number of equal parts, or of the parts between given indices, as in NumPy.
+
+    Examples
+    --------
+    >>> [part.tolist() for part in tt.split(tt.arange(6), 3)]
+    [[0, 1], [2, 3], [4, 5]]
+    >>> [part.tolist() for part in tt.split(tt.arange(6), [1, 4])]
+    [[0], [1, 2, 3], [4, 5]]
+    """
+    axis = one_axis(axis, x)
+    size = x._data.shape[axis]
+    if isinstance(sections_or_indices, Sequence):
+        cuts = [0, *sections_or_indices, size]
+    elif sections_or_indices < 1 or size % sections_or_indices:
+        raise ShapeError(f"cannot cut size {size} into {sections_or_indices} equal parts")
+    else:
+        cuts = [size // sections_or_indices * part for part in range(sections_or_indices + 1)]
+    return tuple(getitem(x, along(axis, slice(*ends))) for ends in pairwise(cuts))
+
+
+@op
+def unstack(x: Tensor[D], /, *, axis: int = 0) -> tuple[Tensor[D, AnyShape], ...]:
+    """Views of all the slices along `axis`, without that axis.
+
+    Examples
+    --------
+    >>> [column.tolist() for column in tt.unstack(tt.tensor([[1, 2], [3, 4]]), axis=1)]
+    [[1, 3], [2, 4]]
+    """
+    axis = one_axis(axis, x)
+    return tuple(getitem(x, along(axis, place)) for place in range(x._data.shape[axis]))
+
+
+@op
+def one_hot(x: Tensor, /, num_classes: int, dtype: DTypeLike = float32) -> Tensor[Any, AnyShape]:
+    """A new last axis of size `num_classes`, with 1 at each index and 0 elsewhere.
+
+    Examples
+    --------
+    >>> tt.one_hot(tt.tensor([0, 2]), 3)
+    Tensor([[1., 0., 0.],
+            [0., 0., 1.]], dtype=float32, shape=(2, 3))
+    """
+    require("one_hot", x, ("integer",))
+    classes = x._data
+    if (outside := classes[(classes < 0) | (classes >= num_classes)]).size:
+        raise IndexError(f"one_hot got class {outside[0]}, outside [0, {num_classes})")
+    encoded = np.zeros((*classes.shape, num_classes), numpy_dtype(dtype))
+    np.put_along_axis(encoded, classes[..., None].astype(np.intp), 1, axis=-1)
+    return wrap(encoded)

@@ -1,0 +1,245 @@
+"""Ops that copy values into a new arrangement: joining, repeating, padding and triangles."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from typedtensor._engine.nodes import Namespace, Value
+from typedtensor._engine.tape import record
+from typedtensor._engine.traced import Traced
+from typedtensor._errors import ShapeError
+from typedtensor._ops import unary
+from typedtensor._ops.arguments import (
+    Axes,
+    along,
+    common_dtype,
+    one_axis,
+    operand,
+    promoted,
+    require,
+    require_storable,
+    sizes,
+)
+from typedtensor._ops.indexing import getitem
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, D, S, Same, Scalar
+from typedtensor._ops.views import broadcast_arrays, broadcast_to, flatten, reshape
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+@overload
+def concat(
+    arrays: Sequence[Tensor[Same]], /, *, axis: int | None = 0
+) -> Tensor[Same, AnyShape]: ...
+@overload
+def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor[Any, AnyShape]: ...
+@op
+def concat(arrays: Sequence[Any], /, *, axis: int | None = 0) -> Any:
+    """Join tensors along an existing axis; flattened, if `axis` is None.
+
+    Examples
+    --------
+    >>> tt.concat([tt.tensor([1, 2]), tt.tensor([3])])
+    Tensor([1, 2, 3], dtype=int64, shape=(3,))
+    """
+    parts = _parts(arrays)
+    if axis is None:
+        parts, axis = [flatten(part) for part in parts], 0
+    axis = one_axis(axis, parts[0])
+    values = np.concatenate([part._data for part in parts], axis)
+    spans = pairwise(accumulate((part._data.shape[axis] for part in parts), initial=0))
+    keys = (along(axis, slice(*span)) for span in spans)
+    return record(values, *((part, _part, key) for part, key in zip(parts, keys, strict=True)))
+
+
+@overload
+def stack(arrays: Sequence[Tensor[Same]], /, *, axis: int = 0) -> Tensor[Same, AnyShape]: ...
+@overload
+def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor[Any, AnyShape]: ...
+@op
+def stack(arrays: Sequence[Any], /, *, axis: int = 0) -> Any:
+    """Join tensors of one shape along a new axis.
+
+    Examples
+    --------
+    >>> tt.stack([tt.tensor([1, 2]), tt.tensor([3, 4])], axis=1)
+    Tensor([[1, 3],
+            [2, 4]], dtype=int64, shape=(2, 2))
+    """
+    parts = _parts(arrays)
+    values = np.stack([part._data for part in parts], axis)
+    axis %= values.ndim
+    return record(values, *((part, _part, along(axis, i)) for i, part in enumerate(parts)))
+
+
+def _parts(arrays: Sequence[Traced]) -> list[Tensor[Any, Any]]:
+    if not isinstance(arrays, Sequence):
+        raise TypeError(f"needs a list or tuple of tensors, not {type(arrays).__name__}")
+    if not arrays:
+        raise ShapeError("needs at least one tensor")
+    return promoted(*arrays)
+
+
+def _part(xp: Namespace, g: Value, key: tuple[Any, ...]) -> Value:
+    return g[key]
+
+
+@op
+def repeat(
+    x: Tensor[D], repeats: int | Tensor, /, *, axis: int | None = None
+) -> Tensor[D, AnyShape]:
+    """Repeat each item along `axis`, or of the flattened tensor. `repeats` may vary by item.
+
+    Examples
+    --------
+    >>> tt.repeat(tt.tensor([1, 2]), 2)
+    Tensor([1, 1, 2, 2], dtype=int64, shape=(4,))
+    """
+    if axis is None:
+        x, axis = flatten(x), 0
+    axis = one_axis(axis, x)
+    if isinstance(repeats, Traced):
+        require("repeat", repeats, ("integer",))
+    counts = (
+        repeats._data.astype(np.intp) if isinstance(repeats, Traced) else operator.index(repeats)
+    )
+    return getitem(x, along(axis, np.repeat(np.arange(x._data.shape[axis]), counts)))
+
+
+@op
+def tile(x: Tensor[D], repetitions: Sequence[int], /) -> Tensor[D, AnyShape]:
+    """Repeat the whole tensor, so many times along each of the last axes.
+
+    Examples
+    --------
+    >>> tt.tile(tt.tensor([1, 2]), (2,))
+    Tensor([1, 2, 1, 2], dtype=int64, shape=(4,))
+    """
+    counts, shape = sizes(repetitions), x._data.shape
+    counts, shape = (
+        (1,) * (len(shape) - len(counts)) + counts,
+        (1,) * (len(counts) - len(shape)) + shape,
+    )
+    pairs = list(zip(counts, shape, strict=True))
+    spaced = reshape(x, [size for own in shape for size in (1, own)])
+    copies = unary.copy(broadcast_to(spaced, [size for pair in pairs for size in pair]))
+    return reshape(copies, [count * size for count, size in pairs])
+
+
+@op
+def roll(x: Tensor[D, S], /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Tensor[D, S]:
+    """Shift values along axes, or in flattened order. Those that fall off come round.
+
+    Examples
+    --------
+    >>> tt.roll(tt.arange(4), 1)
+    Tensor([3, 0, 1, 2], dtype=int64, shape=(4,))
+    """
+    back = tuple(-step for step in sizes(shift))
+    return record(np.roll(x._data, shift, axis), (x, lambda xp, g: xp.roll(g, back, axis=axis)))
+
+
+@op
+def pad(
+    x: Tensor[D],
+    /,
+    pad_width: int | Sequence[int] | Sequence[Sequence[int]],
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
+    constant_values: Scalar = 0,
+) -> Tensor[D, AnyShape]:
+    """Extend each axis at both ends.
+
+    Parameters
+    ----------
+    pad_width
+        As in NumPy: a `(before, after)` pair for each axis, one pair for all, or one number.
+    mode
+        What the new places hold: `constant_values`, or values of `x` as in `numpy.pad`.
+
+    Examples
+    --------
+    >>> tt.pad(tt.tensor([1, 2, 3]), (2, 1), mode="reflect")
+    Tensor([3, 2, 1, 2, 3, 2], dtype=int64, shape=(6,))
+    """
+    data = x._data
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise ValueError(
+            f"pad has the modes constant, edge, reflect, symmetric, wrap, not {mode!r}"
+        )
+    widths = [sizes(pair) for pair in np.broadcast_to(pad_width, (data.ndim, 2)).tolist()]
+    if any(width < 0 for pair in widths for width in pair):
+        raise ShapeError(f"got a negative width in {pad_width}")
+    ends = list(zip(data.shape, widths, strict=True))
+    if mode != "constant" and data.ndim:
+        return getitem(x, np.ix_(*(np.pad(np.arange(size), pair, mode) for size, pair in ends)))
+    fill = operand(constant_values)
+    if fill != 0:
+        require_storable(common_dtype(fill), data.dtype)
+    values = np.full([size + sum(pair) for size, pair in ends], np.asarray(fill, data.dtype))
+    inside = tuple(slice(before, before + size) for size, (before, _) in ends)
+    values[inside] = data
+    return record(values, (x, _part, inside))
+
+
+@op
+def tril(x: Tensor[D, S], /, *, k: int = 0) -> Tensor[D, S]:
+    """Each matrix with zeros above its diagonal `k`, where positive `k` is to the right.
+
+    Examples
+    --------
+    >>> tt.tril(tt.ones((2, 2)))
+    Tensor([[1., 0.],
+            [1., 1.]], dtype=float32, shape=(2, 2))
+    """
+    return record(np.tril(_matrices(x), k), (x, lambda xp, g: xp.tril(g, k=k)))
+
+
+@op
+def triu(x: Tensor[D, S], /, *, k: int = 0) -> Tensor[D, S]:
+    """Each matrix with zeros below its diagonal `k`, where positive `k` is to the right.
+
+    Examples
+    --------
+    >>> tt.triu(tt.ones((2, 2)), k=1)
+    Tensor([[0., 1.],
+            [0., 0.]], dtype=float32, shape=(2, 2))
+    """
+    return record(np.triu(_matrices(x), k), (x, lambda xp, g: xp.triu(g, k=k)))
+
+
+def _matrices(x: Traced) -> Any:
+    if x._data.ndim < 2:
+        raise ShapeError("needs at least 2 axes")
+    return x._data
+
+
+@op
+def meshgrid(
+    *arrays: Tensor[D], indexing: Literal["xy", "ij"] = "xy"
+) -> tuple[Tensor[D, AnyShape], ...]:
+    """Coordinate grids from vectors. `"xy"` swaps the first two axes, `"ij"` keeps their order.
+
+    Examples
+    --------
+    >>> [grid.tolist() for grid in tt.meshgrid(tt.arange(3), tt.arange(2))]
+    [[[0, 1, 2], [0, 1, 2]], [[0, 0, 0], [1, 1, 1]]]
+    """
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'meshgrid needs indexing "xy" or "ij", not {indexing!r}')
+    if any(x._data.ndim != 1 for x in arrays):
+        raise ShapeError("needs vectors")
+    axes = list(range(len(arrays)))
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    lines = (
+        reshape(x, [x._data.size if place == axis else 1 for place in range(len(axes))])
+        for x, axis in zip(arrays, axes, strict=True)
+    )
+    return tuple(unary.copy(grid) for grid in broadcast_arrays(*lines))

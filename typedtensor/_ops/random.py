@@ -1,0 +1,238 @@
+"""Random tensors. Each function draws from `rng`, or else from the library's own generator."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from typedtensor._dtypes import HALF, NAME, DTypeLike, float32, int64, numpy_dtype, uint64
+from typedtensor._engine.traced import Array, wrap
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import NumPyDType, ShapeLike, require, sizes, working_dtype
+from typedtensor._ops.casting import finfo
+from typedtensor._ops.conversion import fresh
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import D2, AnyShape, typed_as
+from typedtensor._rules.domains import REAL, require_kind
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+    from typedtensor._tensor import Tensor
+
+
+@cache
+def _shared() -> Generator:
+    return np.random.Generator(np.random.PCG64())
+
+
+def generator(rng: Generator | None = None) -> Generator:
+    if rng is not None and not isinstance(rng, np.random.Generator):
+        raise TypeError(f"needs a numpy.random.Generator as rng, not {type(rng).__name__}")
+    return _shared() if rng is None else rng
+
+
+def manual_seed(seed: int) -> None:
+    """Restart the library's generator, which random functions, layers and dropout use.
+
+    Examples
+    --------
+    >>> tt.manual_seed(0)
+    >>> first = tt.rand(3)
+    >>> tt.manual_seed(0)
+    >>> bool((tt.rand(3) == first).all())
+    True
+    """
+    _shared().bit_generator.state = np.random.PCG64(seed).state
+
+
+def get_rng_state() -> Tensor[uint64, tuple[Any]]:
+    """The state of the library's generator, for `set_rng_state`."""
+    state = _shared().bit_generator.state
+    words = (*divmod(state["state"]["state"], 2**64), *divmod(state["state"]["inc"], 2**64))
+    return wrap(np.array([*words, state["has_uint32"], state["uinteger"]], np.uint64))
+
+
+def set_rng_state(state: Tensor[uint64], /) -> None:
+    """Put the library's generator back to where `get_rng_state` found it."""
+    if (state._data.dtype, state._data.shape) != (np.uint64, (6,)):
+        raise ValueError("set_rng_state needs a result of get_rng_state: 6 values of uint64")
+    high, low, step_high, step_low, has_spare, spare = state._data.tolist()
+    _shared().bit_generator.state = {
+        "bit_generator": "PCG64",
+        "state": {"state": high << 64 | low, "inc": step_high << 64 | step_low},
+        "has_uint32": has_spare,
+        "uinteger": spare,
+    }
+
+
+@overload
+def rand(
+    shape: ShapeLike, /, *more: int, rng: Generator | None = None, requires_grad: bool = False
+) -> Tensor[float32, AnyShape]: ...
+@overload
+def rand(
+    shape: ShapeLike,
+    /,
+    *more: int,
+    dtype: type[D2],
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Tensor[D2, AnyShape]: ...
+@overload
+def rand(
+    shape: ShapeLike,
+    /,
+    *more: int,
+    dtype: DTypeLike | None,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, AnyShape]: ...
+@op
+def rand(
+    shape: ShapeLike,
+    /,
+    *more: int,
+    dtype: DTypeLike | None = None,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """Uniform values in `[0, 1)`. The shape is a tuple, or separate sizes.
+
+    Examples
+    --------
+    >>> tt.rand(2, 3).shape
+    (2, 3)
+    """
+    return fresh(_unit(sizes(shape, *more), _floating("rand", dtype), rng), requires_grad)
+
+
+@typed_as(rand)
+@op
+def randn(
+    shape: ShapeLike,
+    /,
+    *more: int,
+    dtype: DTypeLike | None = None,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """Standard normal values. The shape is a tuple, or separate sizes.
+
+    Examples
+    --------
+    >>> tt.randn((2, 3), dtype=tt.float64).dtype
+    typedtensor.float64
+    """
+    chosen = _floating("randn", dtype)
+    values = generator(rng).standard_normal(sizes(shape, *more), working_dtype(chosen))
+    return fresh(values.astype(chosen, copy=False), requires_grad)
+
+
+@op
+def uniform(
+    shape: ShapeLike,
+    low: float = 0.0,
+    high: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, AnyShape]:
+    """Uniform values in `[low, high)`.
+
+    Examples
+    --------
+    >>> bool((tt.uniform((100,), -2, -1) < -1).all())
+    True
+    """
+    chosen = _floating("uniform", dtype)
+    if not low <= high:
+        raise ValueError(f"uniform needs low <= high, not {low} and {high}")
+    values = generator(rng).uniform(low, high, sizes(shape)).astype(chosen, copy=False)
+    below_high = np.nextafter(np.asarray(high, chosen), np.asarray(low, chosen))
+    return fresh(np.minimum(values, below_high), requires_grad)  # rounding can reach `high`
+
+
+@op
+def randint(
+    low: int,
+    high: int,
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike | None = None,
+    rng: Generator | None = None,
+) -> Tensor[Any, AnyShape]:
+    """Uniform integers in `[low, high)`, int64 by default.
+
+    Examples
+    --------
+    >>> tt.randint(3, 4, (2,))
+    Tensor([3, 3], dtype=int64, shape=(2,))
+    """
+    chosen = numpy_dtype(int64 if dtype is None else dtype)
+    require_kind("randint", NAME[chosen], ("integer",))
+    return wrap(generator(rng).integers(low, high, sizes(shape), chosen))
+
+
+@op
+def randperm(n: int, *, rng: Generator | None = None) -> Tensor[int64, tuple[Any]]:
+    """The integers from 0 to `n - 1` in random order.
+
+    Examples
+    --------
+    >>> tt.sort(tt.randperm(3))
+    Tensor([0, 1, 2], dtype=int64, shape=(3,))
+    """
+    if n < 0:
+        raise ShapeError(f"randperm got the negative size {n}")
+    return wrap(generator(rng).permutation(sizes(n)[0]))
+
+
+@op
+def multinomial(
+    weights: Tensor, num_samples: int, replacement: bool = False, *, rng: Generator | None = None
+) -> Tensor[int64, AnyShape]:
+    """Draw indices of the last axis, in proportion to `weights`, which need not sum to 1.
+
+    Examples
+    --------
+    >>> tt.multinomial(tt.tensor([[0.0, 3.0], [1.0, 0.0]]), 1)
+    Tensor([[1],
+            [0]], dtype=int64, shape=(2, 1))
+    """
+    require("multinomial", weights, REAL)
+    odds = weights._data.astype(np.float64)
+    if not odds.ndim or num_samples < 0:
+        raise ShapeError("needs at least one axis, and a number of samples that is not negative")
+    if not (np.isfinite(odds) & (odds >= 0)).all():
+        raise ValueError("multinomial needs finite weights that are not negative")
+    fewest = 1 if replacement else num_samples
+    if (np.count_nonzero(odds, axis=-1) < fewest).any():
+        raise ValueError(f"multinomial needs at least {fewest} positive weights in each row")
+    if not replacement:
+        # The order in which clocks with these rates ring is a draw without replacement.
+        with np.errstate(divide="ignore", over="ignore"):
+            rings = generator(rng).exponential(size=odds.shape) / odds
+        return wrap(np.argsort(rings)[..., :num_samples].copy())
+    draws = np.empty((*odds.shape[:-1], num_samples), np.int64)
+    for row in np.ndindex(odds.shape[:-1]):
+        shares = odds[row] / odds[row].sum()
+        draws[row] = generator(rng).choice(len(shares), num_samples, p=shares)
+    return wrap(draws)
+
+
+def _floating(name: str, dtype: DTypeLike | None) -> NumPyDType:
+    chosen = numpy_dtype(float32 if dtype is None else dtype)
+    require_kind(name, NAME[chosen], ("floating",))
+    return chosen
+
+
+def _unit(shape: tuple[int, ...], dtype: NumPyDType, rng: Generator | None) -> Array:
+    values: Array = generator(rng).random(shape, working_dtype(dtype))
+    if dtype not in HALF:
+        return values
+    spacing = finfo(dtype).eps / 2  # rounded down, so as never to reach 1
+    return np.asarray(values - values % spacing, dtype)

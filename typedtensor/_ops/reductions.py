@@ -1,0 +1,333 @@
+"""Ops that collapse axes.
+
+`axis` is one axis, a tuple of them, or None for all. With `keepdims` they stay, at size 1.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._dtypes import NAME, NUMPY, DTypeLike, bool_, int64, numpy_dtype
+from typedtensor._engine.nodes import OUTPUT, Namespace, Value
+from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.traced import Array, Traced, wrap
+from typedtensor._ops import binary, signatures, unary
+from typedtensor._ops.arguments import (
+    Axes,
+    NumPyDType,
+    all_axes,
+    converted,
+    inexact_dtype,
+    require,
+    wide_array,
+    widened,
+    working_dtype,
+)
+from typedtensor._ops.casting import astype
+from typedtensor._ops.elementwise import Gapped
+from typedtensor._ops.gradients import chain, raw
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, FloatT, typed_as
+from typedtensor._rules import promotion
+from typedtensor._rules.domains import REAL
+
+if TYPE_CHECKING:
+    from typedtensor._masked import MaskedTensor
+    from typedtensor._tensor import Tensor
+
+
+@typed_as(signatures.summing)
+@op
+def sum(
+    x: Any, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Any:
+    """Add values up. Bools and signed integers give int64, unsigned ones uint64.
+
+    Examples
+    --------
+    >>> tt.sum(tt.tensor([[1, 2], [3, 4]]), axis=0)
+    Tensor([4, 6], dtype=int64, shape=(2,))
+    """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        cast = x if dtype is None else x.astype(dtype)  # type: ignore[attr-defined]
+        total = cast._reduce("sum", axis, keepdims)
+        return total if dtype is None else total.astype(dtype)
+    x, result = accumulating(x, dtype)
+    data, axes = x._data, all_axes(axis, x)
+    if data.dtype.kind in "biu":
+        return wrap(np.add.reduce(data, axes, result, keepdims=keepdims))
+    values = _kernels.total(wide_array(data), axes, keepdims).astype(result, copy=False)
+    return record(values, (x, _spread, data.shape, axes, 1))
+
+
+@typed_as(signatures.averaging)
+@op
+def mean(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    """The average. Integers give float32; an empty axis gives NaN.
+
+    Examples
+    --------
+    >>> tt.mean(tt.tensor([[1, 2], [3, 4]]), axis=1, keepdims=True)
+    Tensor([[1.5],
+            [3.5]], dtype=float32, shape=(2, 1))
+    """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("mean", axis, keepdims)
+    data, axes = x._data, all_axes(axis, x)
+    count = _count(data.shape, axes)
+    wide = data.astype(np.float64) if data.dtype.kind in "biu" else wide_array(data)
+    values = _kernels.total(wide, axes, keepdims) / count
+    values = values.astype(inexact_dtype(data.dtype), copy=False)
+    return record(values, (x, _spread, data.shape, axes, count))
+
+
+def _spread(
+    xp: Namespace, g: Value, shape: tuple[int, ...], axes: tuple[int, ...], divisor: int
+) -> Value:
+    g = (g if divisor == 1 else g / divisor).reshape(_kept(shape, axes))
+    if xp is not np:
+        return xp.broadcast_to(g, shape)
+    # Filled in, because BLAS and the fused kernels cannot read zero strides.
+    spread = _kernels.empty(shape, g.dtype)
+    spread[...] = g
+    return spread
+
+
+@op
+def prod(
+    x: Tensor, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor[Any, AnyShape]:
+    """Multiply values together, in the dtype that `sum` gives. The gradient is exact at zeros.
+
+    Examples
+    --------
+    >>> tt.prod(tt.tensor([2, 3, 4]))
+    Tensor(24, dtype=int64, shape=())
+    """
+    x, result = accumulating(x, dtype)
+    axes = all_axes(axis, x)
+    values = np.multiply.reduce(wide_array(x._data), axes, working_dtype(result), keepdims=keepdims)
+    return record(values.astype(result, copy=False), (x, _by_factor, x, axes))
+
+
+def _by_factor(xp: Namespace, g: Value, x: Value, axes: tuple[int, ...]) -> Value:
+    ends = tuple(range(x.ndim - len(axes), x.ndim))
+    moved = xp.moveaxis(x, axes, ends)
+    rows = moved.reshape((*moved.shape[: x.ndim - len(axes)], _count(x.shape, axes)))
+    before = xp.cumulative_prod(rows, axis=-1, include_initial=True)[..., :-1]
+    after = xp.cumulative_prod(rows[..., ::-1], axis=-1, include_initial=True)[..., :-1]
+    others = xp.moveaxis((before * after[..., ::-1]).reshape(moved.shape), ends, axes)
+    return chain(xp, g.reshape(_kept(x.shape, axes)), others)
+
+
+@overload
+def var(
+    x: Tensor[FloatT], /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
+) -> Tensor[FloatT, AnyShape]: ...
+@overload
+def var(
+    x: Tensor, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
+) -> Tensor[Any, AnyShape]: ...
+@op
+def var(x: Any, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False) -> Any:
+    """The variance: squared deviations from the mean, over `count - correction`.
+
+    Examples
+    --------
+    >>> tt.var(tt.tensor([1.0, 2.0, 3.0]), correction=1)
+    Tensor(1., dtype=float32, shape=())
+    """
+    return converted(_variance(x, axis, correction, keepdims), _spread_dtype(x))
+
+
+@typed_as(var)
+@op
+def std(x: Any, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False) -> Any:
+    """The square root of `var`. The gradient is 0 where all values are equal.
+
+    Examples
+    --------
+    >>> tt.std(tt.tensor([1.0, 3.0]))
+    Tensor(1., dtype=float32, shape=())
+    """
+    variance = _variance(x, axis, correction, keepdims)
+    constant: Any = np.False_
+    if is_tracked(variance) and x._data.size:
+        constant = np.ptp(wide_array(x._data), all_axes(axis, x), keepdims=keepdims) == 0
+    deviation = record(np.sqrt(variance._data), (variance, _by_variance, OUTPUT, constant))
+    return converted(deviation, _spread_dtype(x))
+
+
+def _by_variance(xp: Namespace, g: Value, deviation: Value, constant: Array) -> Value:
+    return chain(xp, g, 0.5 / xp.where(constant, np.inf, deviation))
+
+
+def _variance(x: Traced, axis: Axes, correction: float, keepdims: bool) -> Traced:
+    wide = converted(x, NUMPY["float64"]) if x._data.dtype.kind in "biu" else widened(x)
+    deviations = binary.subtract(wide, mean(wide, axis, keepdims=True))
+    if deviations._data.dtype.kind == "c":
+        deviations = unary.abs(deviations)
+    freedom = _count(x._data.shape, all_axes(axis, x)) - correction
+    squares = sum(unary.square(deviations), axis, keepdims=keepdims)
+    return binary.divide(squares, freedom if freedom > 0 else math.nan)
+
+
+def _spread_dtype(x: Traced) -> NumPyDType:
+    return NUMPY[promotion.real_part(promotion.inexact(NAME[x._data.dtype]))]
+
+
+@typed_as(signatures.extreme)
+@op
+def max(x: Any, other: Any = None, /, *, axis: Axes = None, keepdims: bool = False) -> Any:
+    """The largest value, NaN if there is one. Equal maxima share the gradient evenly.
+
+    With a second tensor it is `maximum`.
+
+    Examples
+    --------
+    >>> tt.max(tt.tensor([[1, 5], [3, 2]]), axis=1)
+    Tensor([5, 3], dtype=int64, shape=(2,))
+    """
+    return _extreme("max", np.maximum, binary.maximum, x, other, axis, keepdims)
+
+
+@typed_as(signatures.extreme)
+@op
+def min(x: Any, other: Any = None, /, *, axis: Axes = None, keepdims: bool = False) -> Any:
+    """The smallest value, NaN if there is one. Equal minima share the gradient evenly.
+
+    With a second tensor it is `minimum`.
+
+    Examples
+    --------
+    >>> tt.min(tt.tensor([1, 5]), tt.tensor([3, 2]))
+    Tensor([1, 2], dtype=int64, shape=(2,))
+    """
+    return _extreme("min", np.minimum, binary.minimum, x, other, axis, keepdims)
+
+
+def _extreme(
+    name: str, kernel: np.ufunc, pairwise: Any, x: Any, other: Any, axis: Axes, keepdims: bool
+) -> Any:
+    if other is not None:
+        if not isinstance(other, Traced | Gapped):
+            raise TypeError(
+                f"{name} needs a Tensor as its second argument, not {type(other).__name__}; "
+                f"write axis= to reduce, or use {kernel.__name__} with a scalar"
+            )
+        if axis is not None or keepdims:
+            raise TypeError(f"{name} of two tensors takes no axis or keepdims")
+        return pairwise(x, other)
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce(name, axis, keepdims)
+    require(name, x, REAL)
+    axes = all_axes(axis, x)
+    values = kernel.reduce(wide_array(x._data), axes, keepdims=keepdims)
+    return record(values.astype(x._data.dtype, copy=False), (x, _by_winner, x, OUTPUT, axes))
+
+
+def _by_winner(xp: Namespace, g: Value, x: Value, best: Value, axes: tuple[int, ...]) -> Value:
+    kept = _kept(x.shape, axes)
+    winners = (raw(x) == raw(best).reshape(kept)) | np.isnan(raw(x))
+    ties = winners.sum(axes, raw(x).dtype, keepdims=True)
+    return xp.where(winners, g.reshape(kept) / ties, 0)
+
+
+@op
+def argmax(
+    x: Tensor, /, axis: int | None = None, *, keepdims: bool = False
+) -> Tensor[int64, AnyShape]:
+    """The position of the first largest value; in the flattened tensor if `axis` is None.
+
+    Examples
+    --------
+    >>> tt.argmax(tt.tensor([[1, 5], [3, 2]]), axis=1)
+    Tensor([1, 0], dtype=int64, shape=(2,))
+    """
+    require("argmax", x, REAL)
+    return wrap(_comparable(x, axis).argmax(axis, keepdims=keepdims))
+
+
+@op
+def argmin(
+    x: Tensor, /, axis: int | None = None, *, keepdims: bool = False
+) -> Tensor[int64, AnyShape]:
+    """The position of the first smallest value; in the flattened tensor if `axis` is None.
+
+    Examples
+    --------
+    >>> tt.argmin(tt.tensor([4, 1, 1]))
+    Tensor(1, dtype=int64, shape=())
+    """
+    require("argmin", x, REAL)
+    return wrap(_comparable(x, axis).argmin(axis, keepdims=keepdims))
+
+
+def _comparable(x: Traced, axis: int | None) -> Any:
+    all_axes(axis, x)  # NumPy lets a scalar have an axis 0
+    return wide_array(x._data)
+
+
+@op
+def all(
+    x: Tensor | MaskedTensor, /, axis: Axes = None, *, keepdims: bool = False
+) -> Tensor[bool_, AnyShape]:
+    """Whether every value is nonzero. Missing values are skipped; True if none is left.
+
+    Examples
+    --------
+    >>> tt.all(tt.tensor([[1, 0], [1, 1]]), axis=1)
+    Tensor([False,  True], dtype=bool, shape=(2,))
+    """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("all", axis, keepdims)  # type: ignore[no-any-return]
+    return wrap(wide_array(x._data).all(all_axes(axis, x), keepdims=keepdims))
+
+
+@op
+def any(
+    x: Tensor | MaskedTensor, /, axis: Axes = None, *, keepdims: bool = False
+) -> Tensor[bool_, AnyShape]:
+    """Whether some value is nonzero. Missing values are skipped; False if none is left.
+
+    Examples
+    --------
+    >>> tt.any(tt.tensor([0, 2]))
+    Tensor(True, dtype=bool, shape=())
+    """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("any", axis, keepdims)  # type: ignore[no-any-return]
+    return wrap(wide_array(x._data).any(all_axes(axis, x), keepdims=keepdims))
+
+
+@op
+def count_nonzero(
+    x: Tensor, /, axis: Axes = None, *, keepdims: bool = False
+) -> Tensor[int64, AnyShape]:
+    """How many values are nonzero.
+
+    Examples
+    --------
+    >>> tt.count_nonzero(tt.tensor([0.0, 2.0, tt.nan]))
+    Tensor(2, dtype=int64, shape=())
+    """
+    return sum(wrap(wide_array(x._data) != 0), axis, keepdims=keepdims)
+
+
+def accumulating(x: Any, dtype: DTypeLike | None) -> tuple[Tensor[Any, Any], NumPyDType]:
+    """The operand and the result dtype of a sum or a product."""
+    if dtype is None:
+        return x, NUMPY[promotion.accumulated(NAME[x._data.dtype])]
+    return astype(x, dtype, copy=False), numpy_dtype(dtype)
+
+
+def _count(shape: tuple[int, ...], axes: tuple[int, ...]) -> int:
+    return math.prod([shape[axis] for axis in axes])
+
+
+def _kept(shape: tuple[int, ...], axes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])

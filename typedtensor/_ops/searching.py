@@ -1,0 +1,220 @@
+"""Sorting, searching and sets. NaN sorts last and equals nothing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple
+
+import numpy as np
+
+from typedtensor._dtypes import DType, bool_, int64
+from typedtensor._engine.traced import wrap
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import along, one_axis, require, wide_array
+from typedtensor._ops.comparison import comparable
+from typedtensor._ops.elementwise import two_operands
+from typedtensor._ops.indexing import getitem, take, take_along_axis
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, D, Plain, S, Scalar
+from typedtensor._ops.views import flatten
+from typedtensor._rules.domains import REAL
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+class TopK(NamedTuple, Generic[D, S]):
+    """The result of `topk`."""
+
+    values: Tensor[D, S]
+    indices: Tensor[int64, S]
+
+
+class UniqueCounts(NamedTuple, Generic[D]):
+    """The result of `unique_counts`."""
+
+    values: Tensor[D, tuple[Any]]
+    counts: Tensor[int64, tuple[Any]]
+
+
+class UniqueInverse(NamedTuple, Generic[D, S]):
+    """The result of `unique_inverse`."""
+
+    values: Tensor[D, tuple[Any]]
+    inverse_indices: Tensor[int64, S]
+
+
+class UniqueAll(NamedTuple, Generic[D, S]):
+    """The result of `unique_all`."""
+
+    values: Tensor[D, tuple[Any]]
+    indices: Tensor[int64, tuple[Any]]
+    inverse_indices: Tensor[int64, S]
+    counts: Tensor[int64, tuple[Any]]
+
+
+@op
+def argsort(
+    x: Tensor[DType, S], /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Tensor[int64, S]:
+    """The indices that sort along `axis`. With `stable`, equal values keep their order.
+
+    Examples
+    --------
+    >>> tt.argsort(tt.tensor([3, 1, 3]), descending=True)
+    Tensor([0, 2, 1], dtype=int64, shape=(3,))
+    """
+    require("argsort", x, REAL)
+    axis, data = one_axis(axis, x), wide_array(x._data)
+    if not descending:
+        return wrap(np.argsort(data, axis, stable=stable))
+    from_end = np.argsort(np.flip(data, axis), axis, stable=stable)
+    return wrap(data.shape[axis] - 1 - np.flip(from_end, axis))
+
+
+@op
+def sort(
+    x: Tensor[D, S], /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Tensor[D, S]:
+    """The values in order along `axis`. Each gradient goes back to where its value came from.
+
+    Examples
+    --------
+    >>> tt.sort(tt.tensor([3, 1, 2]))
+    Tensor([1, 2, 3], dtype=int64, shape=(3,))
+    """
+    order = argsort(x, axis=axis, descending=descending, stable=stable)
+    return take_along_axis(x, order, axis=axis)  # type: ignore[return-value]
+
+
+@op
+def topk(x: Tensor[D], /, k: int, axis: int = -1, largest: bool = True) -> TopK[D, AnyShape]:
+    """The `k` largest or smallest values along `axis`, best first, with their indices.
+
+    Examples
+    --------
+    >>> values, indices = tt.topk(tt.tensor([1, 9, 4]), 2)
+    >>> values.tolist(), indices.tolist()
+    ([9, 4], [1, 2])
+    """
+    axis = one_axis(axis, x)
+    if not 0 <= k <= x._data.shape[axis]:
+        raise ShapeError(f"cannot take {k} values from an axis of size {x._data.shape[axis]}")
+    order = argsort(x, axis=axis, descending=largest)
+    indices = wrap(order._data[along(axis, slice(k))].copy())
+    return TopK(take_along_axis(x, indices, axis=axis), indices)
+
+
+@op
+def nonzero(x: Tensor, /) -> tuple[Tensor[int64, tuple[Any]], ...]:
+    """The coordinates of the nonzero values, one vector for each axis.
+
+    Examples
+    --------
+    >>> tt.nonzero(tt.tensor([0, 7, 0, 2]))
+    (Tensor([1, 3], dtype=int64, shape=(2,)),)
+    """
+    if not x._data.ndim:
+        raise ShapeError("needs at least one axis")
+    return tuple(wrap(coordinates.copy()) for coordinates in wide_array(x._data).nonzero())
+
+
+@op
+def searchsorted(
+    x1: Tensor,
+    x2: Tensor | Scalar,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: Tensor | None = None,
+) -> Tensor[int64, AnyShape]:
+    """Where each value of `x2` belongs in the vector `x1`, which is sorted, or is by `sorter`.
+
+    Examples
+    --------
+    >>> tt.searchsorted(tt.tensor([1, 3, 5]), tt.tensor([3, 6]))
+    Tensor([1, 3], dtype=int64, shape=(2,))
+    """
+    require("searchsorted", x1, REAL)
+    ordered, values = comparable(*two_operands(x1 if sorter is None else take(x1, sorter), x2))
+    return wrap(np.searchsorted(ordered, values, side))
+
+
+@op
+def isin(x1: Plain, x2: Plain, /, *, invert: bool = False) -> Tensor[bool_, AnyShape]:
+    """Whether each value of `x1` is among those of `x2`; with `invert`, whether it is not.
+
+    Examples
+    --------
+    >>> tt.isin(tt.tensor([1, 2, 3]), tt.tensor([3, 1]))
+    Tensor([ True, False,  True], dtype=bool, shape=(3,))
+    """
+    return wrap(np.isin(*comparable(*two_operands(x1, x2)), invert=invert))
+
+
+@op
+def allclose(
+    x1: Plain, x2: Plain, /, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `abs(x1 - x2) <= atol + rtol * abs(x2)` everywhere. The operands broadcast.
+
+    Examples
+    --------
+    >>> tt.allclose(tt.tensor([0.1]) * 3, 0.3)
+    True
+    """
+    return bool(np.allclose(*comparable(*two_operands(x1, x2)), rtol, atol, equal_nan))
+
+
+@op
+def unique_all(x: Tensor[D, S], /) -> UniqueAll[D, S]:
+    """The distinct values in ascending order, where each first stands in the flattened tensor,
+    the indices that rebuild `x` from them, and their counts.
+
+    A value's gradient goes to its first occurrence.
+
+    Examples
+    --------
+    >>> [part.tolist() for part in tt.unique_all(tt.tensor([5, 2, 5]))]
+    [[2, 5], [1, 0], [1, 0, 1], [1, 2]]
+    """
+    _, first, inverse, counts = np.unique(wide_array(x._data), True, True, True, equal_nan=False)
+    values: Tensor[D, Any] = getitem(flatten(x), first)
+    return UniqueAll(values, wrap(first), wrap(inverse.reshape(x._data.shape)), wrap(counts))
+
+
+@op
+def unique_counts(x: Tensor[D], /) -> UniqueCounts[D]:
+    """The distinct values in ascending order, and how often each occurs.
+
+    Examples
+    --------
+    >>> tt.unique_counts(tt.tensor([5, 2, 5])).counts
+    Tensor([1, 2], dtype=int64, shape=(2,))
+    """
+    found = unique_all(x)
+    return UniqueCounts(found.values, found.counts)
+
+
+@op
+def unique_inverse(x: Tensor[D, S], /) -> UniqueInverse[D, S]:
+    """The distinct values in ascending order, and the indices that rebuild `x` from them.
+
+    Examples
+    --------
+    >>> tt.unique_inverse(tt.tensor([5, 2, 5])).inverse_indices
+    Tensor([1, 0, 1], dtype=int64, shape=(3,))
+    """
+    found = unique_all(x)
+    return UniqueInverse(found.values, found.inverse_indices)
+
+
+@op
+def unique_values(x: Tensor[D], /) -> Tensor[D, tuple[Any]]:
+    """The distinct values in ascending order.
+
+    Examples
+    --------
+    >>> tt.unique_values(tt.tensor([5, 2, 5]))
+    Tensor([2, 5], dtype=int64, shape=(2,))
+    """
+    return unique_all(x).values

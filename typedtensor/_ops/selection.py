@@ -1,0 +1,190 @@
+"""Elementwise ops of three operands, which choose each value from one of them."""
+
+from typing import Any
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.traced import Array, Traced, wrap
+from typedtensor._engine.writes import open_untracked
+from typedtensor._errors import DTypeError
+from typedtensor._ops import signatures
+from typedtensor._ops.arguments import (
+    NumPyDType,
+    common_dtype,
+    converted,
+    kind_of,
+    operand,
+    require,
+    require_storable,
+    wide_array,
+    working_dtype,
+)
+from typedtensor._ops.comparison import integer_range, saturated
+from typedtensor._ops.elementwise import find_gapped, store
+from typedtensor._ops.gradients import raw, selected
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import typed_as
+from typedtensor._rules.domains import REAL
+
+
+@typed_as(signatures.selecting)
+@op
+def where(condition: Any, x1: Any, x2: Any, /, *, out: Any = None) -> Any:
+    """`x1` where `condition` is True, else `x2`. The gradient goes to the one chosen.
+
+    Examples
+    --------
+    >>> x = tt.tensor([-1.0, 2.0])
+    >>> tt.where(x > 0, x, 0)
+    Tensor([0., 2.], dtype=float32, shape=(2,))
+    """
+    if gapped := find_gapped(condition, x1, x2, out):
+        return gapped._map("where", where, (condition, x1, x2), out)
+    mask = np.asarray(raw(operand(condition)))
+    if mask.dtype != np.bool_:
+        raise DTypeError(f"where needs a bool condition, not {mask.dtype}")
+    a, b = operand(x1), operand(x2)
+    dtype = common_dtype(a, b)
+    values = np.where(mask, np.asarray(raw(a), dtype), np.asarray(raw(b), dtype))
+    if not is_tracked(a, b):
+        return store("where", wrap(values), out)
+    return store("where", record(values, (a, selected, mask.copy()), (b, selected, ~mask)), out)
+
+
+@typed_as(signatures.clamping)
+@op
+def clamp(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
+    """Limit values to a range: `minimum(maximum(x, min), max)`.
+
+    The gradient goes to `max` where `min >= max` or `x > max`, else to `min` where `x < min`,
+    else to `x`.
+
+    Parameters
+    ----------
+    min, max
+        Each None, a scalar or a tensor that broadcasts with `x`. Dtypes promote as in
+        arithmetic, but an integer bound beyond the dtype's range never wraps: it changes
+        nothing, or raises `OverflowError` if it would be the result.
+
+    Examples
+    --------
+    >>> tt.clamp(tt.tensor([0, 3, 9]), 1, 4)
+    Tensor([1, 3, 4], dtype=int64, shape=(3,))
+    >>> tt.clamp(tt.tensor([0.0, 3.0]), max=tt.tensor([[1.0], [2.0]]))
+    Tensor([[0., 1.],
+            [0., 2.]], dtype=float32, shape=(2, 2))
+    """
+    if gapped := find_gapped(x, min, max, out):
+        return gapped._map("clamp", clamp, (x, min, max), out)
+    low, high = _operands("clamp", x, min, max)
+    dtype = common_dtype(*(item for item in (x, low, high) if item is not None))
+    low, high = _bound(low, dtype, upper=False), _bound(high, dtype, upper=True)
+    return _clamp("clamp", converted(x, dtype), low, high, out)
+
+
+@typed_as(signatures.from_below)
+@op
+def clamp_min(x: Any, /, min: Any, *, out: Any = None) -> Any:
+    """`clamp` with only a lower bound.
+
+    Examples
+    --------
+    >>> tt.clamp_min(tt.tensor([0, 3, 9]), 2)
+    Tensor([2, 3, 9], dtype=int64, shape=(3,))
+    """
+    return clamp(x, min, None, out=out)
+
+
+@typed_as(signatures.from_above)
+@op
+def clamp_max(x: Any, /, max: Any, *, out: Any = None) -> Any:
+    """`clamp` with only an upper bound.
+
+    Examples
+    --------
+    >>> tt.clamp_max(tt.tensor([0, 3, 9]), 4)
+    Tensor([0, 3, 4], dtype=int64, shape=(3,))
+    """
+    return clamp(x, None, max, out=out)
+
+
+@typed_as(signatures.clamping)
+@op
+def clip(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
+    """The strict form of `clamp`, which keeps the dtype of `x`.
+
+    Raises
+    ------
+    DTypeError
+        For a floating bound on integers.
+    ValueError
+        If both bounds are scalars and `min > max`.
+
+    Examples
+    --------
+    >>> tt.clip(tt.tensor([0, 3, 9], dtype=tt.int8), 1, tt.tensor(1000))
+    Tensor([1, 3, 9], dtype=int8, shape=(3,))
+    """
+    if gapped := find_gapped(x, min, max, out):
+        return gapped._map("clip", clip, (x, min, max), out)
+    low, high = _operands("clip", x, min, max)
+    dtype = x._data.dtype
+    for bound in (low, high):
+        if bound is not None:
+            require_storable(common_dtype(bound), dtype)
+    low, high = _bound(low, dtype, upper=False), _bound(high, dtype, upper=True)
+    if isinstance(low, np.ndarray) and isinstance(high, np.ndarray) and low.item() > high.item():
+        raise ValueError(f"clip got min={min} above max={max}")
+    return _clamp("clip", x, low, high, out)
+
+
+def _operands(name: str, x: Traced, *bounds: Any) -> list[Any]:
+    require(name, x, REAL)
+    operands = [None if bound is None else operand(bound) for bound in bounds]
+    if any(item is not None and kind_of(common_dtype(item)) == "complex" for item in operands):
+        raise DTypeError(f"{name} needs real bounds")
+    return operands
+
+
+def _bound(bound: Any, dtype: NumPyDType, *, upper: bool) -> Traced | Array | None:
+    """A bound in `dtype`, as a 0-d array if it was a scalar. Integers saturate."""
+    if bound is None or (isinstance(bound, Traced) and bound._data.dtype == dtype):
+        return bound  # type: ignore[no-any-return]
+    if kind_of(dtype) == "floating":
+        with np.errstate(over="ignore"):
+            return converted(bound, dtype) if isinstance(bound, Traced) else saturated(bound, dtype)
+    lowest, highest = integer_range(dtype)
+    if isinstance(bound, Traced):
+        own_lowest, own_highest = integer_range(bound._data.dtype)
+        held = np.clip(bound._data, max(lowest, own_lowest), min(highest, own_highest))
+        unholdable = np.any(held > bound._data if upper else held < bound._data)
+    else:
+        held = np.asarray(min(max(bound, lowest), highest), dtype)
+        unholdable = bound < lowest if upper else bound > highest
+    if unholdable:
+        raise OverflowError(
+            f"{'max' if upper else 'min'}={raw(bound)} is out of bounds for {dtype}"
+        )
+    return wrap(held.astype(dtype)) if isinstance(bound, Traced) else held
+
+
+def _clamp(name: str, x: Traced, low: Any, high: Any, out: Any) -> Any:
+    dtype, tracked = x._data.dtype, is_tracked(x, low, high, out)
+    data = wide_array(x._data)
+    floor, ceiling = (None if bound is None else wide_array(raw(bound)) for bound in (low, high))
+    if out is not None and not tracked and out._data.dtype == dtype == working_dtype(dtype):
+        present = (array for array in (data, floor, ceiling) if array is not None)
+        if np.broadcast(*present).shape == out._data.shape:
+            _kernels.clamp(data, floor, ceiling, out=open_untracked(out))
+            return out
+    values = _kernels.clamp(data, floor, ceiling).astype(dtype, copy=False)
+    if not tracked:
+        return store(name, wrap(values), out)
+    capped = np.False_ if ceiling is None else data > ceiling
+    if floor is not None and ceiling is not None:
+        capped = capped | (floor >= ceiling)
+    raised = np.False_ if floor is None else (data < floor) & ~capped
+    edges = (x, selected, ~(capped | raised)), (low, selected, raised), (high, selected, capped)
+    return store(name, record(values, *edges), out)

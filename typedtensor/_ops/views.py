@@ -1,0 +1,214 @@
+"""Ops that show the same memory in another shape or order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from typedtensor._engine.nodes import Namespace, Value
+from typedtensor._engine.tape import record, record_view
+from typedtensor._engine.traced import root
+from typedtensor._errors import ShapeError
+from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, sizes
+from typedtensor._ops.gradients import reshaped, unchanged
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, D, S
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+@op
+def reshape(x: Tensor[D], /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor[D, AnyShape]:
+    """The same values, in row-major order, in another shape. One size may be -1.
+
+    The result is a view where the layout allows. `copy=True` always copies, and `copy=False`
+    raises `ValueError` if it would have to.
+
+    Examples
+    --------
+    >>> tt.reshape(tt.arange(6), (2, -1))
+    Tensor([[0, 1, 2],
+            [3, 4, 5]], dtype=int64, shape=(2, 3))
+    """
+    data, shape = x._data, sizes(shape)
+    if shape and min(shape) < -1:
+        raise ShapeError(f"got a negative size in {shape}")
+    values = data.reshape(shape) if copy is None else data.reshape(shape, copy=copy)
+    if root(values) is root(data):
+        return record_view(values, x, reshaped, data.shape)
+    return record(values, (x, reshaped, data.shape))
+
+
+@op
+def flatten(x: Tensor[D], /, start_axis: int = 0, end_axis: int = -1) -> Tensor[D, AnyShape]:
+    """Merge the axes from `start_axis` to `end_axis`, both included, into one.
+
+    Examples
+    --------
+    >>> tt.flatten(tt.zeros((2, 3, 4)), 1).shape
+    (2, 12)
+    """
+    shape = x._data.shape or (1,)
+    (start,), (end,) = (normalize_axis_tuple(axis, len(shape)) for axis in (start_axis, end_axis))
+    if start > end:
+        raise ShapeError(f"got start_axis {start_axis} after end_axis {end_axis}")
+    return reshape(x, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
+
+
+@op
+def expand_dims(x: Tensor[D], /, axis: int | tuple[int, ...] = 0) -> Tensor[D, AnyShape]:
+    """Add an axis of size 1 at each given position of the result.
+
+    Examples
+    --------
+    >>> tt.expand_dims(tt.zeros(3), axis=-1).shape
+    (3, 1)
+    """
+    try:
+        values = np.expand_dims(x._data, axis)
+    except np.exceptions.AxisError as error:
+        raise IndexError(str(error)) from None  # the array API asks for this type here
+    return record_view(values, x, reshaped, x._data.shape)
+
+
+@op
+def unsqueeze(x: Tensor[D], /, axis: int) -> Tensor[D, AnyShape]:
+    """`expand_dims` for one axis, under PyTorch's name.
+
+    Examples
+    --------
+    >>> tt.unsqueeze(tt.zeros(3), 0).shape
+    (1, 3)
+    """
+    return expand_dims(x, axis)
+
+
+@op
+def squeeze(x: Tensor[D], /, axis: int | tuple[int, ...]) -> Tensor[D, AnyShape]:
+    """Drop axes of size 1. They must be named, so that a batch of one keeps its axis.
+
+    Examples
+    --------
+    >>> tt.squeeze(tt.zeros((1, 3, 1)), 2).shape
+    (1, 3)
+    """
+    values = x._data.squeeze(normalize_axis_tuple(axis, x._data.ndim))
+    return record_view(values, x, reshaped, x._data.shape)
+
+
+@op
+def permute_dims(x: Tensor[D], /, axes: Sequence[int]) -> Tensor[D, AnyShape]:
+    """Reorder the axes: axis `i` of the result is axis `axes[i]` of `x`.
+
+    Examples
+    --------
+    >>> tt.permute_dims(tt.zeros((2, 3, 4)), (2, 0, 1)).shape
+    (4, 2, 3)
+    """
+    axes = sizes(axes)
+    return record_view(x._data.transpose(axes), x, _unpermuted, axes)
+
+
+def _unpermuted(xp: Namespace, g: Value, axes: tuple[int, ...]) -> Value:
+    return g.transpose(sorted(range(len(axes)), key=lambda place: axes[place] % len(axes)))
+
+
+@op
+def swapaxes(x: Tensor[D], /, axis1: int, axis2: int) -> Tensor[D, AnyShape]:
+    """Exchange two axes.
+
+    Examples
+    --------
+    >>> tt.swapaxes(tt.zeros((2, 3, 4)), 0, 1).shape
+    (3, 2, 4)
+    """
+    return record_view(x._data.swapaxes(axis1, axis2), x, _swapped, axis1, axis2)
+
+
+def _swapped(xp: Namespace, g: Value, axis1: int, axis2: int) -> Value:
+    return g.swapaxes(axis1, axis2)
+
+
+@op
+def matrix_transpose(x: Tensor[D], /) -> Tensor[D, AnyShape]:
+    """Exchange the last two axes: `x.mT`.
+
+    Examples
+    --------
+    >>> tt.matrix_transpose(tt.zeros((2, 3, 4))).shape
+    (2, 4, 3)
+    """
+    return record_view(x._data.mT, x, _swapped, -1, -2)
+
+
+@op
+def moveaxis(
+    x: Tensor[D], source: int | tuple[int, ...], destination: int | tuple[int, ...], /
+) -> Tensor[D, AnyShape]:
+    """Move axes to new positions. The others keep their order.
+
+    Examples
+    --------
+    >>> tt.moveaxis(tt.zeros((2, 3, 4)), 0, -1).shape
+    (3, 4, 2)
+    """
+    source, destination = all_axes(source, x), all_axes(destination, x)
+    values = np.moveaxis(x._data, source, destination)
+    return record_view(values, x, lambda xp, g: xp.moveaxis(g, destination, source))
+
+
+@op
+def flip(x: Tensor[D, S], /, *, axis: Axes = None) -> Tensor[D, S]:
+    """Reverse the order along some axes, or along all.
+
+    Examples
+    --------
+    >>> tt.flip(tt.arange(3))
+    Tensor([2, 1, 0], dtype=int64, shape=(3,))
+    """
+    axes = all_axes(axis, x)
+    key = (*(slice(None, None, -1 if i in axes else 1) for i in range(x._data.ndim)), ...)
+    return record_view(x._data[key], x, lambda xp, g: g[key])
+
+
+@op
+def broadcast_to(x: Tensor[D], /, shape: ShapeLike) -> Tensor[D, AnyShape]:
+    """A read-only view that repeats `x` along new axes and axes of size 1.
+
+    Examples
+    --------
+    >>> tt.broadcast_to(tt.arange(2), (2, 2))
+    Tensor([[0, 1],
+            [0, 1]], dtype=int64, shape=(2, 2))
+    """
+    return record_view(np.broadcast_to(x._data, sizes(shape)), x, unchanged)
+
+
+@op
+def broadcast_arrays(*arrays: Tensor) -> tuple[Tensor[Any, AnyShape], ...]:
+    """Read-only views of all the tensors in their common shape.
+
+    Examples
+    --------
+    >>> [x.shape for x in tt.broadcast_arrays(tt.zeros((2, 1)), tt.zeros(3))]
+    [(2, 3), (2, 3)]
+    """
+    shape = broadcast_shapes(*(x._data.shape for x in arrays))
+    return tuple(broadcast_to(x, shape) for x in arrays)
+
+
+@op
+def broadcast_shapes(*shapes: tuple[int, ...]) -> AnyShape:
+    """The shape that all the given ones broadcast to.
+
+    Examples
+    --------
+    >>> tt.broadcast_shapes((2, 1), (3,))
+    (2, 3)
+    """
+    return np.broadcast_shapes(*shapes)

@@ -1,0 +1,29 @@
+"""How tensors print."""
+
+from typing import Final
+
+import numpy as np
+
+from typedtensor._engine.traced import Array
+from typedtensor._ops.arguments import wide_array
+
+_GAP: Final = "--"
+
+
+def describe(name: str, data: Array, valid: Array | None, tracked: bool) -> str:
+    """The values, shortened as NumPy's print options say, then the dtype and shape."""
+    prefix = f"{name}("
+    if valid is None or valid.all():
+        values = np.array2string(wide_array(data), separator=", ", prefix=prefix)
+    else:
+        values = _with_gaps(wide_array(data), valid, prefix)
+    suffix = ", requires_grad=True" if tracked else ""
+    return f"{prefix}{values}, dtype={data.dtype}, shape={data.shape}{suffix})"
+
+
+def _with_gaps(data: Array, valid: Array, prefix: str) -> str:
+    def cell(place: np.intp) -> str:
+        return np.array2string(np.asarray(data.flat[place])) if valid.flat[place] else _GAP
+
+    places = np.arange(data.size).reshape(data.shape)
+    return np.array2string(places, separator=", ", prefix=prefix, formatter={"int": cell})  # type: ignore[call-overload,no-any-return]

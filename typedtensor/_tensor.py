@@ -1,0 +1,299 @@
+"""The tensor class."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+import numpy as np
+from typing_extensions import TypeVar
+
+from typedtensor import _masked
+from typedtensor._dtypes import BY_NUMPY, DType, bfloat16
+from typedtensor._engine import backward
+from typedtensor._engine.nodes import Leaf
+from typedtensor._engine.traced import Array, Memory, Traced
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._hints import tensor_hint
+from typedtensor._inspection import API_VERSIONS
+from typedtensor._methods import SharedMethods
+from typedtensor._ops import casting, conversion, indexing, matmul, reductions, views
+from typedtensor._ops.arguments import ShapeLike, require_cpu, sizes
+from typedtensor._ops.elementwise import store
+from typedtensor._ops.operators import forward, reflected
+from typedtensor._ops.refusal import not_a_tensor, op
+from typedtensor._ops.signatures import AnyShape, S
+from typedtensor._printing import describe
+
+D_co = TypeVar("D_co", bound=DType, covariant=True, default=Any)
+S_co = TypeVar("S_co", bound=tuple[Any, ...], covariant=True, default=tuple[Any, ...])
+ScalarT = TypeVar("ScalarT", bound=np.generic)
+
+
+class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
+    """An array of one dtype whose type, `Tensor[DType, Shape]`, says its dtype and shape.
+
+    Make one with `tensor`, `asarray`, `zeros`, `randn` and the like. Most ops are also methods.
+    """
+
+    __slots__ = ()
+    # Pickles then name the class by its public path, which is the one that never changes.
+    __module__ = "typedtensor"
+
+    if not TYPE_CHECKING:
+        __class_getitem__ = classmethod(tensor_hint)
+
+    def __init__(self, *args: object) -> None:
+        raise TypeError("make a Tensor with tt.tensor(data) or tt.asarray(data)")
+
+    @property
+    def shape(self) -> S_co:
+        """The size of each axis."""
+        return self._data.shape  # type: ignore[return-value]
+
+    @property
+    def dtype(self) -> type[D_co]:
+        """The class of the elements, such as `float32`."""
+        return BY_NUMPY[self._data.dtype]  # type: ignore[return-value]
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self._data.ndim
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._data.size
+
+    @property
+    def device(self) -> str:
+        """Always `"cpu"`."""
+        return "cpu"
+
+    def to_device(self, device: str, /, *, stream: None = None) -> Self:
+        """This tensor, as `"cpu"` is the only device."""
+        require_cpu(device)
+        return self
+
+    # Gradients
+
+    backward = backward.backward
+    detach = conversion.detach
+    requires_grad_ = conversion.requires_grad_
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether gradients flow to or through this tensor."""
+        return self._node is not None
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        conversion.requires_grad_(self, wanted)
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded op made this tensor. Only leaves get a `grad`."""
+        return self._node is None or type(self._node) is Leaf
+
+    @property
+    def grad(self) -> Tensor[D_co, S_co] | None:
+        """The sum of the gradients that `backward` found for this leaf. Set it to None to reset."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, gradient: Tensor | None) -> None:
+        if gradient is not None:
+            if not isinstance(gradient, Traced):
+                raise not_a_tensor("grad", gradient)
+            if gradient.shape != self.shape:
+                raise ShapeError(f"grad needs shape {self.shape}, not {gradient.shape}")
+            if gradient.dtype is not self.dtype:
+                raise DTypeError(f"grad needs {self._data.dtype}, not {gradient._data.dtype}")
+        self._grad = gradient
+
+    # Ops, beyond those shared with MaskedTensor
+
+    astype = casting.astype
+    argmax = reductions.argmax
+    argmin = reductions.argmin
+    prod = reductions.prod
+    std = reductions.std
+    var = reductions.var
+    flatten = views.flatten
+    squeeze = views.squeeze
+    swapaxes = views.swapaxes
+    unsqueeze = views.unsqueeze
+    narrow = indexing.narrow
+    split = indexing.split
+    __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
+    __matmul__ = forward(matmul.matmul)
+    __rmatmul__ = reflected(matmul.matmul)
+    matmul = matmul.matmul
+
+    def __imatmul__(self, other: Tensor | Array, /) -> Self:
+        store("matmul", self @ other, self)
+        return self
+
+    def reshape(
+        self, shape: ShapeLike, /, *more: int, copy: bool | None = None
+    ) -> Tensor[D_co, AnyShape]:
+        """`tt.reshape`, with the shape as a tuple or as separate sizes."""
+        return views.reshape(self, (shape, *more) if more else shape, copy=copy)  # type: ignore[arg-type]
+
+    def permute(self, axes: ShapeLike, /, *more: int) -> Tensor[D_co, AnyShape]:
+        """`permute_dims`, with the axes as a tuple or as separate arguments."""
+        return views.permute_dims(self, sizes(axes, *more))
+
+    def transpose(self, axes: ShapeLike | None = None, /, *more: int) -> Tensor[D_co, AnyShape]:
+        """As in NumPy: `permute`, by default to the reverse order. See also `swapaxes`."""
+        return self.permute(tuple(reversed(range(self.ndim))) if axes is None else axes, *more)
+
+    @property
+    def T(self) -> Tensor[D_co, AnyShape]:
+        """The transpose of a matrix."""
+        if self.ndim != 2:
+            raise ShapeError(f"T needs a matrix, not shape {self.shape}; use mT or permute")
+        return views.matrix_transpose(self)
+
+    @property
+    def mT(self) -> Tensor[D_co, AnyShape]:
+        """The transpose of the last two axes."""
+        return views.matrix_transpose(self)
+
+    def with_mask(self, valid: Tensor | Array) -> _masked.MaskedTensor[D_co, S_co]:
+        """These values, missing wherever `valid`, which broadcasts to them, is False."""
+        return _masked.MaskedTensor(self, valid)
+
+    def nullable(self) -> _masked.MaskedTensor[D_co, S_co]:
+        """These values as a `MaskedTensor` with none missing."""
+        return _masked.MaskedTensor(self, np.array(True))
+
+    def __len__(self) -> int:
+        if not self._data.ndim:
+            raise TypeError("len needs at least one axis, not shape ()")
+        return len(self._data)
+
+    def __iter__(self) -> Iterator[Tensor[D_co, AnyShape]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: complex) -> bool:
+        return bool((self == value).any())
+
+    # Ways out
+
+    def numpy(
+        self: Tensor[DType[ScalarT], S], *, copy: bool = False
+    ) -> np.ndarray[S, np.dtype[ScalarT]]:
+        """The values as a read-only view, or as a writable copy. No gradient follows them."""
+        values = self._data.copy() if copy else self._data.view()
+        values.flags.writeable = copy
+        return values
+
+    @op
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self._data.size != 1:
+            raise ShapeError(f"item needs one element, not shape {self.shape}")
+        return self._data.item()
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python numbers."""
+        return self._data.tolist()
+
+    def __bool__(self) -> bool:
+        if self._data.size != 1:
+            raise ShapeError(
+                f"a truth value needs one element, not shape {self.shape}; use any() or all()"
+            )
+        return bool(self._data.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self._data.ndim or self._data.dtype.kind not in "iu":
+            raise DTypeError(f"an index is one integer, not {self._data.dtype} {self.shape}")
+        return int(self._data)
+
+    def __repr__(self) -> str:
+        return describe(type(self).__name__, self._data, None, self.requires_grad)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec or not self.ndim else repr(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        conversion.refuse_escape("conversion to NumPy", self)
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: object,
+        args: Sequence[Any],
+        options: Mapping[str, Any],
+    ) -> Any:
+        """NumPy's functions see arrays, and so give NumPy's results."""
+        if function in (np.shape, np.ndim, np.size):
+            return function(self._data, *args[1:])
+        return function(*_as_arrays(args), **{k: _as_arrays(v) for k, v in options.items()})
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(f"the array API versions are {API_VERSIONS}, not {api_version!r}")
+        return sys.modules["typedtensor"]
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        conversion.refuse_escape("DLPack", self)
+        if self.dtype is bfloat16:
+            raise BufferError("DLPack export does not support bfloat16; convert with astype")
+        capsule = self._data.__dlpack__(
+            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
+        if not copy:
+            self._memory.export(self._data)
+        return capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._data.__dlpack_device__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.is_leaf:
+            conversion.refuse_escape("pickling or copying", self)
+        tracked = type(self._node) is Leaf
+        return {"data": self._data, "requires_grad": tracked, "grad": self._grad}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Copied, or `copy.copy` would share the values without sharing their history.
+        self._data, self._memory = state["data"].copy(order="K"), Memory()
+        self._node = self._sharing = None
+        self._since, self._grad = 0, state["grad"]
+        self.requires_grad = state["requires_grad"]
+
+
+def _as_arrays(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return np.asarray(value)
+    if isinstance(value, tuple):
+        return tuple(map(_as_arrays, value))
+    return (
+        list(map(_as_arrays, value))
+        if isinstance(value, Sequence) and not isinstance(value, str | bytes)
+        else value
+    )
