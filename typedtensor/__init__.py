@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._tensor import Tensor
 
 # isort: split
+from typedtensor import autograd, data, fft, linalg, nn, optim
+from typedtensor._autograd.transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
+from typedtensor._checking import check_package, checked, dim, expect, expect_shape, matches
+from typedtensor._checkpoint import load_checkpoint, save_checkpoint
 from typedtensor._compare import TensorCompare
 from typedtensor._dtypes import (
     Complex,
@@ -35,8 +39,10 @@ from typedtensor._engine.mode import enable_grad, is_grad_enabled, no_grad
 from typedtensor._errors import DTypeError, GradientError, ShapeError
 from typedtensor._hints import Add, Broadcast, Div, Mul, Shape, Sub
 from typedtensor._inspection import __array_namespace_info__
+from typedtensor._io import load, save
 from typedtensor._kernels import get_num_threads, set_num_threads
 from typedtensor._masked import MaskedTensor, masked
+from typedtensor._ops.activations import erf, sigmoid
 from typedtensor._ops.binary import (
     add,
     arctan2,
@@ -71,6 +77,7 @@ from typedtensor._ops.comparison import (
     logical_xor,
     not_equal,
 )
+from typedtensor._ops.contraction import einsum, tensordot, vecdot
 from typedtensor._ops.conversion import asarray, from_dlpack, tensor
 from typedtensor._ops.creation import (
     arange,
@@ -137,6 +144,7 @@ from typedtensor._ops.searching import (
     unique_values,
 )
 from typedtensor._ops.selection import clamp, clamp_max, clamp_min, clip, where
+from typedtensor._ops.softmax import log_softmax, logsumexp, softmax
 from typedtensor._ops.transcendental import (
     acos,
     acosh,
@@ -258,6 +266,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "autograd",
     "bfloat16",
     "bitwise_and",
     "bitwise_invert",
@@ -274,6 +283,8 @@ __all__ = [
     "can_cast",
     "cbrt",
     "ceil",
+    "check_package",
+    "checked",
     "clamp",
     "clamp_max",
     "clamp_min",
@@ -289,19 +300,26 @@ __all__ = [
     "count_nonzero",
     "cumulative_prod",
     "cumulative_sum",
+    "data",
     "deg2rad",
     "degrees",
     "diff",
+    "dim",
     "divide",
     "e",
+    "einsum",
     "empty",
     "empty_like",
     "enable_grad",
     "equal",
+    "erf",
     "exp",
     "expand_dims",
+    "expect",
+    "expect_shape",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "fix",
     "flatten",
@@ -316,8 +334,10 @@ __all__ = [
     "full_like",
     "get_num_threads",
     "get_rng_state",
+    "grad",
     "greater",
     "greater_equal",
+    "hessian",
     "hypot",
     "iinfo",
     "imag",
@@ -334,20 +354,28 @@ __all__ = [
     "isnan",
     "isneginf",
     "isposinf",
+    "jacobian",
+    "jvp",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
+    "load",
+    "load_checkpoint",
     "log",
     "log1p",
     "log2",
     "log10",
+    "log_softmax",
     "logaddexp",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "logsumexp",
     "manual_seed",
     "masked",
+    "matches",
     "matmul",
     "matrix_transpose",
     "max",
@@ -364,12 +392,14 @@ __all__ = [
     "negative",
     "newaxis",
     "nextafter",
+    "nn",
     "no_grad",
     "nonzero",
     "not_equal",
     "one_hot",
     "ones",
     "ones_like",
+    "optim",
     "pad",
     "permute_dims",
     "pi",
@@ -391,14 +421,18 @@ __all__ = [
     "rint",
     "roll",
     "round",
+    "save",
+    "save_checkpoint",
     "scatter_add",
     "searchsorted",
     "set_num_threads",
     "set_rng_state",
+    "sigmoid",
     "sign",
     "signbit",
     "sin",
     "sinh",
+    "softmax",
     "sort",
     "split",
     "sqrt",
@@ -414,6 +448,7 @@ __all__ = [
     "tan",
     "tanh",
     "tensor",
+    "tensordot",
     "tile",
     "topk",
     "tril",
@@ -430,7 +465,10 @@ __all__ = [
     "unique_values",
     "unsqueeze",
     "unstack",
+    "value_and_grad",
     "var",
+    "vecdot",
+    "vjp",
     "where",
     "zeros",
     "zeros_like",

@@ -18,7 +18,16 @@ from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints import tensor_hint
 from typedtensor._inspection import API_VERSIONS
 from typedtensor._methods import SharedMethods
-from typedtensor._ops import casting, conversion, indexing, matmul, reductions, views
+from typedtensor._ops import (
+    activations,
+    casting,
+    conversion,
+    indexing,
+    matmul,
+    reductions,
+    softmax,
+    views,
+)
 from typedtensor._ops.arguments import ShapeLike, require_cpu, sizes
 from typedtensor._ops.elementwise import store
 from typedtensor._ops.operators import forward, reflected
@@ -121,6 +130,11 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     prod = reductions.prod
     std = reductions.std
     var = reductions.var
+    sigmoid = activations.sigmoid
+    erf = activations.erf
+    log_softmax = softmax.log_softmax
+    logsumexp = softmax.logsumexp
+    softmax = softmax.softmax
     flatten = views.flatten
     squeeze = views.squeeze
     swapaxes = views.swapaxes
