@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Final, TypeAlias
 import numpy as np
 from numpy import ndarray
 
-# The only upward reference in the package. It is read when an op runs, never on import.
-from typedtensor import _tensor
-
 if TYPE_CHECKING:
+    from typedtensor import _tensor
     from typedtensor._engine.nodes import Node
     from typedtensor._tensor import Tensor
+else:
+    # The only upward reference in the package. It is read when an op runs, never on import.
+    # If mypy saw it as a real import, it might check Tensor before the ops that are its methods.
+    from typedtensor import _tensor
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
