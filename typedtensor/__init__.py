@@ -131,6 +131,10 @@ from typedtensor._ops.reductions import (
 )
 from typedtensor._ops.rounding import around, ceil, fix, floor, rint, round, trunc
 from typedtensor._ops.searching import (
+    TopK,
+    UniqueAll,
+    UniqueCounts,
+    UniqueInverse,
     allclose,
     argsort,
     isin,
@@ -238,6 +242,10 @@ __all__ = [
     "Sub",
     "Tensor",
     "TensorCompare",
+    "TopK",
+    "UniqueAll",
+    "UniqueCounts",
+    "UniqueInverse",
     "__array_api_version__",
     "__array_namespace_info__",
     "abs",

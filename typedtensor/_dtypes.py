@@ -13,6 +13,11 @@ ScalarT_co = TypeVar("ScalarT_co", bound=np.generic, covariant=True, default=Any
 
 
 class _DTypeMeta(type):
+    def __init__(cls, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # Pickles then name a dtype by its public path, which is the one that never changes.
+        cls.__module__ = "typedtensor"
+
     def __repr__(cls) -> str:
         # jaxtyping reads a dtype's name from the end of its repr.
         return f"typedtensor.{cls.__name__}"
@@ -177,6 +182,7 @@ _SPELLINGS: Final[dict[object, np.dtype[Any]]] = {
 def numpy_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """The NumPy dtype behind whatever a user gave for `dtype=`."""
     try:
-        return _SPELLINGS.get(dtype) or NUMPY[np.dtype(dtype).name]  # type: ignore[arg-type]
+        # To NumPy, None means float64.
+        return _SPELLINGS.get(dtype) or NUMPY["" if dtype is None else np.dtype(dtype).name]
     except (KeyError, TypeError, ValueError):
         raise DTypeError(f"{dtype!r} is not one of the dtypes {', '.join(BY_NAME)}") from None

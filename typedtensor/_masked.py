@@ -37,7 +37,7 @@ from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor, op
 from typedtensor._ops.selection import where
 from typedtensor._ops.signatures import D2, AnyShape, Operand, Plain
 from typedtensor._ops.views import broadcast_to
-from typedtensor._printing import describe
+from typedtensor._printing import GAP, describe
 from typedtensor._rules.domains import REAL
 
 if TYPE_CHECKING:
@@ -69,9 +69,10 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         __class_getitem__ = classmethod(tensor_hint)
 
     def __init__(self, values: Tensor[D_co, S_co], valid: Tensor | Array) -> None:
-        for part in (values, valid):
-            if not isinstance(part, Traced) and (part is values or type(part) is not np.ndarray):
-                raise not_a_tensor("with_mask", part)
+        if not isinstance(values, Traced):
+            raise not_a_tensor("with_mask", values)
+        if not isinstance(valid, Traced) and type(valid) is not np.ndarray:
+            raise not_a_tensor("with_mask", valid)
         flags = raw(valid)
         try:
             if flags.dtype != np.bool_:
@@ -126,7 +127,7 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
             require_storable(common_dtype(fill), self._values._data.dtype)
             if isinstance(fill, Traced):
                 fill = broadcast_to(fill.astype(self.dtype, copy=False), self.shape)  # type: ignore[attr-defined]
-            return where(self._valid, self._values, fill)  # type: ignore[return-value]
+            return self._filled(fill)
         except FAILURES as error:
             raise explained("fill_masked", error, (self._values, value), {}) from None
 
@@ -136,15 +137,17 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
 
     def compress(self) -> Tensor[D_co, tuple[Any]]:
         """A vector of the values that are present, in row-major order."""
-        return self._values[self._valid]  # type: ignore[return-value]
+        return self._values[self._valid]
 
     def numpy(self) -> np.ma.MaskedArray[Any, np.dtype[Any]]:
         """A copy as a `numpy.ma` array, whose mask is True where a value is missing."""
-        return np.ma.MaskedArray(self._zeroed().numpy(copy=True), ~self._valid._data)
+        return np.ma.MaskedArray(self._filled().numpy(copy=True), ~self._valid._data)
 
     def tolist(self) -> Any:
         """Nested lists, with None for what is missing."""
-        return np.where(self._valid._data, self._values._data.astype(object), None).tolist()
+        cells = self._values._data.astype(object)
+        cells[~self._valid._data] = None
+        return cells.tolist()
 
     def item(self) -> Any:
         """The only element as a Python number, or None if it is missing."""
@@ -152,7 +155,7 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
 
     def backward(self, gradient: Tensor | None = None, *, retain_graph: bool = False) -> None:
         """`Tensor.backward`, from the values that are present."""
-        self._zeroed().backward(gradient, retain_graph=retain_graph)
+        self._filled().backward(gradient, retain_graph=retain_graph)
 
     def __bool__(self) -> bool:
         return bool(self._present())
@@ -170,6 +173,11 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
 
     def __repr__(self) -> str:
         return describe("MaskedTensor", self._values._data, self._valid._data, self.requires_grad)
+
+    def __format__(self, spec: str) -> str:
+        if self.ndim and not spec:
+            return repr(self)
+        return format(self._values, spec) if self._valid.item() else GAP
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MaskedTensor, (self._values, self._valid)
@@ -194,7 +202,7 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
     def astype(self, dtype: DTypeLike, /) -> MaskedTensor[Any, S_co]: ...
     def astype(self, dtype: DTypeLike, /) -> Any:
         """The values that are present, in another dtype."""
-        return MaskedTensor(self._zeroed().astype(dtype, copy=False), self._valid)
+        return MaskedTensor(self._filled().astype(dtype, copy=False), self._valid)
 
     def reshape(self, shape: ShapeLike, /, *more: int) -> MaskedTensor[D_co, AnyShape]:
         """As `Tensor.reshape`."""
@@ -220,6 +228,12 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         """As `Tensor.permute`."""
         return self._rearranged(lambda x: x.permute(axes, *more))
 
+    def transpose(
+        self, axes: ShapeLike | None = None, /, *more: int
+    ) -> MaskedTensor[D_co, AnyShape]:
+        """As `Tensor.transpose`."""
+        return self._rearranged(lambda x: x.transpose(axes, *more))
+
     @property
     def T(self) -> MaskedTensor[D_co, AnyShape]:
         """The transpose of a matrix."""
@@ -237,7 +251,7 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         """Assigning None makes values missing."""
         present = value._valid.copy() if isinstance(value, MaskedTensor) else value is not None
         if value is not None:
-            self._values[index] = value._zeroed() if isinstance(value, MaskedTensor) else value
+            self._values[index] = value._filled() if isinstance(value, MaskedTensor) else value
         self._valid[index] = present
 
     def __len__(self) -> int:
@@ -251,8 +265,10 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
             raise ValueError("the value is missing; say what stands for it with fill_masked()")
         return self._values
 
-    def _zeroed(self) -> Tensor[Any, Any]:
-        return where(self._valid, self._values, False)
+    def _filled(self, fill: Plain = False) -> Tensor[Any, Any]:
+        """False is the zero of every dtype."""
+        filled: Tensor = where(self._valid, self._values, fill)
+        return filled
 
     def _rearranged(self, move: Callable[[Tensor], Tensor]) -> MaskedTensor[Any, Any]:
         values, valid = move(self._values), move(self._valid)
@@ -298,15 +314,15 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
     def _reduce(self, name: str, axis: Any, keepdims: bool) -> Any:
         values = self._values
         if name == "all":
-            return where(self._valid, values, True).all(axis, keepdims=keepdims)
+            return self._filled(True).all(axis, keepdims=keepdims)
         if name == "any":
-            return self._zeroed().any(axis, keepdims=keepdims)
+            return self._filled().any(axis, keepdims=keepdims)
         count = self.count(axis, keepdims=keepdims)
         if name == "sum":
-            result = self._zeroed().sum(axis, keepdims=keepdims)
+            result = self._filled().sum(axis, keepdims=keepdims)
         elif name == "mean":
             exact = kind_of(values._data.dtype) in ("bool", "integer")
-            wide = self._zeroed().astype(np.float64) if exact else widened(self._zeroed())
+            wide = self._filled().astype(np.float64) if exact else widened(self._filled())
             result = wide.sum(axis, keepdims=keepdims) / count.clamp_min(1)
             result = result.astype(inexact_dtype(values._data.dtype), copy=False)
         else:
@@ -317,12 +333,12 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         require(name, self._values, REAL)
         data, valid = self._values._data, self._valid._data
         if not data.size:
-            return self._zeroed().sum(axes, keepdims=keepdims).astype(self.dtype)
+            return self._filled().sum(axes, keepdims=keepdims).astype(self.dtype)
         floating = kind_of(data.dtype) == "floating"
         lowest, highest = (-math.inf, math.inf) if floating else integer_range(data.dtype)
         pick, loser = (reductions.max, lowest) if name == "max" else (reductions.min, highest)
-        filled = where(valid, self._values, np.asarray(loser, data.dtype))
-        best = pick(filled, axis=axes, keepdims=keepdims)
+        filled = self._filled(np.asarray(loser, data.dtype))
+        best: Tensor = pick(filled, axis=axes, keepdims=keepdims)
         if not best.requires_grad:
             return best
         # A gap ties with an infinite winner, and would take a share of its gradient.
@@ -378,7 +394,7 @@ def _separated(data: Any, present: list[object]) -> tuple[Any, Any]:
         return [values for values, _ in pairs], [valid for _, valid in pairs]
     present.append(data)
     if isinstance(data, MaskedTensor):
-        return data._zeroed(), data._valid._data
+        return data._filled(), data._valid._data
     if isinstance(data, np.ma.MaskedArray):
         return data.filled(0), ~np.ma.getmaskarray(data)
     return data, isinstance(data, float | int) or np.ones(np.shape(data), np.bool_)

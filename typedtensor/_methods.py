@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Self
 
 from typedtensor import _compare
 from typedtensor._ops import (
+    activations,
     binary,
     comparison,
     reductions,
@@ -15,10 +15,8 @@ from typedtensor._ops import (
     transcendental,
     unary,
 )
-from typedtensor._ops.operators import forward, reflected
+from typedtensor._ops.operators import forward, in_place, reflected, update
 from typedtensor._ops.signatures import Operand
-
-TargetT = TypeVar("TargetT")
 
 
 class SharedMethods:
@@ -85,6 +83,8 @@ class SharedMethods:
     atanh = transcendental.atanh
     rad2deg = transcendental.rad2deg
     deg2rad = transcendental.deg2rad
+    sigmoid = activations.sigmoid
+    erf = activations.erf
 
     add = binary.add
     subtract = binary.subtract
@@ -157,55 +157,27 @@ class SharedMethods:
     __ge__ = forward(comparison.greater_equal)
     __hash__ = object.__hash__
 
-    def __iadd__(self, other: Operand, /) -> Self:
-        return _in_place(binary.add, self, other)
-
-    def __isub__(self, other: Operand, /) -> Self:
-        return _in_place(binary.subtract, self, other)
-
-    def __imul__(self, other: Operand, /) -> Self:
-        return _in_place(binary.multiply, self, other)
-
-    def __itruediv__(self, other: Operand, /) -> Self:
-        return _in_place(binary.divide, self, other)
-
-    def __ifloordiv__(self, other: Operand, /) -> Self:
-        return _in_place(binary.floor_divide, self, other)
-
-    def __imod__(self, other: Operand, /) -> Self:
-        return _in_place(binary.remainder, self, other)
-
-    def __ipow__(self, other: Operand, /) -> Self:
-        return _in_place(binary.pow, self, other)
-
-    def __ilshift__(self, other: Operand, /) -> Self:
-        return _in_place(binary.bitwise_left_shift, self, other)
-
-    def __irshift__(self, other: Operand, /) -> Self:
-        return _in_place(binary.bitwise_right_shift, self, other)
-
-    def __ixor__(self, other: Operand, /) -> Self:
-        return _in_place(binary.bitwise_xor, self, other)
-
-    def __iand__(self, other: Operand, /) -> Self:
-        return _in_place(binary.bitwise_and, self, other)
-
-    def __ior__(self, other: Operand, /) -> Self:
-        return _in_place(binary.bitwise_or, self, other)
+    __iadd__ = in_place(binary.add)
+    __isub__ = in_place(binary.subtract)
+    __imul__ = in_place(binary.multiply)
+    __itruediv__ = in_place(binary.divide)
+    __ifloordiv__ = in_place(binary.floor_divide)
+    __imod__ = in_place(binary.remainder)
+    __ipow__ = in_place(binary.pow)
+    __ilshift__ = in_place(binary.bitwise_left_shift)
+    __irshift__ = in_place(binary.bitwise_right_shift)
+    __ixor__ = in_place(binary.bitwise_xor)
+    __iand__ = in_place(binary.bitwise_and)
+    __ior__ = in_place(binary.bitwise_or)
 
     def clamp_(self, min: Operand | None = None, max: Operand | None = None) -> Self:
         """`clamp` in place. Returns this tensor."""
-        return _in_place(selection.clamp, self, min, max)
+        return update(selection.clamp, self, min, max)
 
     def clamp_min_(self, min: Operand) -> Self:
         """`clamp_min` in place. Returns this tensor."""
-        return _in_place(selection.clamp_min, self, min)
+        return update(selection.clamp_min, self, min)
 
     def clamp_max_(self, max: Operand) -> Self:
         """`clamp_max` in place. Returns this tensor."""
-        return _in_place(selection.clamp_max, self, max)
-
-
-def _in_place(op: Callable[..., Any], target: TargetT, *operands: object) -> TargetT:
-    op(target, *operands, out=target)
-    return target
+        return update(selection.clamp_max, self, max)

@@ -1,13 +1,13 @@
 """How tensors print."""
 
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
 from typedtensor._engine.traced import Array
 from typedtensor._ops.arguments import wide_array
 
-_GAP: Final = "--"
+GAP: Final = "--"
 
 
 def describe(name: str, data: Array, valid: Array | None, tracked: bool) -> str:
@@ -22,8 +22,8 @@ def describe(name: str, data: Array, valid: Array | None, tracked: bool) -> str:
 
 
 def _with_gaps(data: Array, valid: Array, prefix: str) -> str:
-    def cell(place: np.intp) -> str:
-        return np.array2string(np.asarray(data.flat[place])) if valid.flat[place] else _GAP
+    def cell(place: np.integer[Any]) -> str:
+        return np.array2string(np.asarray(data.flat[place])) if valid.flat[place] else GAP
 
     places = np.arange(data.size).reshape(data.shape)
-    return np.array2string(places, separator=", ", prefix=prefix, formatter={"int": cell})  # type: ignore[call-overload,no-any-return]
+    return np.array2string(places, separator=", ", prefix=prefix, formatter={"int": cell})

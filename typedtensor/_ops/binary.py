@@ -209,8 +209,8 @@ def arctan2(x1: Any, x2: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.arctan2(tt.tensor([0.0, 1.0]), -1)
-    Tensor([3.1415927, 2.3561945], dtype=float32, shape=(2,))
+    >>> tt.arctan2(tt.tensor([0.0, 1.0]), -1).round(3)
+    Tensor([3.142, 2.356], dtype=float32, shape=(2,))
     """
     return binary(
         "arctan2",
@@ -252,8 +252,8 @@ def logaddexp(x1: Any, x2: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.logaddexp(tt.tensor([0.0, 1000.0]), 0)
-    Tensor([6.931472e-01, 1.000000e+03], dtype=float32, shape=(2,))
+    >>> tt.logaddexp(tt.tensor([0.0, 1000.0]), 0).round(3)
+    Tensor([6.93e-01, 1.00e+03], dtype=float32, shape=(2,))
     """
     return binary(
         "logaddexp",

@@ -49,8 +49,12 @@ class Gapped(ABC):
         """Apply the reduction `name` to the values that are present."""
 
 
-def find_gapped(*operands: object) -> Gapped | None:
-    return next((item for item in operands if Gapped in type(item).__mro__), None)
+def find_gapped(*operands: Any) -> type[Gapped] | None:
+    for item in operands:
+        # Not `isinstance`, which is slow for an abstract class.
+        if Gapped in type(item).__mro__:
+            return type(item)
+    return None
 
 
 def unary(
@@ -107,7 +111,7 @@ def binary(name: str, kernel: Kernel, x1: Any, x2: Any, out: Any, edges: Edges) 
         if isinstance(a, Traced) and isinstance(b, Traced) and out is None:
             dtype = _binary_dtype(name, a._data.dtype, b._data.dtype)
         elif isinstance(a, Traced) and type(b) in SCALAR_KINDS and out is None:
-            dtype = _binary_dtype(name, a._data.dtype, type(b))
+            dtype = _binary_dtype(name, a._data.dtype, b.__class__)
         elif gapped := find_gapped(a, b, out):
             return gapped._map(name, lambda *x: binary(name, kernel, *x, None, edges), (a, b), out)  # type: ignore[call-arg]
         else:

@@ -7,7 +7,9 @@ import numpy as np
 
 from typedtensor._engine.traced import Traced
 from typedtensor._ops.elementwise import Gapped
+from typedtensor._ops.signatures import Operand
 
+TargetT = TypeVar("TargetT")
 OpT = TypeVar("OpT", bound=Callable[..., Any])
 
 # Lists reach the op, to be refused with advice: `x == [1, 2]` must not be a silent False.
@@ -28,3 +30,12 @@ def reflected(op: OpT) -> OpT:
         return op(other, self) if isinstance(other, OPERANDS) else NotImplemented
 
     return cast(OpT, method)
+
+
+def in_place(op: Callable[..., Any]) -> Callable[[TargetT, Operand], TargetT]:
+    return lambda self, other: update(op, self, other)
+
+
+def update(op: Callable[..., Any], target: TargetT, *operands: object) -> TargetT:
+    op(target, *operands, out=target)
+    return target

@@ -124,7 +124,8 @@ def _to_multiple(x: Array, step: int) -> Array:
     steps, rest = np.divmod(np.where(flat < 0, -bits, bits), np.uint64(step))
     steps += (rest > step // 2) | ((rest == step // 2) & (steps % 2 == 1))
     limits = np.iinfo(x.dtype)
-    if np.any(steps > np.where(flat < 0, *np.uint64([-limits.min // step, limits.max // step]))):
+    most = np.where(flat < 0, np.uint64(-limits.min // step), np.uint64(limits.max // step))
+    if np.any(steps > most):
         raise OverflowError(f"a multiple of {step} is out of bounds for {x.dtype}")
     steps *= np.uint64(step)
     return np.where(flat < 0, -steps, steps).astype(x.dtype).reshape(x.shape)

@@ -151,7 +151,7 @@ def _operands(name: str, x: Traced, *bounds: Any) -> list[Any]:
 def _bound(bound: Any, dtype: NumPyDType, *, upper: bool) -> Traced | Array | None:
     """A bound in `dtype`, as a 0-d array if it was a scalar. Integers saturate."""
     if bound is None or (isinstance(bound, Traced) and bound._data.dtype == dtype):
-        return bound  # type: ignore[no-any-return]
+        return bound
     if kind_of(dtype) == "floating":
         with np.errstate(over="ignore"):
             return converted(bound, dtype) if isinstance(bound, Traced) else saturated(bound, dtype)

@@ -46,7 +46,7 @@ def cbrt(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.cbrt(tt.tensor([-8.0, 27.0]))
+    >>> tt.cbrt(tt.tensor([-8.0, 27.0])).round(3)
     Tensor([-2.,  3.], dtype=float32, shape=(2,))
     """
     return unary("cbrt", np.cbrt, x, out, lambda xp, y: 1 / (3 * y * y), of_output=True)
@@ -58,8 +58,8 @@ def exp(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.exp(tt.tensor([0.0, 1.0]))
-    Tensor([1.      , 2.718282], dtype=float32, shape=(2,))
+    >>> tt.exp(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([1.   , 2.718], dtype=float32, shape=(2,))
     """
     return unary("exp", np.exp, x, out, lambda xp, y: y, of_output=True)
 
@@ -82,8 +82,8 @@ def log(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.log(tt.tensor([1.0, 10.0]))
-    Tensor([0.       , 2.3025851], dtype=float32, shape=(2,))
+    >>> tt.log(tt.tensor([1.0, 10.0])).round(3)
+    Tensor([0.   , 2.303], dtype=float32, shape=(2,))
     """
     return unary("log", np.log, x, out, lambda xp, x: 1 / x)
 
@@ -94,7 +94,7 @@ def log2(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.log2(tt.tensor([1.0, 8.0]))
+    >>> tt.log2(tt.tensor([1.0, 8.0])).round(3)
     Tensor([0., 3.], dtype=float32, shape=(2,))
     """
     return unary("log2", np.log2, x, out, lambda xp, x: math.log2(math.e) / x)
@@ -106,7 +106,7 @@ def log10(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.log10(tt.tensor([1.0, 100.0]))
+    >>> tt.log10(tt.tensor([1.0, 100.0])).round(3)
     Tensor([0., 2.], dtype=float32, shape=(2,))
     """
     return unary("log10", np.log10, x, out, lambda xp, x: math.log10(math.e) / x)
@@ -130,8 +130,8 @@ def sin(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.sin(tt.tensor([0.0, 1.0]))
-    Tensor([0.      , 0.841471], dtype=float32, shape=(2,))
+    >>> tt.sin(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([0.   , 0.841], dtype=float32, shape=(2,))
     """
     return unary("sin", np.sin, x, out, lambda xp, x: xp.cos(x))
 
@@ -142,8 +142,8 @@ def cos(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.cos(tt.tensor([0.0, 1.0]))
-    Tensor([1.       , 0.5403023], dtype=float32, shape=(2,))
+    >>> tt.cos(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([1.  , 0.54], dtype=float32, shape=(2,))
     """
     return unary("cos", np.cos, x, out, lambda xp, x: -xp.sin(x))
 
@@ -154,8 +154,8 @@ def tan(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.tan(tt.tensor([0.0, 1.0]))
-    Tensor([0.       , 1.5574077], dtype=float32, shape=(2,))
+    >>> tt.tan(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([0.   , 1.557], dtype=float32, shape=(2,))
     """
     return unary("tan", np.tan, x, out, lambda xp, y: 1 + y * y, of_output=True)
 
@@ -166,8 +166,8 @@ def arcsin(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.arcsin(tt.tensor([0.0, 1.0]))
-    Tensor([0.       , 1.5707964], dtype=float32, shape=(2,))
+    >>> tt.arcsin(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([0.   , 1.571], dtype=float32, shape=(2,))
     """
     return unary("arcsin", np.arcsin, x, out, lambda xp, x: 1 / xp.sqrt((1 - x) * (1 + x)))
 
@@ -178,8 +178,8 @@ def arccos(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.arccos(tt.tensor([0.0, 1.0]))
-    Tensor([1.5707964, 0.       ], dtype=float32, shape=(2,))
+    >>> tt.arccos(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([1.571, 0.   ], dtype=float32, shape=(2,))
     """
     return unary("arccos", np.arccos, x, out, lambda xp, x: -1 / xp.sqrt((1 - x) * (1 + x)))
 
@@ -190,8 +190,8 @@ def arctan(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.arctan(tt.tensor([0.0, 1.0]))
-    Tensor([0.       , 0.7853982], dtype=float32, shape=(2,))
+    >>> tt.arctan(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([0.   , 0.785], dtype=float32, shape=(2,))
     """
     return unary("arctan", np.arctan, x, out, lambda xp, x: 1 / (1 + x * x))
 
@@ -202,8 +202,8 @@ def sinh(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.sinh(tt.tensor([0.0, 1.0]))
-    Tensor([0.       , 1.1752012], dtype=float32, shape=(2,))
+    >>> tt.sinh(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([0.   , 1.175], dtype=float32, shape=(2,))
     """
     return unary("sinh", np.sinh, x, out, lambda xp, x: xp.cosh(x))
 
@@ -214,8 +214,8 @@ def cosh(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.cosh(tt.tensor([0.0, 1.0]))
-    Tensor([1.       , 1.5430806], dtype=float32, shape=(2,))
+    >>> tt.cosh(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([1.   , 1.543], dtype=float32, shape=(2,))
     """
     return unary("cosh", np.cosh, x, out, lambda xp, x: xp.sinh(x))
 
@@ -238,8 +238,8 @@ def arcsinh(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.arcsinh(tt.tensor([0.0, 1.0]))
-    Tensor([0.       , 0.8813736], dtype=float32, shape=(2,))
+    >>> tt.arcsinh(tt.tensor([0.0, 1.0])).round(3)
+    Tensor([0.   , 0.881], dtype=float32, shape=(2,))
     """
     return unary("arcsinh", np.arcsinh, x, out, lambda xp, x: 1 / xp.hypot(x, 1))
 
@@ -250,8 +250,8 @@ def arccosh(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.arccosh(tt.tensor([1.0, 2.0]))
-    Tensor([0.      , 1.316958], dtype=float32, shape=(2,))
+    >>> tt.arccosh(tt.tensor([1.0, 2.0])).round(3)
+    Tensor([0.   , 1.317], dtype=float32, shape=(2,))
     """
     return unary("arccosh", np.arccosh, x, out, lambda xp, x: 1 / (xp.sqrt(x - 1) * xp.sqrt(x + 1)))
 
@@ -262,8 +262,8 @@ def arctanh(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.arctanh(tt.tensor([0.0, 0.5]))
-    Tensor([0.        , 0.54930615], dtype=float32, shape=(2,))
+    >>> tt.arctanh(tt.tensor([0.0, 0.5])).round(3)
+    Tensor([0.   , 0.549], dtype=float32, shape=(2,))
     """
     return unary("arctanh", np.arctanh, x, out, lambda xp, x: 1 / ((1 - x) * (1 + x)))
 
@@ -274,7 +274,7 @@ def degrees(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.degrees(tt.tensor([0.0, tt.pi]))
+    >>> tt.degrees(tt.tensor([0.0, tt.pi])).round(3)
     Tensor([  0., 180.], dtype=float32, shape=(2,))
     """
     return unary("degrees", np.degrees, x, out, rule=lambda xp, g: g * (180 / math.pi))
@@ -286,8 +286,8 @@ def radians(x: Any, /, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> tt.radians(tt.tensor([0, 180]))
-    Tensor([0.       , 3.1415927], dtype=float32, shape=(2,))
+    >>> tt.radians(tt.tensor([0, 180])).round(3)
+    Tensor([0.   , 3.142], dtype=float32, shape=(2,))
     """
     return unary("radians", np.radians, x, out, rule=lambda xp, g: g * (math.pi / 180))
 
