@@ -2,17 +2,18 @@ import itertools
 
 import pytest
 
+from tests.rules.vagueness import consistent, vaguer, variants, with_numbers
 from typedtensor._errors import DTypeError, ShapeError
-from typedtensor._rules.catalog import RULES, apply
-from typedtensor._rules.shapes import ANY_AXES, Broadcast, Variadic, unify
-from typedtensor._rules.sizes import SOME, UNKNOWN, named, substitute
+from typedtensor._rules.catalog import RULES, apply, subject_of
+from typedtensor._rules.shapes import Broadcast, Variadic
+from typedtensor._rules.sizes import SOME, UNKNOWN, named
 from typedtensor._rules.specs import (
     ABSTRACT,
     ANY_DTYPE,
     OpenDType,
     Repeated,
-    Scalar,
     TensorSpec,
+    count_given,
 )
 
 B, T, D, H, K = map(named, "BTDHK")
@@ -209,55 +210,8 @@ def test_symbolic_result(called, expected):
 def test_refusal(called, error, words):
     with pytest.raises(error) as caught:
         apply(*called)
-    assert str(caught.value).startswith(f"{called[0]} ")
+    assert str(caught.value).startswith(f"{subject_of(called[0])} ")
     assert words in str(caught.value)
-
-
-def with_numbers(value):
-    if isinstance(value, Repeated):
-        return Repeated(with_numbers(value.item))
-    if isinstance(value, TensorSpec):
-        return TensorSpec(value.dtype, with_numbers(value.shape), value.masked)
-    if isinstance(value, tuple | list):
-        return type(value)(map(with_numbers, value))
-    if isinstance(value, slice):
-        return slice(*with_numbers((value.start, value.stop, value.step)))
-    return substitute(value, lambda name: {"B": 2, "T": 11, "D": 12, "H": 3, "K": 5}[name.name])
-
-
-def vaguer(value):
-    """Everything less that the plugin might know of an argument."""
-    if isinstance(value, TensorSpec):
-        yield value.with_dtype(ANY_DTYPE)
-        for place in range(len(value.shape) + 1):
-            first, last = value.shape[:place], value.shape[place:]
-            yield from (
-                value.with_shape(shape) for shape in ((*first, ANY_AXES), (ANY_AXES, *last))
-            )
-            if last and not isinstance(last[0], Variadic):
-                yield from (value.with_shape((*first, size, *last[1:])) for size in (SOME, UNKNOWN))
-    elif isinstance(value, tuple | list):
-        for place, item in enumerate(value):
-            for other in vaguer(item):
-                yield type(value)([*value[:place], other, *value[place + 1 :]])
-    elif isinstance(value, bool):
-        yield Scalar("bool")
-    elif isinstance(value, int | type(B)):
-        yield from (SOME, Scalar("integer"))
-    if not isinstance(value, Variadic):
-        yield UNKNOWN
-
-
-def consistent(vague, exact):
-    if isinstance(vague, TensorSpec):
-        dtype_fits = ANY_DTYPE in (vague.dtype, exact.dtype) or vague.dtype == exact.dtype
-        return dtype_fits and unify(vague.shape, exact.shape) is not None
-    if isinstance(vague, Repeated):
-        items = [exact.item] if isinstance(exact, Repeated) else exact
-        return all(consistent(vague.item, item) for item in items)
-    if isinstance(vague, tuple):
-        return len(vague) == len(exact) and all(map(consistent, vague, exact))
-    return vague is UNKNOWN or vague == exact
 
 
 @pytest.mark.parametrize(("called", "expected"), RESULTS, ids=map(label, RESULTS))
@@ -270,14 +224,11 @@ def test_numbers_give_what_the_formulas_say(called, expected):
 @pytest.mark.parametrize(("called", "expected"), RESULTS, ids=map(label, RESULTS))
 def test_knowing_less_never_raises_an_alarm_or_changes_the_answer(called, expected):
     name, args, options = called
-    calls = [(less, options) for less in vaguer(args) if less is not UNKNOWN]
-    calls += [(args, {**options, key: less}) for key in options for less in vaguer(options[key])]
-    for less_args, less_options in calls:
-        if not (name.startswith("nn.") and less_args[0] is UNKNOWN):
-            assert consistent(apply(name, less_args, less_options), expected), (
-                less_args,
-                less_options,
-            )
+    for less_args, less_options in variants(args, options, vaguer):
+        # A layer always has all its type arguments.
+        if not name.startswith("nn.") or count_given(less_args[0]) == len(args[0]):
+            less = apply(name, less_args, less_options)
+            assert consistent(less, expected), (less_args, less_options)
 
 
 @pytest.mark.parametrize("name", [name for name in RULES if not name.startswith("nn.")])

@@ -1,5 +1,7 @@
 """The one place where a failed op gets its error message."""
 
+import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from types import EllipsisType
@@ -9,7 +11,8 @@ import numpy as np
 
 from typedtensor._dtypes import NAME, DType
 from typedtensor._engine.traced import Traced
-from typedtensor._errors import ShapeError
+from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._ops.parameters import misfit, tensor_wanted
 from typedtensor._rules import catalog
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import TensorSpec
@@ -17,6 +20,11 @@ from typedtensor._rules.specs import TensorSpec
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 FAILURES: Final = (ValueError, TypeError, IndexError, AttributeError, OverflowError)
+
+_DOCUMENTED: Final = (ShapeError, DTypeError, np.linalg.LinAlgError, *FAILURES)
+# Inside an op, an error is a sentence that lacks its subject, or has that of another op.
+_VERB: Final = r"(?=(?:needs|got|can|cannot|gives|has|keeps|takes|would) )"
+_SUBJECT: Final = re.compile(rf"([\w.]+)(?:(?: of [^:]*)?: | {_VERB})")
 
 
 def op(function: FunctionT) -> FunctionT:
@@ -33,7 +41,7 @@ def op_named(name: str) -> Callable[[FunctionT], FunctionT]:
             try:
                 return function(*args, **options)
             except FAILURES as error:
-                raise explained(name, error, args, options) from None
+                raise _explained_call(name, function, error, args, options) from None
 
         return cast(FunctionT, explaining)
 
@@ -44,28 +52,31 @@ def explained(
     name: str, error: Exception, args: Sequence[object], options: Mapping[str, object]
 ) -> Exception:
     """The exception to raise in place of `error`, which came from inside the op `name`."""
+    subject = catalog.subject_of(name)
     if isinstance(error, AttributeError):
-        return not_a_tensor(name, error.obj) if error.name == "_data" else error
-    if name in catalog.RULES:
+        wanted_tensor = error.name in ("_data", "shape", "ndim")
+        return not_a_tensor(subject, error.obj) if wanted_tensor else error
+    described, reason = list(map(describe, args)), str(error)
+    # A rule would take a list for the tensor that it spells, and object to something else.
+    if name in catalog.RULES and "needs a Tensor" not in reason:
         try:
-            catalog.apply(
-                name, list(map(describe, args)), {k: describe(v) for k, v in options.items()}
-            )
+            catalog.apply(name, described, {k: describe(v) for k, v in options.items()})
         except catalog.REFUSALS as refusal:
             return refusal
-    if str(error).startswith(name):
+    if (inner := _SUBJECT.match(reason)) and inner[1] in (name, *catalog.SUBJECTS):
+        reason = reason[inner.end() :]
+    elif reason.startswith(f"{name} "):
         return error
-    specs = [spec for spec in map(describe, args) if isinstance(spec, TensorSpec)]
-    subject = f"{name} of {' and '.join(map(str, specs))}" if specs else name
-    kind = ShapeError if isinstance(error, np.exceptions.AxisError) else type(error)
-    if kind.__module__.startswith("numpy._"):
-        kind = TypeError
-    return kind(f"{subject}: {error}")
+    kind = next((kind for kind in _DOCUMENTED if isinstance(error, kind)), type(error))
+    kind = ShapeError if isinstance(error, np.exceptions.AxisError) else kind
+    if re.match(_VERB, reason):
+        return kind(f"{subject} {reason}")
+    tensors = " and ".join(str(spec) for spec in described if isinstance(spec, TensorSpec))
+    return kind(f"{subject} of {tensors}: {reason}" if tensors else f"{subject}: {reason}")
 
 
 def not_a_tensor(name: str, value: object) -> TypeError:
-    advice = "; convert it with tt.tensor" if isinstance(value, list | tuple | np.ndarray) else ""
-    return TypeError(f"{name} needs a Tensor, not {type(value).__name__}{advice}")
+    return TypeError(f"{name} {tensor_wanted(value)}")
 
 
 def describe(value: object) -> object:
@@ -78,6 +89,8 @@ def describe(value: object) -> object:
         return value.item()
     if isinstance(value, type) and issubclass(value, DType):
         return value.__name__
+    if isinstance(value, np.dtype):
+        return value.name
     if isinstance(value, slice):
         return slice(*map(describe, (value.start, value.stop, value.step)))
     if isinstance(value, tuple):
@@ -87,3 +100,21 @@ def describe(value: object) -> object:
     return (
         value if isinstance(value, int | float | complex | str | EllipsisType | None) else UNKNOWN
     )
+
+
+def _explained_call(
+    name: str,
+    function: Callable[..., Any],
+    error: Exception,
+    args: Sequence[object],
+    options: Mapping[str, object],
+) -> Exception:
+    """`explained`, once it is sure that the arguments fit the parameters."""
+    try:
+        arguments = inspect.signature(function).bind(*args, **options)
+    except TypeError:
+        # Python has said so itself.
+        return TypeError(f"{error}; axes are given as axis=") if "dim" in options else error
+    if problem := misfit(arguments):
+        return TypeError(f"{name} {problem}")
+    return explained(name, error, args, options)

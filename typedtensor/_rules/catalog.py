@@ -23,6 +23,7 @@ from typedtensor._rules import (
     reshaping,
     windows,
 )
+from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import TensorSpec, Untracked
 
@@ -35,6 +36,8 @@ _FAMILIES: Final = (
 # mypy sees `asin = arcsin` as a function of its own.
 _ALIASES: Final = {
     **{f"a{op}": f"arc{op}" for op in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    "cumsum": "cumulative_sum",
+    "cumprod": "cumulative_prod",
     "bitwise_invert": "bitwise_not",
     "deg2rad": "radians",
     "rad2deg": "degrees",
@@ -43,6 +46,25 @@ _ALIASES: Final = {
 }
 _RULES: Final = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 _RULES.update({alias: _RULES[name] for alias, name in _ALIASES.items()})
+# After `*sizes` in a call of any other op, it is not known which argument is which.
+_TAKING_SIZES: Final = frozenset(
+    ("reshape", "permute", "transpose", "zeros", "ones", "empty", "rand", "randn")
+)
+# These ops are syntax, so that a user never writes their names.
+_SYNTAX: Final = {
+    "getitem": "indexing",
+    "setitem": "assignment",
+    "iter": "iteration",
+    "bool": "a truth value",
+}
+
+
+def subject_of(name: str) -> str:
+    """What a message calls an op."""
+    return _SYNTAX.get(name, name)
+
+
+SUBJECTS: Final = frozenset(map(subject_of, _RULES))
 
 
 def apply(
@@ -50,9 +72,11 @@ def apply(
 ) -> object:
     """The spec, or tuple of specs, that an op gives; `UNKNOWN` if its rule cannot tell.
 
-    Raises one of `REFUSALS` where the op would. Messages call the op `shown`, or else `name`.
+    Raises one of `REFUSALS` where the op would. Messages call the op `shown`, if that is given.
     """
-    rule, subject = _RULES[name], shown or name
+    rule, subject = _RULES[name], shown or subject_of(name)
+    if name not in _TAKING_SIZES and any(isinstance(argument, Segment) for argument in args):
+        return UNKNOWN
     try:
         result = rule(*args, **options)
     except REFUSALS as error:

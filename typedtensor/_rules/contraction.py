@@ -91,7 +91,9 @@ def einsum(subscripts: object, /, *operands: object) -> TensorSpec:
         return TensorSpec(dtype)
     inputs, output = parse_subscripts(subscripts)
     if len(inputs) != len(operands):
-        raise ShapeError(f'"{subscripts}" names {len(inputs)} operands, but got {len(operands)}')
+        raise ShapeError(
+            f'"{subscripts}" needs one tensor for each term: {len(inputs)}, not {len(operands)}'
+        )
     shapes = [as_tensor(operand).shape for operand in operands]
     sizes: dict[str, Size] = {}
     batches = []
@@ -138,10 +140,10 @@ def _lettered(term: str, shape: Shape) -> tuple[Shape, Sizes]:
     before, ellipsis, after = term.partition(".")
     shown = term.replace(".", "...")
     if not ellipsis:
-        return (), with_rank(shape, len(term), f'for "{shown}" a tensor')
+        return (), with_rank(shape, len(term), why=f' for "{shown}"')
     if is_ranked(shape) and len(shape) < len(term) - 1:
         raise ShapeError(
-            f'needs for "{shown}" at least {count_axes(len(term) - 1)}, not {show(shape)}'
+            f'needs at least {count_axes(len(term) - 1)} for "{shown}", not {show(shape)}'
         )
     rest, last = split_last(shape, len(after))
     batch, first = split_last(rest[::-1], len(before))

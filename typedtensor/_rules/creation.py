@@ -53,8 +53,8 @@ def full_like(x: object, /, fill_value: object, **options: object) -> TensorSpec
     return like(x, **options)
 
 
-def filled(shape: object, dtype: object = None, **options: object) -> TensorSpec:
-    return created(as_shape(shape), "float32", dtype, **options)
+def filled(*sizes: object, shape: object = None, **options: object) -> TensorSpec:
+    return created(spelled_shape(sizes) if shape is None else as_shape(shape), "float32", **options)
 
 
 def full(shape: object, fill_value: object, dtype: object = None, **options: object) -> TensorSpec:
@@ -80,8 +80,8 @@ def linspace(start: object, stop: object, /, num: object, **options: object) -> 
     return created((as_size(num),), promoted(0.0, start, stop), **options)
 
 
-def random(*sizes: object, shape: object = None, **options: object) -> TensorSpec:
-    result = filled(spelled_shape(sizes) if shape is None else shape, **options)
+def random(*sizes: object, **options: object) -> TensorSpec:
+    result = filled(*sizes, **options)
     require(result.dtype, ("floating",))
     return result
 

@@ -39,6 +39,13 @@ def require_holds(target: DTypeSpec, value: DTypeSpec) -> None:
         raise DTypeError(f"cannot write {value} values into a tensor of {target}")
 
 
+def require_writable(target: object, value: TensorSpec) -> None:
+    """`require_holds`, for a write into what may have no place for missing values."""
+    if value.masked and isinstance(target, TensorSpec) and not target.masked:
+        raise DTypeError("cannot write missing values into a Tensor")
+    require_holds(as_tensor(target).dtype, value.dtype)
+
+
 def written(result: TensorSpec, out: object) -> TensorSpec:
     """The tensor that an op returns, given its `out=`."""
     if out is None:
@@ -48,7 +55,7 @@ def written(result: TensorSpec, out: object) -> TensorSpec:
         raise ShapeError(
             f"gives shape {show(result.shape)}, which cannot be written into {show(target.shape)}"
         )
-    require_holds(target.dtype, result.dtype)
+    require_writable(out, result)
     return replace(target, findings=result.findings)
 
 

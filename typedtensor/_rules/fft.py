@@ -10,9 +10,9 @@ from typedtensor._rules.domains import ALL, REAL, Domain
 from typedtensor._rules.elementwise import in_domain
 from typedtensor._rules.joining import roll
 from typedtensor._rules.promotion import promote_scalar, real_part
-from typedtensor._rules.shapes import blurred, is_ranked, replace_axis, show, size_at
+from typedtensor._rules.shapes import blurred, is_ranked, locate_all, replace_axis, show, size_at
 from typedtensor._rules.sizes import Size, unless_rounded
-from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor, by_name
+from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor, by_name, is_listed
 
 
 class Transform(NamedTuple):
@@ -53,14 +53,17 @@ def along_axes(
 ) -> TensorSpec:
     tensor = as_tensor(x)
     dtype, shape = in_domain(kind.domain, tensor.dtype), tensor.shape
-    if axes is None and isinstance(s, tuple | list):
+    if axes is None and is_listed(s):
         axes = tuple(range(-len(s), 0))
     elif axes is None and s is None and is_ranked(shape):
         axes = tuple(range(len(shape)))
-    if not isinstance(axes, tuple | list) or not isinstance(s, tuple | list | None):
+    if not is_listed(axes) or not (s is None or is_listed(s)):
         return TensorSpec(dtype, blurred(shape))
     if s is not None and len(s) != len(axes):
         raise ShapeError(f"needs one length for each axis, not {show(s)} for {show(axes)}")
+    if not axes:
+        raise ShapeError(f"needs at least 1 axis of {show(shape)} to transform")
+    locate_all(shape, axes)
     for place, (axis, length) in enumerate(zip(axes, s or [None] * len(axes), strict=True)):
         last = kind if place == len(axes) - 1 else _COMPLEX
         size = size_at(shape, axis)

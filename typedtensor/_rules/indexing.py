@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from typedtensor._errors import ShapeError
-from typedtensor._rules.elementwise import require_holds
+from typedtensor._rules.elementwise import require_holds, require_writable
 from typedtensor._rules.shapes import (
     ANY_AXES,
     ANY_SHAPE,
@@ -35,6 +35,7 @@ from typedtensor._rules.sizes import (
     symbols,
 )
 from typedtensor._rules.specs import (
+    Repeated,
     TensorSpec,
     Untracked,
     as_size,
@@ -57,23 +58,25 @@ def setitem(x: object, index: object, value: object, /) -> None:
     target, given = getitem(x, index), as_tensor(value)
     shape = given.shape
     # NumPy lets the value have extra unit axes in front.
-    while len(shape) > len(target.shape) and shape[0] in (1, SOME, UNKNOWN, ANY_AXES):
+    while len(shape) > len(target.shape) and (
+        isinstance(shape[0], Segment) or not differ(shape[0], 1)
+    ):
         shape = shape[1:]
     if not fits_into(shape, target.shape):
         raise ShapeError(f"cannot write shape {show(given.shape)} into {show(target.shape)}")
-    require_holds(target.dtype, given.dtype)
+    require_writable(x, given)
 
 
-def take(x: object, indices: object, /, *, axis: object = None) -> TensorSpec:
+def take(x: object, indices: object, /, axis: object = None) -> TensorSpec:
     tensor, positions = as_tensor(x), _positions(indices)
     if axis is None:
-        with_rank(tensor.shape, 1, "an axis, or else a tensor")
+        with_rank(tensor.shape, 1, why=" unless axis= is given")
         axis = 0
     _check_bounds(indices, size_at(tensor.shape, axis), tensor.shape)
     return tensor.with_shape(replace_axis(tensor.shape, axis, *positions))
 
 
-def take_along_axis(x: object, indices: object, /, *, axis: object = -1) -> TensorSpec:
+def take_along_axis(x: object, indices: object, /, axis: object = -1) -> TensorSpec:
     tensor = as_tensor(x)
     return tensor.with_shape(_along_axis(tensor.shape, _positions(indices), axis))
 
@@ -181,6 +184,9 @@ def _axes_used(item: object) -> int:
 
 def _pair_with_axes(shape: Shape, index: object) -> Iterator[tuple[object, Shape]]:
     """Each item of an index, with the axes that it applies to."""
+    if isinstance(index, Repeated) and not scalar_kind(index.item):
+        # It may be a tuple, with an item for each axis.
+        raise Untracked
     items = list(index) if isinstance(index, tuple) else [index]
     if sum(item is Ellipsis for item in items) > 1:
         raise IndexError("got an index with more than one ellipsis")
@@ -190,9 +196,8 @@ def _pair_with_axes(shape: Shape, index: object) -> Iterator[tuple[object, Shape
     before, after = sum(used[:gap]), sum(used[gap:])
     if is_ranked(shape):
         if before + after > len(shape):
-            raise IndexError(
-                f"got {before + after} indices, but {show(shape)} has {count_axes(len(shape))}"
-            )
+            given = "1 index" if before + after == 1 else f"{before + after} indices"
+            raise IndexError(f"got {given}, but {show(shape)} has {count_axes(len(shape))}")
     elif before > len(leading_sizes(shape)) or after > len(trailing_sizes(shape)):
         first = (*leading_sizes(shape), *[UNKNOWN] * before)[:before]
         shape = (*first, ANY_AXES, *split_last(shape, after)[1])

@@ -30,14 +30,19 @@ from typedtensor._rules.specs import (
     as_size,
     as_tensor,
     by_name,
+    count_given,
+    is_listed,
     promoted,
     require,
     scalar_kind,
 )
 
 
-def concat(arrays: object, /, *, axis: object = 0) -> TensorSpec:
+def concat(arrays: object, /, axis: object = 0) -> TensorSpec:
     tensors = _tensors(arrays)
+    if axis is UNKNOWN:
+        # It may be None.
+        return TensorSpec(promoted(*tensors))
     if axis is None:
         tensors, axis = [flatten(tensor) for tensor in tensors], 0
     others = ANY_SHAPE
@@ -58,7 +63,7 @@ def concat(arrays: object, /, *, axis: object = 0) -> TensorSpec:
     return TensorSpec(promoted(*tensors), replace_axis(others, axis, total), masked)
 
 
-def stack(arrays: object, /, *, axis: object = 0) -> TensorSpec:
+def stack(arrays: object, /, axis: object = 0) -> TensorSpec:
     tensors = _tensors(arrays)
     shape = ANY_SHAPE
     for tensor in tensors:
@@ -72,7 +77,7 @@ def stack(arrays: object, /, *, axis: object = 0) -> TensorSpec:
     return TensorSpec(promoted(*tensors), replace_axis(grown, axis, count), masked)
 
 
-def unstack(x: object, /, *, axis: object = 0) -> object:
+def unstack(x: object, /, axis: object = 0) -> object:
     tensor = as_tensor(x)
     return _copies(tensor.with_shape(replace_axis(tensor.shape, axis)), size_at(tensor.shape, axis))
 
@@ -84,7 +89,7 @@ def split(x: object, /, sections_or_indices: object, axis: object = 0) -> object
     def piece(length: Size) -> TensorSpec:
         return tensor.with_shape(replace_axis(tensor.shape, axis, length))
 
-    if isinstance(sections_or_indices, list | tuple):
+    if is_listed(sections_or_indices):
         cuts = pairwise([None, *sections_or_indices, None])
         return tuple(piece(sliced(size, slice(start, stop))) for start, stop in cuts)
     count = as_size(sections_or_indices)
@@ -112,17 +117,15 @@ def pad(
     tensor = as_tensor(x)
     if mode == "constant" and isinstance(constant_values, float | complex) and constant_values:
         require_holds(tensor.dtype, as_tensor(constant_values).dtype)
-    if not is_ranked(tensor.shape) or not (
-        scalar_kind(pad_width) or isinstance(pad_width, tuple | list)
-    ):
+    if not is_ranked(tensor.shape) or count_given(pad_width) is None:
         return tensor.with_shape(blurred(tensor.shape))
-    rows = list(pad_width) if isinstance(pad_width, tuple | list) else [pad_width]
-    if all(map(scalar_kind, rows)):
+    rows = list(pad_width) if is_listed(pad_width) else [pad_width]
+    if any(map(scalar_kind, rows)) or not rows:
         rows = [rows]
     widths = [require_sizes(as_shape(row)) for row in rows]
+    if not all(map(is_ranked, widths)):
+        return tensor.with_shape(blurred(tensor.shape))
     if len(rows) not in (1, len(tensor.shape)) or any(len(row) not in (1, 2) for row in widths):
-        if not all(map(is_ranked, widths)):
-            return tensor.with_shape(blurred(tensor.shape))
         raise ShapeError(
             f"needs one (before, after) pair, or one for each axis of {show(tensor.shape)}, "
             f"not {pad_width}"
@@ -132,7 +135,7 @@ def pad(
     return tensor.with_shape(tuple(a + b for a, b in zip(tensor.shape, added, strict=True)))
 
 
-def repeat(x: object, repeats: object, /, *, axis: object = None) -> TensorSpec:
+def repeat(x: object, repeats: object, /, axis: object = None) -> TensorSpec:
     tensor, axis = (flatten(x), 0) if axis is None else (as_tensor(x), axis)
     size, counts = size_at(tensor.shape, axis), as_tensor(repeats)
     require(counts.dtype, ("integer",), "counts")
@@ -155,17 +158,17 @@ def tile(x: object, repetitions: object, /) -> TensorSpec:
     )
 
 
-def flip(x: object, /, *, axis: object = None) -> TensorSpec:
+def flip(x: object, /, axis: object = None) -> TensorSpec:
     tensor = as_tensor(x)
     locate_all(tensor.shape, axis)
     return tensor.with_shape(tensor.shape)
 
 
-def roll(x: object, /, shift: object, *, axis: object = None) -> TensorSpec:
+def roll(x: object, /, shift: object, axis: object = None) -> TensorSpec:
     tensor = as_tensor(x)
     for one in axis if isinstance(axis, tuple | list) else [axis]:
         locate(tensor.shape, one)
-    if len({len(given) for given in (shift, axis) if isinstance(given, tuple)} - {1}) > 1:
+    if len({count_given(shift), count_given(axis)} - {1, None}) > 1:
         raise ShapeError(f"needs one shift for each axis, not {shift} for {axis}")
     return tensor.with_shape(tensor.shape)
 
@@ -187,7 +190,7 @@ def meshgrid(*arrays: object, indexing: object = "xy") -> tuple[TensorSpec, ...]
     return tuple(tensor.with_shape(tuple(sizes)) for tensor in tensors)
 
 
-def tril(x: object, /, *, k: object = 0) -> TensorSpec:
+def tril(x: object, /, k: object = 0) -> TensorSpec:
     tensor = as_tensor(x)
     split_last(tensor.shape, 2)
     return tensor.with_shape(tensor.shape)
@@ -196,7 +199,7 @@ def tril(x: object, /, *, k: object = 0) -> TensorSpec:
 def _tensors(arrays: object) -> list[TensorSpec]:
     if isinstance(arrays, Repeated):
         return [as_tensor(arrays.item)]
-    if not isinstance(arrays, list | tuple):
+    if not is_listed(arrays):
         raise Untracked
     if not arrays:
         raise ShapeError("needs at least one tensor")

@@ -29,6 +29,7 @@ from typedtensor._rules.specs import (
     as_size,
     as_tensor,
     by_name,
+    count_given,
     require,
     require_castable,
 )
@@ -45,9 +46,8 @@ def reduced(shape: Shape, axis: object, keepdims: object) -> Shape:
         return tuple(1 if place in places else size for place, size in enumerate(shape))
     if places is not None:
         return tuple(size for place, size in enumerate(shape) if place not in places)
-    if is_ranked(shape) and axis is not UNKNOWN and not isinstance(axis, Repeated):
-        return blurred(shape[len(axis) if isinstance(axis, tuple | list) else 1 :])
-    return ANY_SHAPE
+    count = count_given(axis)
+    return blurred(shape[count:]) if is_ranked(shape) and count else ANY_SHAPE
 
 
 def reduction(
@@ -97,12 +97,12 @@ def extreme(
 
 
 def cumulative(
-    x: object, /, *, axis: object = None, dtype: object = None, include_initial: object = False
+    x: object, /, axis: object = None, *, dtype: object = None, include_initial: object = False
 ) -> TensorSpec:
     tensor = as_tensor(x)
     shape = tensor.shape
     if axis is None:
-        shape, axis = with_rank(shape, 1, "an axis, or else a tensor"), 0
+        shape, axis = with_rank(shape, 1, why=" unless axis= is given"), 0
     if include_initial is not False:
         shape = replace_axis(shape, axis, size_at(shape, axis) + as_size(include_initial))
     locate(shape, axis)

@@ -38,6 +38,8 @@ from typedtensor._rules.specs import (
     as_shape,
     as_tensor,
     by_name,
+    count_given,
+    is_listed,
     spelled_shape,
 )
 
@@ -83,7 +85,7 @@ def expand_dims(x: object, /, axis: object = 0) -> TensorSpec:
     places = [place for place in axes if isinstance(place, int)]
     shape = tensor.shape
     if len(places) < len(axes):
-        known_rank = is_ranked(shape) and axis is not UNKNOWN
+        known_rank = is_ranked(shape) and count_given(axis)
         return tensor.with_shape(blurred((*shape, *[1] * len(axes))) if known_rank else ANY_SHAPE)
     if is_ranked(shape):
         rank = len(shape) + len(places)
@@ -118,9 +120,9 @@ def squeeze(x: object, /, axis: object) -> TensorSpec:
 
 def permute_dims(x: object, /, axes: object) -> TensorSpec:
     tensor = as_tensor(x)
-    if not isinstance(axes, tuple | list):
+    if not is_listed(axes):
         return tensor.with_shape(blurred(tensor.shape))
-    shape = with_rank(tensor.shape, len(axes), f"for the order {show(axes)} a tensor")
+    shape = with_rank(tensor.shape, len(axes), why=f" for the order {show(axes)}")
     places = locate_all(shape, axes)
     return tensor.with_shape(blurred(shape) if places is None else tuple(shape[i] for i in places))
 
@@ -234,8 +236,15 @@ def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
         rests = [shape[place + 1 :] for place, axis in enumerate(shape) if axis == size]
         return [product(rest) if is_ranked(rest) else Vague.UNKNOWN for rest in rests]
 
+    def is_shared(shape: Shape, size: Formula) -> bool:
+        # From `(T, T + 1)` to `(T + 1, T)`, the two `T`s need not be one axis.
+        others = [axis for axis in shape if isinstance(axis, Formula) and axis != size]
+        return any(size.symbol in factors for axis in others for factors, _ in axis.terms)
+
     for size in before:
         if isinstance(size, Formula) and size.symbol and size in after:
+            if is_shared(before, size) and is_shared(after, size):
+                continue
             old, new = strides(before, size), strides(after, size)
             if all(differ(first, second) for first in old for second in new):
                 message = f"from {show(before)} to {show(after)} scrambles axis {size}"

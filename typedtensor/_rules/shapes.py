@@ -92,10 +92,10 @@ def split_last(shape: Shape, count: int, what: str = "a tensor") -> tuple[Shape,
     return ANY_SHAPE, (UNKNOWN,) * (count - len(known)) + known
 
 
-def with_rank(shape: Shape, rank: int, what: str = "a tensor") -> Sizes:
+def with_rank(shape: Shape, rank: int, what: str = "a tensor", why: str = "") -> Sizes:
     """The sizes of a shape that must have just this many axes."""
     if least_rank(shape) > rank or (is_ranked(shape) and len(shape) < rank):
-        raise ShapeError(f"needs {what} with {count_axes(rank)}, not {show(shape)}")
+        raise ShapeError(f"needs {what} with {count_axes(rank)}{why}, not {show(shape)}")
     if is_ranked(shape):
         return shape
     first, last = leading_sizes(shape), trailing_sizes(shape)

@@ -191,11 +191,17 @@ def differ(left: Size, right: Size) -> bool:
     """Whether two sizes are surely not the same. Different names are different sizes.
 
     Sizes that are equal when every division comes out even, such as `D//2` and `D - D//2`, do not
-    differ: code that halves an axis is written for even sizes.
+    differ: code that halves an axis is written for even sizes. Likewise, code that pads a window
+    of `K` by `K//2` is written for odd ones.
     """
     if left == right or isinstance(left, Vague) or isinstance(right, Vague):
         return False
-    return _when_divisible(left) != _when_divisible(right)
+    if isinstance(left, int) and isinstance(right, int):
+        return True
+    return not (
+        _agree_if_even(left, right)
+        or _agree_if_even(_with_odd_windows(left), _with_odd_windows(right))
+    )
 
 
 def common(left: Size, right: Size) -> Size:
@@ -343,28 +349,49 @@ def _lowest_terms(
 _PRIME: Final = 2**61 - 1
 
 
-def _when_divisible(size: int | Formula) -> tuple[int, int]:
-    """A size's value at an arbitrary point where all divisions are even, and its constant part.
+def _residue(size: int | Formula, *, rounds: bool, moved: Symbol | None = None) -> int:
+    """A size's value at an arbitrary point, modulo a prime, where every division is exact.
 
-    Values are taken modulo a prime, where every division is exact.
+    If it `rounds`, it is the names that are multiples of every divisor, so that `(N + 1)//2` is
+    `N/2`; if not, the numerators are. The point can be `moved` along one name.
     """
-    value = constant = 0
-    for factors, coefficient in _terms(size):
-        term_value = term_constant = coefficient
+    total = 0
+    for factors, value in _terms(size):
         for factor in factors:
             if isinstance(factor, Symbol):
-                factor_value, factor_constant = pow(3, hash(factor) % _PRIME, _PRIME), 0
-            else:
-                above, offset = _when_divisible(factor.numerator)
-                below, _ = _when_divisible(factor.denominator)
-                if isinstance(factor.denominator, int):
-                    factor_constant = offset // factor.denominator
-                    above -= offset
-                else:
-                    factor_constant = 0
-                factor_value = above * pow(below, _PRIME - 2, _PRIME) + factor_constant
-            term_value *= factor_value
-            term_constant *= factor_constant
-        value += term_value
-        constant += term_constant
-    return value % _PRIME, constant
+                value *= pow(3, hash(factor) % _PRIME + (factor == moved), _PRIME)
+                continue
+            above = _residue(factor.numerator, rounds=rounds, moved=moved)
+            below = _residue(factor.denominator, rounds=rounds, moved=moved)
+            offset, whole = _offsets(factor) if rounds else (0, 0)
+            value *= (above - offset) * pow(below, _PRIME - 2, _PRIME) + whole
+        total += value
+    return total % _PRIME
+
+
+def _offsets(quotient: Quotient) -> tuple[int, int]:
+    """The constant in a numerator whose names divide evenly, and what it adds to the quotient."""
+    offset = sum(
+        times * math.prod(0 if isinstance(part, Symbol) else _offsets(part)[1] for part in factors)
+        for factors, times in _terms(quotient.numerator)
+    )
+    by = quotient.denominator
+    return offset, offset // by if isinstance(by, int) else -(offset < 0)
+
+
+def _with_odd_windows(size: int | Formula) -> Size:
+    """The size if each name that only leaves a remainder is odd, as `K` in `2*(K//2) - K + 1`."""
+    exact = _residue(size, rounds=False)
+
+    def value_of(symbol: Symbol) -> Size:
+        name = named(symbol.name, symbol.key)
+        return 2 * name + 1 if _residue(size, rounds=False, moved=symbol) == exact else name
+
+    return substitute(size, value_of)
+
+
+def _agree_if_even(left: Size, right: Size) -> bool:
+    gap = left - right
+    if not isinstance(gap, Formula):
+        return gap == 0 or isinstance(gap, Vague)
+    return not (_residue(gap, rounds=True) and _residue(gap, rounds=False))

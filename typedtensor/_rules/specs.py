@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias, TypeGuard
 
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.domains import REAL, require_kind
@@ -174,6 +174,16 @@ def scalar_kind(value: object) -> Kind | None:
     return "integer" if value is SOME or isinstance(value, int | Formula) else None
 
 
+def is_listed(value: object) -> TypeGuard[Sequence[object]]:
+    """Whether this is a sequence of known length, which `(0, *rest)` is not."""
+    return isinstance(value, tuple | list) and not any(isinstance(i, Segment) for i in value)
+
+
+def count_given(value: object) -> int | None:
+    """How many integers an option holds that takes one or several; None if that is not known."""
+    return len(value) if is_listed(value) else 1 if scalar_kind(value) else None
+
+
 def promoted(*operands: object) -> DTypeSpec:
     """The dtype in which tensors and scalars meet."""
     kinds = [kind for operand in operands if (kind := scalar_kind(operand))]
@@ -196,7 +206,7 @@ def as_tensor(value: object) -> TensorSpec:
     if isinstance(value, Repeated):
         item = as_tensor(value.item)
         return item.with_shape((value.length, *item.shape))
-    if isinstance(value, list | tuple):
+    if is_listed(value):
         return _nested(value)
     return TensorSpec()
 

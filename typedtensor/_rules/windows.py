@@ -14,15 +14,15 @@ from typedtensor._rules.shapes import (
     with_rank,
 )
 from typedtensor._rules.sizes import UNKNOWN, Size, differ
-from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor
+from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor, is_listed
 
 
 def per_axis(rank: int, value: object, name: str) -> Sizes:
     """An option that is given once, or once for each axis."""
-    if not isinstance(value, tuple | list):
+    if not is_listed(value):
         return (as_size(value),) * rank
     if len(value) != rank:
-        raise ShapeError(f"needs one {name} or {rank}, not {show(value)}")
+        raise ShapeError(f"needs as {name} one integer or a tuple of {rank}, not {show(value)}")
     return tuple(map(as_size, value))
 
 
@@ -82,7 +82,7 @@ def avg_pool(
 
 def adaptive_avg_pool(rank: int, input: object, output_size: object) -> TensorSpec:
     batch, (channels, *sizes) = _images(rank, as_tensor(input).shape)
-    wanted = output_size if isinstance(output_size, tuple | list) else [output_size] * rank
+    wanted = output_size if is_listed(output_size) else [output_size] * rank
     per_axis(rank, wanted, "output size")
     pooled = [
         size if new is None else as_size(new) for size, new in zip(sizes, wanted, strict=True)
@@ -112,10 +112,10 @@ def _slide(
     columns = [per_axis(len(sizes), value, name) for name, value in options.items()]
     counts: list[Size] = []
     for size, width, step, margin, gap in zip(sizes, *columns, strict=True):
-        if any(isinstance(n, int) and n < 1 for n in (width, step, margin + 1, gap)):
-            raise ShapeError(
-                "needs a positive kernel size, stride and dilation, and no negative padding"
-            )
+        for name, value in zip(options, (width, step, margin, gap), strict=True):
+            least = 0 if name == "padding" else 1
+            if isinstance(value, int) and value < least:
+                raise ShapeError(f"needs a {name} of at least {least}, not {value}")
         span = gap * (width - 1) + 1
         count = (size + 2 * margin - span) // step + 1
         if ceil_mode is not False:

@@ -1,0 +1,101 @@
+"""Which argument of a failed op was of a type that its parameter cannot take.
+
+Ops do not check this up front, so a call that works pays nothing for it.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from numbers import Number
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from typedtensor._engine.traced import Traced
+
+
+class Expectation(NamedTuple):
+    words: str
+    is_met: Callable[[object], bool]
+
+
+def misfit(call: inspect.BoundArguments) -> str | None:
+    """What is wrong with the first such argument, as a sentence that lacks its subject."""
+    for name, given in call.arguments.items():
+        parameter = call.signature.parameters[name]
+        annotation = inspect.formatannotation(parameter.annotation).strip("'")
+        expected = _BY_ANNOTATION.get(annotation.removesuffix(" | None")) or _BY_NAME.get(name)
+        for value in given if parameter.kind is parameter.VAR_POSITIONAL else (given,):
+            is_absent = value is None and (parameter.default is None or "None" in annotation)
+            if expected and not is_absent and not expected.is_met(value):
+                if expected is _TENSOR:
+                    return tensor_wanted(value, "" if name == "input" else f" as {name}")
+                place = "a size" if parameter.kind is parameter.VAR_POSITIONAL else name
+                return f"needs {expected.words} as {place}, not {_shown(value)}"
+    return None
+
+
+def tensor_wanted(value: object, role: str = "") -> str:
+    """That this is no tensor, and how to get one if it nearly is."""
+    problem = f"needs a Tensor{role}, not {type(value).__name__}"
+    if hasattr(type(value), "fill_masked"):
+        return f"{problem}; say what stands for its missing values with fill_masked"
+    is_data = isinstance(value, list | tuple | np.ndarray)
+    return f"{problem}; convert it with tt.tensor" if is_data else problem
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Traced):
+        return f"a Tensor of {value._data.dtype} {value._data.shape}"
+    items = value if isinstance(value, list | tuple) else [value]
+    is_short = len(items) < 9 and all(isinstance(item, Number | str | None) for item in items)
+    return repr(value) if is_short else type(value).__name__
+
+
+def _plain(value: object) -> Any:
+    """A Python number or nested lists in place of an array or a tensor."""
+    value = value._data if isinstance(value, Traced) else value
+    if isinstance(value, np.ndarray):
+        # One item along each axis tells as much as all of them.
+        return value[(*[slice(1)] * value.ndim, ...)].tolist()
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_a(kind: Any, value: object) -> bool:
+    return isinstance(_plain(value), kind)
+
+
+def _are_integers(depth: int, value: object) -> bool:
+    """Whether this is an integer, or holds them in sequences nested no deeper than `depth`."""
+    value = _plain(value)
+    if depth and isinstance(value, list | tuple | range):
+        return all(_are_integers(depth - 1, item) for item in value)
+    return isinstance(value, int)
+
+
+def _each(expected: Expectation, names: str) -> dict[str, Expectation]:
+    return dict.fromkeys(names.split(), expected)
+
+
+_TENSOR: Final = Expectation("a Tensor", lambda value: isinstance(value, Traced))
+_BY_ANNOTATION: Final = {
+    "int": Expectation("an integer", partial(_is_a, int)),
+    "float": Expectation("a real number", partial(_is_a, int | float)),
+    "bool": Expectation("True or False", partial(_is_a, int)),
+    **_each(Expectation("a number", partial(_is_a, Number)), "complex Scalar"),
+}
+# Each of these names means one thing across the API.
+_BY_NAME: Final = {
+    **_each(_TENSOR, "input target weight bias pos_weight running_mean running_var"),
+    **_each(_TENSOR, "query key attn_mask indices sorter weights"),
+    **_each(
+        Expectation("one or more integers", partial(_are_integers, 1)),
+        "shape normalized_shape axis source destination shift repeats repetitions s "
+        "sections_or_indices kernel_size stride dilation",
+    ),
+    **_each(Expectation("integers", partial(_are_integers, 2)), "axes pad_width"),
+    **_each(
+        Expectation("a string", partial(_is_a, str)),
+        "approximate indexing mode norm reduction side",
+    ),
+}
