@@ -25,9 +25,30 @@ def test_no_grad_decorates_a_function():
     assert records()
 
 
-def test_no_grad_without_brackets_is_explained():
-    with pytest.raises(TypeError, match=r"no_grad\(\)"):
-        tt.no_grad(records)
+def test_the_brackets_of_a_decorator_are_optional():
+    assert not tt.no_grad(records)()
+    assert tt.no_grad(tt.enable_grad(records))()
+
+
+def test_what_cannot_be_decorated_is_refused():
+    async def stream():
+        yield
+
+    with pytest.raises(TypeError, match="bool"):
+        tt.no_grad(False)
+    with pytest.raises(TypeError, match="async generator"):
+        tt.no_grad(stream)
+
+
+def test_a_decorated_generator_takes_and_returns_values():
+    @tt.no_grad
+    def echo():
+        return (yield)
+
+    running = echo()
+    next(running)
+    with pytest.raises(StopIteration, match="sent"):
+        running.send("sent")
 
 
 def test_a_decorated_generator_leaves_its_consumer_recording():

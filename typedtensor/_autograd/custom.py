@@ -13,7 +13,7 @@ from typedtensor._autograd.trees import leaves
 from typedtensor._engine.mode import no_grad
 from typedtensor._engine.nodes import OUTPUT, Namespace, Value
 from typedtensor._engine.tape import is_tracked, record, record_joint
-from typedtensor._engine.traced import wrap
+from typedtensor._engine.traced import wrap, wrap_shared
 from typedtensor._errors import GradientError, ShapeError
 from typedtensor._tensor import Tensor
 
@@ -31,8 +31,8 @@ def custom_op(
     Parameters
     ----------
     forward
-        Computes one tensor by any means, NumPy included. It gets its tensors detached. Those
-        that need gradients must be positional parameters.
+        Computes one tensor by any means, NumPy included. It gets its tensors detached and
+        read-only. Those that need gradients must be positional parameters.
     gradient
         Takes the result's gradient, the result, and then the op's arguments. Returns the
         gradient of the first parameter, or a tuple with one for each of the leading parameters,
@@ -57,7 +57,7 @@ def custom_op(
         bound.apply_defaults()
         inputs, options = bound.args, bound.kwargs
         call: Callable[..., object] = forward
-        detached = (item.detach() if isinstance(item, Tensor) else item for item in inputs)
+        detached = (_read_only(item) if isinstance(item, Tensor) else item for item in inputs)
         result = require_tensor(name, "results", call(*detached, **options))
         others = [options, *(item for item in inputs if not isinstance(item, Tensor))]
         if is_tracked(result, *leaves(others)):
@@ -91,6 +91,11 @@ def custom_op(
         return cast(Y, record_joint([data], inputs, rule, OUTPUT, *kept)[0])
 
     return op
+
+
+def _read_only(x: AnyTensor) -> AnyTensor:
+    """If the forward function could write to it, the gradient would be taken at other values."""
+    return wrap_shared(x.numpy(), x._memory)
 
 
 def _lent(array: Value) -> AnyTensor:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Final, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -16,11 +16,14 @@ from typedtensor._engine.nodes import Namespace, Node, Value
 from typedtensor._engine.tape import current_node, link_joint
 from typedtensor._engine.traced import Traced, tick, wrap
 from typedtensor._errors import GradientError
+from typedtensor._ops.gradients import raw
 from typedtensor._ops.random import generator
 from typedtensor._tensor import Tensor
 
 P = ParamSpec("P")
 Y = TypeVar("Y")
+
+_SAMPLE: Final = 1024
 
 
 def checkpoint(function: Callable[P, Y], /, *args: P.args, **kwargs: P.kwargs) -> Y:
@@ -29,7 +32,7 @@ def checkpoint(function: Callable[P, Y], /, *args: P.args, **kwargs: P.kwargs) -
     Gradients reach the arguments and whatever else the function uses, such as a module's
     parameters. The second call sees the same random numbers, from the default generator and from
     any generator among the arguments. Other side effects happen twice. If the second call gives
-    another result, backward raises `GradientError`.
+    other values, backward raises `GradientError`.
 
     Parameters
     ----------
@@ -57,7 +60,8 @@ def checkpoint(function: Callable[P, Y], /, *args: P.args, **kwargs: P.kwargs) -
     outputs = _tracked(result)
     if not outputs:
         return result
-    sources, fingerprint = explore(outputs, start)[1], _fingerprint(outputs)
+    steps, sources = explore(outputs, start)
+    fingerprint = _fingerprint(outputs, steps)
     end = tick()
 
     def rule(xp: Namespace, gs: Sequence[Value], needs: Sequence[bool], *_: Value) -> list[Value]:
@@ -67,7 +71,7 @@ def checkpoint(function: Callable[P, Y], /, *args: P.args, **kwargs: P.kwargs) -
         inside, outside = explore(again, restart)
         held = (item for node in inside for item in node.held() if isinstance(item, Traced))
         if (
-            _fingerprint(again) != fingerprint
+            _fingerprint(again, inside) != fingerprint
             or {node for node in outside if node.order < restart}.difference(sources)
             or any(end < tensor._memory.written_at < restart for tensor in held)
         ):
@@ -92,8 +96,15 @@ def _tracked(result: object) -> list[AnyTensor]:
     return [leaf for leaf in leaves(result) if isinstance(leaf, Tensor) and current_node(leaf)]
 
 
-def _fingerprint(outputs: Sequence[AnyTensor]) -> list[tuple[object, int]]:
-    return [(output.shape, zlib.crc32(output._data.tobytes())) for output in outputs]
+def _fingerprint(outputs: Sequence[AnyTensor], steps: Sequence[Node]) -> list[object]:
+    """The results and, since equal results can have other gradients, a sample of what was saved."""
+    saved = (raw(item) for step in steps for item in step.held())
+    arrays = (np.asarray(item) for item in saved if isinstance(item, np.ndarray | int | float))
+    samples = (array.flat[:: array.size // _SAMPLE | 1] for array in arrays)
+    return [
+        (array.shape, zlib.crc32(array.tobytes()))
+        for array in (*(output._data for output in outputs), *samples)
+    ]
 
 
 @contextmanager

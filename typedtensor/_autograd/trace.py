@@ -11,8 +11,9 @@ from typedtensor._dtypes import FLOATING
 from typedtensor._engine.mode import enable_grad, recording
 from typedtensor._engine.nodes import Leaf, Node, Step
 from typedtensor._engine.tape import current_node, is_tracked, record
-from typedtensor._engine.traced import tick, wrap
+from typedtensor._engine.traced import tick
 from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._ops import conversion
 from typedtensor._ops.gradients import unchanged
 
 
@@ -100,4 +101,6 @@ def _floating(op: str, leaf: object) -> AnyTensor:
 
 def _as_tensor(op: str, role: str, leaf: object) -> AnyTensor:
     # SciPy's solvers call back with arrays.
-    return wrap(leaf.copy()) if type(leaf) is np.ndarray else require_tensor(op, role, leaf)
+    if type(leaf) is np.ndarray:
+        return conversion.tensor(leaf)
+    return require_tensor(op, role, leaf)

@@ -1,5 +1,6 @@
 """Transforms from a function to its derivatives."""
 
+# mypy: disable-error-code="overload-overlap"
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar, TypeVarTuple, overload
 

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 from numpy import ndarray
 
+from typedtensor import _kernels
 from typedtensor._engine.mode import enable_grad
 from typedtensor._engine.nodes import Flow, Joint, Leaf, Namespace, Node, Patch, Value
 from typedtensor._engine.tape import current_node
 from typedtensor._engine.traced import Array, Traced, root, wrap
-from typedtensor._errors import GradientError, ShapeError
+from typedtensor._errors import DTypeError, GradientError
+from typedtensor._kernels import LARGE
+from typedtensor._rules import catalog
+from typedtensor._rules.specs import TensorSpec
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
+
+# Threads may run backward into the same leaves.
+_storing: Final = threading.RLock()
 
 
 def backward(
@@ -46,13 +54,17 @@ def backward(
     found = propagate(np, [seed("backward", np, tensor, gradient)], None, retain_graph)
     claimed: set[int] = set()
     # Stored only now, so that a refused backward changes no `grad`.
-    for node, g in found.items():
-        leaf = node.tensor() if isinstance(node, Leaf) else None
-        if leaf is not None and leaf._node is not None:
-            g = exclusive(g, leaf._data.dtype, claimed)
+    shares = [
+        (leaf, exclusive(g, leaf._data.dtype, claimed))
+        for node, g in found.items()
+        if isinstance(node, Leaf) and (leaf := node.tensor()) is not None and leaf._node is not None
+    ]
+    # Added to only now: until all were exclusive, one array could be the share of several leaves.
+    with _storing:
+        for leaf, g in shares:
             if leaf._grad is not None:
                 with np.errstate(all="ignore"):
-                    g += leaf._grad._data
+                    _add_into(g, leaf._grad._data)
             leaf._grad = wrap(g)
 
 
@@ -65,16 +77,16 @@ def seed(op: str, xp: Namespace, output: Traced, gradient: Traced | None) -> tup
         )
     if gradient is None:
         if output._data.size != 1:
-            raise ShapeError(
-                f"{op} needs one element, not shape {shape}; "
-                "reduce with sum() or mean(), or pass a gradient"
-            )
+            catalog.apply("backward", [TensorSpec(shape=shape)], {}, op)  # raises
         ones = np.ones(shape, node.dtype)
         return node, ones if xp is np else wrap(ones)
     if not isinstance(gradient, Traced):
         raise TypeError(f"{op} needs a Tensor as the gradient, not {type(gradient).__name__}")
     if gradient._data.shape != shape:
-        raise ShapeError(f"{op} got a gradient of shape {gradient._data.shape} for shape {shape}")
+        specs = [TensorSpec(shape=x._data.shape) for x in (output, gradient)]
+        catalog.apply("backward", specs, {}, op)  # raises
+    if gradient._data.dtype.kind == "c":
+        raise DTypeError(f"{op} needs a real gradient, not {gradient._data.dtype}")
     with enable_grad():
         return node, xp.astype(gradient._data if xp is np else gradient, node.dtype)
 
@@ -102,19 +114,22 @@ def propagate(
                     if type(g) is not Patch:
                         pending[node] = g
                         continue
-                    pending[node] = summed[node] = np.zeros(node.shape, node.dtype)
+                    pending[node] = summed[node] = _zeros(node)
                 elif node not in summed:
                     if type(g) is not Patch:
-                        pending[node] = g = pending[node] + g
+                        if type(g) is ndarray and g.size >= LARGE:
+                            g = _kernels.elementwise(np.add, pending[node], g)
+                        else:
+                            g = pending[node] + g
+                        pending[node] = g
                         if type(g) is ndarray:
                             summed[node] = g
                         continue
-                    pending[node] = summed[node] = np.array(pending[node])
+                    pending[node] = summed[node] = _kernels.contiguous(np.asarray(pending[node]))
                 if type(g) is Patch:
                     g.add_to(summed[node])
                 else:
-                    total = summed[node]
-                    total += g
+                    _add_into(summed[node], g)
             if not queue:
                 return found
             node = heappop(queue)[1]
@@ -140,8 +155,23 @@ def exclusive(g: Value, dtype: np.dtype[Any], claimed: set[int]) -> Array:
     if usable and id(whole) not in claimed:
         claimed.add(id(whole))
         return array
+    if array.dtype == dtype:
+        return _kernels.contiguous(array)
     with np.errstate(all="ignore"):
         return array.astype(dtype, order="C")
+
+
+def _add_into(total: Array, g: Value) -> None:
+    if total.size < LARGE:
+        total += g
+    else:
+        _kernels.elementwise(np.add, total, g, out=total)
+
+
+def _zeros(node: Node) -> Array:
+    zeros = _kernels.empty(node.shape, node.dtype)
+    zeros.fill(0)
+    return zeros
 
 
 def _leading_to(targets: Collection[Node], seeds: Flow, since: int) -> dict[Node, bool]:
@@ -165,7 +195,7 @@ def _leading_to(targets: Collection[Node], seeds: Flow, since: int) -> dict[Node
 def _refuse_nan(xp: Namespace, origin: str, flow: Flow) -> None:
     for node, g in flow:
         if type(g) is Patch:
-            patch, g = g, np.zeros(node.shape, node.dtype)
+            patch, g = g, _zeros(node)
             patch.add_to(g)
         if not isinstance(node, Joint) and xp.any(xp.isnan(g)):
             raise GradientError(f"NaN in the gradient of the op called at\n{origin}")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar, Token
-from functools import wraps
+from functools import partial, wraps
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
-from typing import Any, ClassVar, Never, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -12,15 +12,13 @@ recording: ContextVar[bool] = ContextVar("typedtensor_recording", default=True)
 tracing: ContextVar[bool] = ContextVar("typedtensor_tracing", default=False)
 
 
-class _Switch:
+class Switch:
     """Holds a variable at a value for a `with` block, or whenever a decorated function runs."""
 
-    _variable: ClassVar[ContextVar[bool]]
-    _value: ClassVar[bool]
+    __slots__ = ("_tokens", "_value", "_variable")
 
-    def __init__(self, *mistaken: Never) -> None:
-        if mistaken:
-            raise TypeError(f"write {type(self).__name__}(), with brackets and no arguments")
+    def __init__(self, variable: ContextVar[bool], value: bool) -> None:
+        self._variable, self._value = variable, value
         self._tokens: list[Token[bool]] = []
 
     def __enter__(self) -> None:
@@ -30,7 +28,9 @@ class _Switch:
         self._variable.reset(self._tokens.pop())
 
     def __call__(self, function: FunctionT) -> FunctionT:
-        switch = type(self)
+        if not callable(function):
+            raise TypeError(f"only a function can be decorated, not {type(function).__name__}")
+        switch = partial(Switch, self._variable, self._value)
 
         def plain(*args: Any, **kwargs: Any) -> Any:
             with switch():
@@ -56,14 +56,18 @@ class _Switch:
                     resume, value = steps.throw, error
 
         if isasyncgenfunction(function):
-            raise TypeError(f"{switch.__name__} can't decorate an async generator; use `with`")
+            raise TypeError("an async generator cannot be decorated; use `with` inside it")
         if isgeneratorfunction(function):
             return cast(FunctionT, wraps(function)(generator))
         wrapper = coroutine if iscoroutinefunction(function) else plain
         return cast(FunctionT, wraps(function)(wrapper))
 
 
-class no_grad(_Switch):
+@overload
+def no_grad() -> Switch: ...
+@overload
+def no_grad(function: FunctionT, /) -> FunctionT: ...
+def no_grad(function: Any = None, /) -> Any:
     """Record no gradients, in a `with` block or a decorated function.
 
     Examples
@@ -73,20 +77,23 @@ class no_grad(_Switch):
     ...     (x * 2).requires_grad
     False
     """
-
-    _variable, _value = recording, False
-
-
-class enable_grad(_Switch):
-    """Record gradients again inside `no_grad`."""
-
-    _variable, _value = recording, True
+    switch = Switch(recording, False)
+    return switch if function is None else switch(function)
 
 
-class detect_anomaly(_Switch):
+@overload
+def enable_grad() -> Switch: ...
+@overload
+def enable_grad(function: FunctionT, /) -> FunctionT: ...
+def enable_grad(function: Any = None, /) -> Any:
+    """Record gradients again inside `no_grad`, in a `with` block or a decorated function."""
+    switch = Switch(recording, True)
+    return switch if function is None else switch(function)
+
+
+def detect_anomaly() -> Switch:
     """Remember where each op is called, and name that line if its gradient has a NaN."""
-
-    _variable, _value = tracing, True
+    return Switch(tracing, True)
 
 
 def is_grad_enabled() -> bool:

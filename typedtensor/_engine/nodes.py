@@ -85,9 +85,10 @@ class Node:
             extra = g.ndim - len(self.shape)
             stretched = (extra + axis for axis, size in enumerate(self.shape) if size == 1)
             axes = (*range(extra), *stretched)
-            g = _kernels.total(g, axes, False) if xp is np else xp.sum(g, axis=axes)
-            g = g.reshape(self.shape)
-        return g if (g if xp is np else g._data).dtype == self.dtype else g.astype(self.dtype)
+            total: Value = _kernels.total(g, axes, False) if xp is np else xp.sum(g, axis=axes)
+            g = total.reshape(self.shape)
+        values: Value = g if xp is np else g._data
+        return g if values.dtype == self.dtype else g.astype(self.dtype)
 
 
 class Leaf(Node):
@@ -122,12 +123,11 @@ class Saving(Node):
                 continue
             if not memory.steady:
                 self._require_unchanged(data, memory)
-            if xp is np:
-                item = data
-            elif type(item) is Output:
-                node, item = self.output_node(item.index), wrap_shared(data, memory)
-                item._node = node
-            values.append(item.astype(np.float32) if data.dtype in HALF else item)
+            value: Value = data if xp is np else item
+            if type(value) is Output:
+                node, value = self.output_node(value.index), wrap_shared(data, memory)
+                value._node = node
+            values.append(value.astype(np.float32) if data.dtype in HALF else value)
         return values
 
     def _require_unchanged(self, data: Array, memory: Memory) -> None:

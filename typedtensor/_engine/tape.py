@@ -60,7 +60,7 @@ def record(data: Any, *edges: tuple[Any, ...]) -> Tensor[Any, Any]:
         data, memory = result._data, result._memory
         dtype = GRADIENT_DTYPE.get(data.dtype)
         if dtype is None:
-            _refuse_complex(data)
+            refuse_complex(data)
             return result
         result._node = node = Step()
         node.dtype, node.shape, node.order = dtype, data.shape, tick()
@@ -115,7 +115,7 @@ def link_joint(
             result._node = Port(joint, index, result._data)
             result._memory.watch()
         else:
-            _refuse_complex(result._data)
+            refuse_complex(result._data)
 
 
 def is_tracked(*values: object) -> bool:
@@ -155,7 +155,7 @@ def current_node(tensor: Traced) -> Node | None:
 def private_copy(tensor: Traced) -> Traced:
     """The same values and place in the graph, in memory that nothing else can write."""
     copy = wrap(tensor._data.copy(order="K"))
-    copy._node = tensor._node
+    copy._node = current_node(tensor)
     return copy
 
 
@@ -171,7 +171,8 @@ def _guarded(saved: Sequence[Any]) -> list[Any]:
     return kept
 
 
-def _refuse_complex(data: Array) -> None:
+def refuse_complex(data: Array) -> None:
+    """For values that would be tracked."""
     if data.dtype.kind == "c":
         raise GradientError(
             "gradients through complex tensors are not supported; "

@@ -11,7 +11,7 @@ from numpy import ndarray
 
 if TYPE_CHECKING:
     from typedtensor import _tensor
-    from typedtensor._engine.nodes import Node
+    from typedtensor._engine.nodes import Leaf, Node
     from typedtensor._tensor import Tensor
 else:
     # The only upward reference in the package. It is read when an op runs, never on import.
@@ -64,10 +64,11 @@ class Sharing(enum.Enum):
 class Traced:
     """Base of `Tensor`, so that ops can recognise tensors without importing the class."""
 
-    __slots__ = ("__weakref__", "_data", "_grad", "_memory", "_node", "_sharing", "_since")
+    __slots__ = ("__weakref__", "_data", "_grad", "_leaf", "_memory", "_node", "_sharing", "_since")
 
     _data: Array
     _grad: Tensor[Any, Any] | None
+    _leaf: Leaf  # set only once the tensor is frozen: its node, kept for when it thaws
     _memory: Memory
     _node: Node | None
     _sharing: Sharing | None  # None for the tensor that owns the buffer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typedtensor._engine.mode import recording
 from typedtensor._engine.nodes import Leaf, Node, Step
-from typedtensor._engine.tape import current_node, private_copy
+from typedtensor._engine.tape import current_node, private_copy, refuse_complex
 from typedtensor._engine.traced import Array, Traced
 from typedtensor._errors import GradientError
 
@@ -30,6 +30,7 @@ def open_tracked(op: str, target: Traced, node: Node | None) -> Array:
             f"{op} cannot track a write to memory that is shared with another tensor or array; "
             "assign to the whole tensor (x[i] = x[i] + y), or write to a copy()"
         )
+    refuse_complex(target._data)
     data = open_untracked(target)
     memory.tracked_at = target._since = memory.written_at
     memory.watch()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import array
 from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Final, TypeVar, overload
 
 import numpy as np
 
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
 
 TensorT = TypeVar("TensorT", bound="Tensor")
+
+_MOST_AXES: Final = 64
 
 
 @overload
@@ -102,11 +104,12 @@ def asarray(
             raise ValueError(f"asarray cannot share the memory of a {type(obj).__name__}")
         natural = _natural_dtype(obj)
         return wrap(_filled(obj, natural if dtype is None else numpy_dtype(dtype), natural))
-    x = obj if isinstance(obj, Traced) else borrowed(_array_of(obj))
+    values = obj._data if isinstance(obj, Traced) else _array_of(obj)
+    x: Any = obj if isinstance(obj, Traced) else borrowed(values)
     target = x._data.dtype if dtype is None else numpy_dtype(dtype)
-    if copy is False and target != x._data.dtype:
-        raise ValueError(f"asarray cannot turn {x._data.dtype} into {target} without a copy")
-    return astype(x, target, copy=bool(copy))  # type: ignore[call-overload]
+    if copy is False and target != values.dtype:
+        raise ValueError(f"asarray cannot turn {values.dtype} into {target} without a copy")
+    return astype(x, target, copy=bool(copy))
 
 
 def _is_nested(kind: type) -> bool:
@@ -125,14 +128,20 @@ def _array_of(obj: object) -> Array:
 def _natural_dtype(data: object) -> NumPyDType:
     """The dtype of nested sequences, which NumPy would widen to float64."""
     samples: list[object] = []
-    level = [data]
-    while level:
+    level: list[Any] = [data]
+    for _ in range(_MOST_AXES + 1):
         kinds = set(map(type, level))
         nested = set(filter(_is_nested, kinds))
         samples += [kind() for kind in kinds & SCALAR_KINDS.keys()]
         if others := kinds - nested - SCALAR_KINDS.keys():
             samples += {_sample(item) for item in level if type(item) in others}
-        level = list(chain.from_iterable(x for x in level if type(x) in nested)) if nested else []  # type: ignore[misc]
+        if not nested:
+            break
+        # By identity, or a list that holds itself twice would double at each level.
+        lists = {id(item): item for item in level if type(item) in nested}
+        level = list(chain.from_iterable(lists.values()))
+    else:
+        raise ShapeError(f"got lists nested more than {_MOST_AXES} deep")
     operands = (wrap(np.empty(0, x)) if isinstance(x, np.dtype) else x for x in samples or [0.0])
     return common_dtype(*operands)
 
@@ -172,7 +181,7 @@ def from_dlpack(
     require_cpu(device)
     if isinstance(x, Traced):
         refuse_escape("from_dlpack", x)
-        return asarray(detach(x), copy=copy)  # type: ignore[call-overload,no-any-return]
+        return asarray(wrap_shared(x._data, x._memory), copy=copy)
     values = np.from_dlpack(x)  # type: ignore[arg-type]
     return asarray(values, copy=copy)
 
@@ -185,13 +194,16 @@ def fresh(data: Array, requires_grad: bool) -> Tensor[Any, Any]:
 def requires_grad_(x: TensorT, /, requires_grad: bool = True) -> TensorT:
     """Start or stop collecting gradients in this tensor's `grad`, and return the tensor."""
     if not requires_grad:
-        if x._node is not None and type(x._node) is not Leaf:
+        if type(x._node) is Leaf:
+            x._leaf, x._node = x._node, None
+        elif x._node is not None:
             raise GradientError("requires_grad_(False) needs a leaf; use detach() on a result")
-        x._node = None
     elif x._node is None:
-        if x._data.dtype not in GRADIENT_DTYPE:
-            raise DTypeError(f"requires_grad needs real floating values, not {x._data.dtype}")
-        x._node = Leaf(x)
+        if (dtype := x._data.dtype) not in GRADIENT_DTYPE:
+            raise DTypeError(f"requires_grad needs real floating values, not {dtype}")
+        # With a new node, graphs from before the tensor was frozen would no longer lead to it.
+        earlier: Leaf | None = getattr(x, "_leaf", None)
+        x._node = earlier if earlier and earlier.dtype == GRADIENT_DTYPE[dtype] else Leaf(x)
         if x._sharing is Sharing.VIEW:
             x._sharing = Sharing.DETACHED
     return x
