@@ -10,28 +10,31 @@ import numpy as np
 from typing_extensions import TypeVar
 
 from typedtensor import _masked
-from typedtensor._dtypes import BY_NUMPY, DType, bfloat16
+from typedtensor._dtypes import BY_NUMPY, DType, bfloat16, numpy_dtype
 from typedtensor._engine import backward
 from typedtensor._engine.nodes import Leaf
-from typedtensor._engine.traced import Array, Memory, Traced
+from typedtensor._engine.traced import Array, Memory, Traced, wrap
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints import tensor_hint
 from typedtensor._inspection import API_VERSIONS
 from typedtensor._methods import SharedMethods
 from typedtensor._ops import (
-    activations,
     casting,
     conversion,
+    cumulative,
     indexing,
+    joining,
     matmul,
     reductions,
+    searching,
     softmax,
+    unary,
     views,
 )
 from typedtensor._ops.arguments import ShapeLike, require_cpu, sizes
 from typedtensor._ops.elementwise import store
 from typedtensor._ops.operators import forward, reflected
-from typedtensor._ops.refusal import not_a_tensor, op
+from typedtensor._ops.refusal import explained, not_a_tensor, op
 from typedtensor._ops.signatures import AnyShape, S
 from typedtensor._printing import describe
 
@@ -59,7 +62,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     @property
     def shape(self) -> S_co:
         """The size of each axis."""
-        return self._data.shape  # type: ignore[return-value]
+        return self._data.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> type[D_co]:
@@ -127,27 +130,47 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     astype = casting.astype
     argmax = reductions.argmax
     argmin = reductions.argmin
+    count_nonzero = reductions.count_nonzero
     prod = reductions.prod
     std = reductions.std
     var = reductions.var
-    sigmoid = activations.sigmoid
-    erf = activations.erf
+    cumulative_sum = cumulative.cumulative_sum
+    cumulative_prod = cumulative.cumulative_prod
+    cumsum = cumulative.cumulative_sum
+    cumprod = cumulative.cumulative_prod
+    # No `sort`: NumPy's method works in place, so `x.sort()` as a statement would do nothing.
+    argsort = searching.argsort
+    nonzero = searching.nonzero
+    topk = searching.topk
     log_softmax = softmax.log_softmax
     logsumexp = softmax.logsumexp
     softmax = softmax.softmax
+    broadcast_to = views.broadcast_to
+    expand_dims = views.expand_dims
     flatten = views.flatten
+    flip = views.flip
+    moveaxis = views.moveaxis
     squeeze = views.squeeze
     swapaxes = views.swapaxes
     unsqueeze = views.unsqueeze
+    repeat = joining.repeat
+    roll = joining.roll
+    tile = joining.tile
+    tril = joining.tril
+    triu = joining.triu
     narrow = indexing.narrow
+    scatter_add = indexing.scatter_add
     split = indexing.split
+    take = indexing.take
+    take_along_axis = indexing.take_along_axis
+    unstack = indexing.unstack
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
     __matmul__ = forward(matmul.matmul)
     __rmatmul__ = reflected(matmul.matmul)
     matmul = matmul.matmul
 
-    def __imatmul__(self, other: Tensor | Array, /) -> Self:
+    def __imatmul__(self, other: Tensor | Array, /) -> Self:  # type: ignore[misc]
         store("matmul", self @ other, self)
         return self
 
@@ -169,13 +192,23 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     def T(self) -> Tensor[D_co, AnyShape]:
         """The transpose of a matrix."""
         if self.ndim != 2:
-            raise ShapeError(f"T needs a matrix, not shape {self.shape}; use mT or permute")
+            raise explained("T", ShapeError("needs a matrix"), (self,), {})
         return views.matrix_transpose(self)
 
     @property
     def mT(self) -> Tensor[D_co, AnyShape]:
         """The transpose of the last two axes."""
         return views.matrix_transpose(self)
+
+    @property
+    def real(self) -> Tensor[Any, S_co]:
+        """The real part of each value."""
+        return unary.real(self)
+
+    @property
+    def imag(self) -> Tensor[Any, S_co]:
+        """The imaginary part of each value."""
+        return unary.imag(self)
 
     def with_mask(self, valid: Tensor | Array) -> _masked.MaskedTensor[D_co, S_co]:
         """These values, missing wherever `valid`, which broadcasts to them, is False."""
@@ -187,7 +220,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
 
     def __len__(self) -> int:
         if not self._data.ndim:
-            raise TypeError("len needs at least one axis, not shape ()")
+            raise TypeError("len needs a tensor with at least 1 axis, not ()")
         return len(self._data)
 
     def __iter__(self) -> Iterator[Tensor[D_co, AnyShape]]:
@@ -219,9 +252,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
 
     def __bool__(self) -> bool:
         if self._data.size != 1:
-            raise ShapeError(
-                f"a truth value needs one element, not shape {self.shape}; use any() or all()"
-            )
+            raise explained("bool", ShapeError("needs one element"), (self,), {})
         return bool(self._data.item())
 
     def __int__(self) -> int:
@@ -257,7 +288,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     ) -> Any:
         """NumPy's functions see arrays, and so give NumPy's results."""
         if function in (np.shape, np.ndim, np.size):
-            return function(self._data, *args[1:])
+            return function(self._data, *args[1:], **{k: v for k, v in options.items() if k != "a"})
         return function(*_as_arrays(args), **{k: _as_arrays(v) for k, v in options.items()})
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
@@ -291,14 +322,26 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
         if not self.is_leaf:
             conversion.refuse_escape("pickling or copying", self)
         tracked = type(self._node) is Leaf
-        return {"data": self._data, "requires_grad": tracked, "grad": self._grad}
+        # A stored format: every later release has to read these keys.
+        state = {"data": self._data, "requires_grad": tracked, "grad": self._grad}
+        return state | {"attributes": attributes} if (attributes := _attributes(self)) else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Copied, or `copy.copy` would share the values without sharing their history.
-        self._data, self._memory = state["data"].copy(order="K"), Memory()
+        data, grad = state["data"], state["grad"]
+        self._data, self._memory = data.astype(numpy_dtype(data.dtype)), Memory()
         self._node = self._sharing = None
-        self._since, self._grad = 0, state["grad"]
+        self._since, self._grad = 0, None if grad is None else wrap(grad._data.copy())
         self.requires_grad = state["requires_grad"]
+        for name, value in state.get("attributes", {}).items():
+            object.__setattr__(self, name, value)
+
+
+def _attributes(x: Tensor) -> dict[str, Any]:
+    """What a subclass has added, in a `__dict__` or in slots."""
+    state: Any = object.__getstate__(x)
+    everything = (state[0] or {}) | state[1]
+    return {name: value for name, value in everything.items() if name not in Traced.__slots__}
 
 
 def _as_arrays(value: Any) -> Any:

@@ -12,8 +12,9 @@ from typedtensor._rules.catalog import REFUSALS, RULES
 NOT_OPS = """
     broadcast_shapes can_cast finfo iinfo isdtype result_type dim
     check_package checked expect expect_shape matches
-    grad hessian jacobian jvp value_and_grad vjp is_grad_enabled
-    load save masked manual_seed get_rng_state set_rng_state get_num_threads set_num_threads
+    grad hessian jacobian jvp value_and_grad vjp is_grad_enabled no_grad enable_grad
+    load save load_checkpoint save_checkpoint
+    masked manual_seed get_rng_state set_rng_state get_num_threads set_num_threads
 """
 
 
@@ -34,7 +35,9 @@ def test_bad_values_are_refused(op):
             Sample(op, call, op.usual_dtype).run()
 
 
-@each_op(op for op in OPS if op.calls[0].startswith("X(") and op.name not in ("getitem", "from_dlpack"))
+@each_op(
+    op for op in OPS if op.calls[0].startswith("X(") and op.name not in ("getitem", "from_dlpack")
+)
 def test_a_non_tensor_is_named(op):
     (_, *args), named = Sample(op, op.calls[0], op.usual_dtype).arguments
     with pytest.raises(TypeError, match=rf"{op.shown}.*\bset\b"):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Final, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from typedtensor import _kernels
 from typedtensor._dtypes import HALF, NAME, NUMPY, numpy_dtype
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array, Traced, wrap_foreign
@@ -59,7 +60,7 @@ def operand(value: object) -> Any:
         return value.item()
     for scalar in SCALAR_KINDS:
         if isinstance(value, scalar):
-            return scalar(value)  # type: ignore[call-arg]
+            return scalar(value)
     advice = "; convert it with tt.tensor" if isinstance(value, list | tuple) else ""
     raise TypeError(f"needs a Tensor or a number, not {type(value).__name__}{advice}")
 
@@ -85,7 +86,18 @@ def converted(x: Any, dtype: NumPyDType) -> Tensor[Any, Any]:
     """A tensor in `dtype`: itself if it is already, else a copy that passes its gradient on."""
     if x._data.dtype == dtype:
         return x  # type: ignore[no-any-return]
-    return record(x._data.astype(dtype), (x, unchanged))
+    return record(cast_array(x._data, dtype), (x, unchanged))
+
+
+def cast_array(array: Array, dtype: NumPyDType) -> Array:
+    """A copy in `dtype`, with the same layout."""
+    if array.size < _kernels.LARGE or not array.flags.c_contiguous:
+        return array.astype(dtype)
+    if array.dtype == dtype:
+        return _kernels.contiguous(array)
+    copy = _kernels.empty(array.shape, dtype)
+    copy[...] = array
+    return copy
 
 
 def promoted(*tensors: Traced) -> list[Tensor[Any, Any]]:
@@ -108,7 +120,7 @@ def widened(x: Traced) -> Tensor[Any, Any]:
 
 
 def wide_array(array: Array) -> Array:
-    return array.astype(FLOAT32) if array.dtype in HALF else array
+    return cast_array(array, FLOAT32) if array.dtype in HALF else array
 
 
 def one_axis(axis: int, x: Traced) -> int:
@@ -123,7 +135,7 @@ def all_axes(axis: Axes, x: Traced) -> tuple[int, ...]:
 
 def sizes(shape: SupportsIndex | Sequence[Any], *more: SupportsIndex) -> tuple[int, ...]:
     """A shape given as one sequence or as separate sizes."""
-    if isinstance(shape, tuple | list) and not more:
+    if isinstance(shape, (tuple, list, range)) and not more:
         return tuple(map(operator.index, shape))
     return tuple(map(operator.index, (shape, *more)))  # type: ignore[arg-type]
 

@@ -12,10 +12,11 @@ from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Traced, wrap
 from typedtensor._errors import DTypeError
 from typedtensor._ops.arguments import (
-    SCALAR_KINDS,
     NumPyDType,
+    cast_array,
     common_dtype,
     kind_of,
+    operand,
     require_cpu,
     wide_array,
 )
@@ -82,10 +83,10 @@ def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None
     require_cpu(device)
     data, target = x._data, numpy_dtype(dtype)
     if data.dtype == target:
-        return record(data.copy(order="K"), (x, unchanged)) if copy else x
+        return record(cast_array(data, target), (x, unchanged)) if copy else x
     if data.dtype.kind == "c" and target.kind not in "cb":
         raise DTypeError(f"astype would drop the imaginary part of {data.dtype}; take real() first")
-    return record(wide_array(data).astype(target), (x, unchanged))
+    return record(cast_array(wide_array(data), target), (x, unchanged))
 
 
 def result_type(*arrays_and_dtypes: Tensor | DTypeLike | complex) -> type[DType]:
@@ -99,7 +100,9 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | complex) -> type[DType]
     if not arrays_and_dtypes:
         raise TypeError("result_type needs at least one tensor or dtype")
     operands = (
-        item if type(item) in SCALAR_KINDS else wrap(np.empty(0, _dtype_of(item)))
+        operand(item)
+        if isinstance(item, int | float | complex | np.generic)
+        else wrap(np.empty(0, _dtype_of(item)))
         for item in arrays_and_dtypes
     )
     return BY_NUMPY[common_dtype(*operands)]
@@ -151,7 +154,7 @@ def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
     name = NAME[_dtype_of(type)]
     require_kind("finfo", name, ("floating", "complex"))
     part = NUMPY[promotion.real_part(name)]
-    limits = ml_dtypes.finfo(part)
+    limits = ml_dtypes.finfo(part)  # type: ignore[no-untyped-call]
     values = limits.eps, limits.max, limits.min, limits.smallest_normal
     eps, highest, lowest, smallest = map(float, values)
     return FloatInfo(limits.bits, eps, highest, lowest, smallest, BY_NUMPY[part])

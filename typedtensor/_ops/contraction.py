@@ -16,11 +16,11 @@ from typedtensor._engine.tape import record
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import one_axis, promoted, widened
 from typedtensor._ops.gradients import chain
-from typedtensor._ops.linalg.operands import narrowed, sole_view
+from typedtensor._ops.linalg.operands import narrowed
 from typedtensor._ops.linalg.products import diagonal
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, Same
-from typedtensor._ops.views import moveaxis
+from typedtensor._ops.views import moveaxis, sole_view
 from typedtensor._rules import contraction as rules
 from typedtensor._rules.specs import TensorSpec
 

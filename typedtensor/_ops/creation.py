@@ -27,16 +27,24 @@ if TYPE_CHECKING:
 
 @overload
 def zeros(
-    shape: ShapeLike, *, dtype: None = None, device: str | None = None, requires_grad: bool = False
+    shape: ShapeLike,
+    *more: int,
+    dtype: None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor[float32, AnyShape]: ...
 @overload
 def zeros(
-    shape: ShapeLike, *, dtype: type[D2], device: str | None = None, requires_grad: bool = False
+    shape: ShapeLike,
+    *more: int,
+    dtype: type[D2],
+    device: str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor[D2, AnyShape]: ...
 @overload
 def zeros(
     shape: ShapeLike,
-    *,
+    *more: int,
     dtype: DTypeLike | None,
     device: str | None = None,
     requires_grad: bool = False,
@@ -44,12 +52,12 @@ def zeros(
 @op
 def zeros(
     shape: ShapeLike,
-    *,
+    *more: int,
     dtype: DTypeLike | None = None,
     device: str | None = None,
     requires_grad: bool = False,
 ) -> Any:
-    """A tensor of zeros.
+    """A tensor of zeros. The shape is a tuple, or separate sizes.
 
     Examples
     --------
@@ -57,33 +65,33 @@ def zeros(
     Tensor([[0., 0., 0.],
             [0., 0., 0.]], dtype=float32, shape=(2, 3))
     """
-    return fresh(np.zeros(sizes(shape), _chosen(dtype, device)), requires_grad)
+    return fresh(np.zeros(sizes(shape, *more), _chosen(dtype, device)), requires_grad)
 
 
 @typed_as(zeros)
 @op
 def ones(
     shape: ShapeLike,
-    *,
+    *more: int,
     dtype: DTypeLike | None = None,
     device: str | None = None,
     requires_grad: bool = False,
 ) -> Any:
-    """A tensor of ones.
+    """A tensor of ones. The shape is a tuple, or separate sizes.
 
     Examples
     --------
     >>> tt.ones(2, dtype=tt.int8)
     Tensor([1, 1], dtype=int8, shape=(2,))
     """
-    return fresh(np.ones(sizes(shape), _chosen(dtype, device)), requires_grad)
+    return fresh(np.ones(sizes(shape, *more), _chosen(dtype, device)), requires_grad)
 
 
 @typed_as(zeros)
 @op
 def empty(
     shape: ShapeLike,
-    *,
+    *more: int,
     dtype: DTypeLike | None = None,
     device: str | None = None,
     requires_grad: bool = False,
@@ -95,7 +103,7 @@ def empty(
     >>> tt.empty((2, 3)).shape
     (2, 3)
     """
-    return fresh(np.empty(sizes(shape), _chosen(dtype, device)), requires_grad)
+    return fresh(np.empty(sizes(shape, *more), _chosen(dtype, device)), requires_grad)
 
 
 @op
@@ -271,7 +279,7 @@ def arange(
     natural = common_dtype(0, first, last, step)
     chosen = _chosen(dtype, device, natural)
     if natural.kind == "f":
-        return fresh(np.arange(first, last, step, np.float64).astype(chosen), requires_grad)
+        return fresh(np.arange(first, last, step, dtype=np.float64).astype(chosen), requires_grad)
     # Counted by Python and stepped in 64-bit integers: NumPy would count in floats.
     numbers = range(first, last, step)
     if numbers and chosen.kind in "iu":

@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 def cumulative_sum(
     x: Tensor,
     /,
-    *,
     axis: int | None = None,
+    *,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor[Any, AnyShape]:
@@ -42,21 +42,23 @@ def cumulative_sum(
     """
     x, result = accumulating(x, dtype)
     axis = _scanned_axis(x, axis)
-    values = _scan(np.cumulative_sum, x, axis, result, include_initial)
+    values = _scan(np.cumulative_sum, x._data, axis, result, include_initial)
     return record(values, (x, _by_term, axis, include_initial))
 
 
 def _by_term(xp: Namespace, g: Value, axis: int, skip: bool) -> Value:
     backwards = xp.flip(g[along(axis, slice(int(skip), None))], axis=axis)
-    return xp.flip(xp.cumulative_sum(backwards, axis=axis), axis=axis)
+    if xp is np:
+        return np.flip(_scan(np.cumulative_sum, backwards, axis, g.dtype, False), axis)
+    return xp.flip(cumulative_sum(backwards, axis), axis)
 
 
 @op
 def cumulative_prod(
     x: Tensor,
     /,
-    *,
     axis: int | None = None,
+    *,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor[Any, AnyShape]:
@@ -69,7 +71,7 @@ def cumulative_prod(
     """
     x, result = accumulating(x, dtype)
     axis = _scanned_axis(x, axis)
-    values = _scan(np.cumulative_prod, x, axis, result, include_initial)
+    values = _scan(np.cumulative_prod, x._data, axis, result, include_initial)
     return record(values, (x, _by_factor, x, axis, include_initial))
 
 
@@ -121,8 +123,10 @@ def _scanned_axis(x: Traced, axis: int | None) -> int:
     return one_axis(axis or 0, x)
 
 
-def _scan(kernel: Any, x: Traced, axis: int, dtype: NumPyDType, include_initial: bool) -> Array:
+def _scan(kernel: Any, data: Array, axis: int, dtype: NumPyDType, include_initial: bool) -> Array:
+    # A running result is rounded at every step, so floats are carried in double precision.
+    carried = dtype if dtype.kind in "biu" else np.promote_types(working_dtype(dtype), np.float64)
     values: Array = kernel(
-        wide_array(x._data), axis=axis, dtype=working_dtype(dtype), include_initial=include_initial
+        wide_array(data), axis=axis, dtype=carried, include_initial=include_initial
     )
     return values.astype(dtype, copy=False)

@@ -24,10 +24,6 @@ def selected(xp: Namespace, g: Value, mask: Value) -> Value:
     return xp.where(mask, g, 0)
 
 
-def reshaped(xp: Namespace, g: Value, shape: tuple[int, ...]) -> Value:
-    return g.reshape(shape)
-
-
 def chain(xp: Namespace, g: Value, slope: Value) -> Value:
     """`g * slope`, where a slope that is not finite counts as 0 wherever `g` is 0.
 

@@ -19,6 +19,7 @@ from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._engine.writes import open_tracked, open_untracked
 from typedtensor._errors import GradientError, ShapeError
 from typedtensor._ops.arguments import (
+    SCALAR_KINDS,
     along,
     common_dtype,
     converted,
@@ -80,12 +81,12 @@ def _add_at(key: Key, basic: bool, values: Array, target: Array) -> None:
 def setitem(x: Tensor, index: Index, value: Plain | Sequence[Any], /) -> None:
     """`x[index] = value`. The value broadcasts, and may not be of a higher kind than `x`."""
     data, (key, basic) = x._data, _key(index)
-    source = tensor(value) if isinstance(value, list | tuple) else operand(value)
-    if isinstance(value, list | tuple) and source._data.dtype.kind == data.dtype.kind:
-        source = tensor(value, dtype=data.dtype)
+    source: Any = tensor(value) if isinstance(value, list | tuple | range) else operand(value)
     require_storable(common_dtype(source), data.dtype)
+    if isinstance(value, list | tuple | range):
+        source = tensor(value, dtype=data.dtype)  # read again, so that nothing rounds or wraps
     shape = data[key].shape
-    if not isinstance(source, Traced):
+    if type(source) in SCALAR_KINDS:
         source = wrap(np.asarray(source, data.dtype))
     if (extra := source._data.ndim - len(shape)) > 0:
         source = reshape(source, source._data.shape[extra:])
@@ -97,11 +98,11 @@ def setitem(x: Tensor, index: Index, value: Plain | Sequence[Any], /) -> None:
     key = tuple(np.array(item) if isinstance(item, np.ndarray) else item for item in key)
     if not basic and _marked(data.shape, key).sum() != np.prod(shape):
         raise GradientError(
-            "setitem cannot track a write with repeated indices, where it is undefined which "
+            "assignment cannot track a write with repeated indices, where it is undefined which "
             "value stays; use scatter_add to sum them"
         )
     node = record(data, (x, _outside, key), (source, _gathered, key))._node
-    open_tracked("setitem", x, node)[key] = source._data
+    open_tracked("assignment", x, node)[key] = source._data
 
 
 def _outside(xp: Namespace, g: Value, key: Key) -> Value:
@@ -160,7 +161,7 @@ def _positions(indices: Traced) -> Array:
 
 
 @op
-def take(x: Tensor[D], indices: Tensor, /, *, axis: int | None = None) -> Tensor[D, AnyShape]:
+def take(x: Tensor[D], indices: Tensor, /, axis: int | None = None) -> Tensor[D, AnyShape]:
     """The slices of `x` at `indices` along `axis`, which a vector may leave out.
 
     Examples
@@ -174,7 +175,7 @@ def take(x: Tensor[D], indices: Tensor, /, *, axis: int | None = None) -> Tensor
 
 
 @op
-def take_along_axis(x: Tensor[D], indices: Tensor, /, *, axis: int = -1) -> Tensor[D, AnyShape]:
+def take_along_axis(x: Tensor[D], indices: Tensor, /, axis: int = -1) -> Tensor[D, AnyShape]:
     """Pick values along `axis`, with other indices for each row. The other axes broadcast.
 
     Examples
@@ -189,7 +190,7 @@ def take_along_axis(x: Tensor[D], indices: Tensor, /, *, axis: int = -1) -> Tens
 def _rowwise(x: Traced, indices: Traced, axis: int) -> Key:
     if indices._data.ndim != x._data.ndim:
         raise ShapeError("needs indices with as many axes as the tensor")
-    grid = np.indices(x._data.shape[:axis] + (1,) + x._data.shape[axis + 1 :], sparse=True)
+    grid = np.indices((*x._data.shape[:axis], 1, *x._data.shape[axis + 1 :]), sparse=True)
     return (*grid[:axis], _positions(indices), *grid[axis + 1 :])
 
 
@@ -259,7 +260,7 @@ def split(
 
 
 @op
-def unstack(x: Tensor[D], /, *, axis: int = 0) -> tuple[Tensor[D, AnyShape], ...]:
+def unstack(x: Tensor[D], /, axis: int = 0) -> tuple[Tensor[D, AnyShape], ...]:
     """Views of all the slices along `axis`, without that axis.
 
     Examples

@@ -8,10 +8,12 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
+from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
-from typedtensor._engine.traced import Traced
+from typedtensor._engine.traced import Array, Traced
 from typedtensor._errors import ShapeError
 from typedtensor._ops import unary
 from typedtensor._ops.arguments import (
@@ -28,20 +30,18 @@ from typedtensor._ops.arguments import (
 from typedtensor._ops.indexing import getitem
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S, Same, Scalar
-from typedtensor._ops.views import broadcast_arrays, broadcast_to, flatten, reshape
+from typedtensor._ops.views import broadcast_arrays, broadcast_to, flatten, reshape, sole_view
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
 
 
 @overload
-def concat(
-    arrays: Sequence[Tensor[Same]], /, *, axis: int | None = 0
-) -> Tensor[Same, AnyShape]: ...
+def concat(arrays: Sequence[Tensor[Same]], /, axis: int | None = 0) -> Tensor[Same, AnyShape]: ...
 @overload
-def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor[Any, AnyShape]: ...
+def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor[Any, AnyShape]: ...
 @op
-def concat(arrays: Sequence[Any], /, *, axis: int | None = 0) -> Any:
+def concat(arrays: Sequence[Any], /, axis: int | None = 0) -> Any:
     """Join tensors along an existing axis; flattened, if `axis` is None.
 
     Examples
@@ -53,18 +53,18 @@ def concat(arrays: Sequence[Any], /, *, axis: int | None = 0) -> Any:
     if axis is None:
         parts, axis = [flatten(part) for part in parts], 0
     axis = one_axis(axis, parts[0])
-    values = np.concatenate([part._data for part in parts], axis)
+    values = _joined([part._data for part in parts], axis)
     spans = pairwise(accumulate((part._data.shape[axis] for part in parts), initial=0))
     keys = (along(axis, slice(*span)) for span in spans)
     return record(values, *((part, _part, key) for part, key in zip(parts, keys, strict=True)))
 
 
 @overload
-def stack(arrays: Sequence[Tensor[Same]], /, *, axis: int = 0) -> Tensor[Same, AnyShape]: ...
+def stack(arrays: Sequence[Tensor[Same]], /, axis: int = 0) -> Tensor[Same, AnyShape]: ...
 @overload
-def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor[Any, AnyShape]: ...
+def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor[Any, AnyShape]: ...
 @op
-def stack(arrays: Sequence[Any], /, *, axis: int = 0) -> Any:
+def stack(arrays: Sequence[Any], /, axis: int = 0) -> Any:
     """Join tensors of one shape along a new axis.
 
     Examples
@@ -74,8 +74,10 @@ def stack(arrays: Sequence[Any], /, *, axis: int = 0) -> Any:
             [2, 4]], dtype=int64, shape=(2, 2))
     """
     parts = _parts(arrays)
-    values = np.stack([part._data for part in parts], axis)
-    axis %= values.ndim
+    axis = normalize_axis_index(axis, parts[0]._data.ndim + 1)
+    if len({part._data.shape for part in parts}) > 1:
+        raise ShapeError("needs tensors of one shape")
+    values = _joined([part._data[along(axis, None)] for part in parts], axis)
     return record(values, *((part, _part, along(axis, i)) for i, part in enumerate(parts)))
 
 
@@ -87,14 +89,20 @@ def _parts(arrays: Sequence[Traced]) -> list[Tensor[Any, Any]]:
     return promoted(*arrays)
 
 
+def _joined(arrays: Sequence[Array], axis: int) -> Array:
+    if arrays[0].size * len(arrays) < _kernels.LARGE:
+        return np.concatenate(arrays, axis)
+    shape = list(arrays[0].shape)
+    shape[axis] = sum(array.shape[axis] for array in arrays)
+    return np.concatenate(arrays, axis, _kernels.empty(tuple(shape), arrays[0].dtype))
+
+
 def _part(xp: Namespace, g: Value, key: tuple[Any, ...]) -> Value:
     return g[key]
 
 
 @op
-def repeat(
-    x: Tensor[D], repeats: int | Tensor, /, *, axis: int | None = None
-) -> Tensor[D, AnyShape]:
+def repeat(x: Tensor[D], repeats: int | Tensor, /, axis: int | None = None) -> Tensor[D, AnyShape]:
     """Repeat each item along `axis`, or of the flattened tensor. `repeats` may vary by item.
 
     Examples
@@ -130,11 +138,11 @@ def tile(x: Tensor[D], repetitions: Sequence[int], /) -> Tensor[D, AnyShape]:
     pairs = list(zip(counts, shape, strict=True))
     spaced = reshape(x, [size for own in shape for size in (1, own)])
     copies = unary.copy(broadcast_to(spaced, [size for pair in pairs for size in pair]))
-    return reshape(copies, [count * size for count, size in pairs])
+    return sole_view(reshape(copies, [count * size for count, size in pairs]))
 
 
 @op
-def roll(x: Tensor[D, S], /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Tensor[D, S]:
+def roll(x: Tensor[D, S], /, shift: int | tuple[int, ...], axis: Axes = None) -> Tensor[D, S]:
     """Shift values along axes, or in flattened order. Those that fall off come round.
 
     Examples
@@ -189,7 +197,7 @@ def pad(
 
 
 @op
-def tril(x: Tensor[D, S], /, *, k: int = 0) -> Tensor[D, S]:
+def tril(x: Tensor[D, S], /, k: int = 0) -> Tensor[D, S]:
     """Each matrix with zeros above its diagonal `k`, where positive `k` is to the right.
 
     Examples
@@ -202,7 +210,7 @@ def tril(x: Tensor[D, S], /, *, k: int = 0) -> Tensor[D, S]:
 
 
 @op
-def triu(x: Tensor[D, S], /, *, k: int = 0) -> Tensor[D, S]:
+def triu(x: Tensor[D, S], /, k: int = 0) -> Tensor[D, S]:
     """Each matrix with zeros below its diagonal `k`, where positive `k` is to the right.
 
     Examples

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from typedtensor._dtypes import HALF, NAME, DTypeLike, float32, int64, numpy_dtype, uint64
-from typedtensor._engine.traced import Array, wrap
+from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import NumPyDType, ShapeLike, require, sizes, working_dtype
 from typedtensor._ops.casting import finfo
@@ -57,7 +57,7 @@ def get_rng_state() -> Tensor[uint64, tuple[Any]]:
 
 def set_rng_state(state: Tensor[uint64], /) -> None:
     """Put the library's generator back to where `get_rng_state` found it."""
-    if (state._data.dtype, state._data.shape) != (np.uint64, (6,)):
+    if not isinstance(state, Traced) or state.dtype is not uint64 or state._data.shape != (6,):
         raise ValueError("set_rng_state needs a result of get_rng_state: 6 values of uint64")
     high, low, step_high, step_low, has_spare, spare = state._data.tolist()
     _shared().bit_generator.state = {

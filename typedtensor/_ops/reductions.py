@@ -59,7 +59,7 @@ def sum(
     x, result = accumulating(x, dtype)
     data, axes = x._data, all_axes(axis, x)
     if data.dtype.kind in "biu":
-        return wrap(np.add.reduce(data, axes, result, keepdims=keepdims))
+        return wrap(data.sum(axes, result, keepdims=keepdims))
     values = _kernels.total(wide_array(data), axes, keepdims).astype(result, copy=False)
     return record(values, (x, _spread, data.shape, axes, 1))
 
@@ -110,7 +110,7 @@ def prod(
     """
     x, result = accumulating(x, dtype)
     axes = all_axes(axis, x)
-    values = np.multiply.reduce(wide_array(x._data), axes, working_dtype(result), keepdims=keepdims)
+    values = wide_array(x._data).prod(axes, working_dtype(result), keepdims=keepdims)
     return record(values.astype(result, copy=False), (x, _by_factor, x, axes))
 
 

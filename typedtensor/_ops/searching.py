@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple
 import numpy as np
 
 from typedtensor._dtypes import DType, bool_, int64
-from typedtensor._engine.traced import wrap
+from typedtensor._engine.tape import is_tracked
+from typedtensor._engine.traced import Array, wrap
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import along, one_axis, require, wide_array
+from typedtensor._ops.arguments import one_axis, require, wide_array
 from typedtensor._ops.comparison import comparable
 from typedtensor._ops.elementwise import two_operands
 from typedtensor._ops.indexing import getitem, take, take_along_axis
@@ -54,7 +55,7 @@ class UniqueAll(NamedTuple, Generic[D, S]):
 
 @op
 def argsort(
-    x: Tensor[DType, S], /, *, axis: int = -1, descending: bool = False, stable: bool = True
+    x: Tensor[DType, S], /, axis: int = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor[int64, S]:
     """The indices that sort along `axis`. With `stable`, equal values keep their order.
 
@@ -73,7 +74,7 @@ def argsort(
 
 @op
 def sort(
-    x: Tensor[D, S], /, *, axis: int = -1, descending: bool = False, stable: bool = True
+    x: Tensor[D, S], /, axis: int = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor[D, S]:
     """The values in order along `axis`. Each gradient goes back to where its value came from.
 
@@ -82,8 +83,14 @@ def sort(
     >>> tt.sort(tt.tensor([3, 1, 2]))
     Tensor([1, 2, 3], dtype=int64, shape=(3,))
     """
-    order = argsort(x, axis=axis, descending=descending, stable=stable)
-    return take_along_axis(x, order, axis=axis)  # type: ignore[return-value]
+    require("sort", x, REAL)
+    axis, data = one_axis(axis, x), wide_array(x._data)
+    # Sorting values is many times faster than sorting indices, but may mix up 0.0 and -0.0.
+    if is_tracked(x) or np.signbit(data[data == 0]).any():
+        order = argsort(x, axis, descending=descending, stable=stable)
+        return take_along_axis(x, order, axis)  # type: ignore[return-value]
+    values = np.sort(data, axis)
+    return wrap((np.flip(values, axis) if descending else values).astype(x._data.dtype))
 
 
 @op
@@ -99,9 +106,24 @@ def topk(x: Tensor[D], /, k: int, axis: int = -1, largest: bool = True) -> TopK[
     axis = one_axis(axis, x)
     if not 0 <= k <= x._data.shape[axis]:
         raise ShapeError(f"cannot take {k} values from an axis of size {x._data.shape[axis]}")
-    order = argsort(x, axis=axis, descending=largest)
-    indices = wrap(order._data[along(axis, slice(k))].copy())
-    return TopK(take_along_axis(x, indices, axis=axis), indices)
+    require("topk", x, REAL)
+    rows = np.moveaxis(wide_array(x._data), axis, -1)
+    places = _contenders(rows, k, largest)
+    order = argsort(wrap(np.take_along_axis(rows, places, -1)), descending=largest)._data
+    indices = wrap(np.moveaxis(np.take_along_axis(places, order[..., :k], -1), -1, axis))
+    return TopK(take_along_axis(x, indices, axis), indices)
+
+
+def _contenders(rows: Array, k: int, largest: bool) -> Array:
+    """The places in each row, in order, that need sorting to find its best `k` values."""
+    size = rows.shape[-1]
+    if 0 < 4 * k < size:
+        rank = size - k if largest else k - 1
+        worst = np.partition(rows, rank)[..., rank, None]
+        chosen = ~(rows < worst) if largest else rows <= worst
+        if (np.count_nonzero(chosen, axis=-1) == k).all():  # no tie or NaN at the boundary
+            return np.reshape(np.flatnonzero(chosen) % size, (*rows.shape[:-1], k))
+    return np.broadcast_to(np.arange(size), rows.shape)
 
 
 @op

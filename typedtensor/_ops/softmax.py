@@ -104,7 +104,7 @@ def _softmax_rule(xp: Namespace, g: Value, y: Value, axis: int) -> Value:
 def _log_softmax_rule(xp: Namespace, g: Value, y: Value, axis: int) -> Value:
     if xp is np:
         return _kernels.log_softmax_backward(g, y, axis)
-    is_void = np.isneginf(raw(y)).all(axis, keepdims=True)
+    is_void = np.all(np.isneginf(raw(y)), axis, keepdims=True)
     return xp.where(is_void, 0, g - xp.exp(y) * xp.sum(g, axis=axis, keepdims=True))
 
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
-from typedtensor._engine.traced import root
+from typedtensor._engine.traced import Array, root
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, sizes
-from typedtensor._ops.gradients import reshaped, unchanged
+from typedtensor._ops.gradients import unchanged
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S
 
@@ -38,10 +39,23 @@ def reshape(x: Tensor[D], /, shape: ShapeLike, *, copy: bool | None = None) -> T
     data, shape = x._data, sizes(shape)
     if shape and min(shape) < -1:
         raise ShapeError(f"got a negative size in {shape}")
-    values = data.reshape(shape) if copy is None else data.reshape(shape, copy=copy)
+    values = _reshaped_array(data, shape) if copy is None else data.reshape(shape, copy=copy)
     if root(values) is root(data):
         return record_view(values, x, reshaped, data.shape)
     return record(values, (x, reshaped, data.shape))
+
+
+def reshaped(xp: Namespace, g: Value, shape: tuple[int, ...]) -> Value:
+    return _reshaped_array(g, shape) if xp is np else g.reshape(shape)
+
+
+def _reshaped_array(data: Array, shape: tuple[int, ...]) -> Array:
+    if data.size < _kernels.LARGE:
+        return data.reshape(shape)
+    try:
+        return data.reshape(shape, copy=False)
+    except ValueError:
+        return _kernels.contiguous(data).reshape(shape)
 
 
 @op
@@ -163,7 +177,7 @@ def moveaxis(
 
 
 @op
-def flip(x: Tensor[D, S], /, *, axis: Axes = None) -> Tensor[D, S]:
+def flip(x: Tensor[D, S], /, axis: Axes = None) -> Tensor[D, S]:
     """Reverse the order along some axes, or along all.
 
     Examples
@@ -172,7 +186,7 @@ def flip(x: Tensor[D, S], /, *, axis: Axes = None) -> Tensor[D, S]:
     Tensor([2, 1, 0], dtype=int64, shape=(3,))
     """
     axes = all_axes(axis, x)
-    key = (*(slice(None, None, -1 if i in axes else 1) for i in range(x._data.ndim)), ...)
+    key: Any = (*(slice(None, None, -1 if i in axes else 1) for i in range(x._data.ndim)), ...)
     return record_view(x._data[key], x, lambda xp, g: g[key])
 
 
@@ -212,3 +226,9 @@ def broadcast_shapes(*shapes: tuple[int, ...]) -> AnyShape:
     (2, 3)
     """
     return np.broadcast_shapes(*shapes)
+
+
+def sole_view(result: Tensor[Any, Any]) -> Tensor[Any, Any]:
+    """A view of an intermediate result that nothing else holds, as a tensor that can be written."""
+    result._sharing = None
+    return result

@@ -237,7 +237,7 @@ OPS = [
         "X(a, b, c), axis=(0, 2), keepdims=True",
         *(f"X(a, b + 1), axis=1, ord={p}" for p in (0, 1, 1.5, 4, -1, "tt.inf", "-tt.inf")),
         bad=["X(3), axis=1"],
-        raises={"X(3), ord='fro'": ValueError},
+        raises={"X(3), ord='fro'": TypeError},
     ),
     Op(
         "linalg.matrix_norm",

@@ -14,9 +14,10 @@ from typedtensor._engine.traced import Array
 from typedtensor._ops.arguments import Axes, all_axes
 from typedtensor._ops.gradients import chain, raw
 from typedtensor._ops.linalg.factorizations import svdvals
-from typedtensor._ops.linalg.operands import inexact, matrices, narrowed, sole_view
+from typedtensor._ops.linalg.operands import inexact, matrices, narrowed
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, FloatT
+from typedtensor._ops.views import sole_view
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor

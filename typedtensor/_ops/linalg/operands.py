@@ -57,9 +57,3 @@ def symmetric_part(x: Value) -> Value:
 def narrowed(result: Tensor[Any, Any], x: Traced) -> Tensor[Any, Any]:
     """A result that was computed in float32, back in the half precision that `x` may have."""
     return converted(result, x._data.dtype) if x._data.dtype in HALF else result
-
-
-def sole_view(result: Tensor[Any, Any]) -> Tensor[Any, Any]:
-    """A view of an intermediate result that nothing else holds, as a tensor that can be written."""
-    result._sharing = None
-    return result
