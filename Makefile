@@ -42,7 +42,7 @@ bench: $(PEERS)
 	$(BIN)/python -m benchmarks
 
 docs: $(VENV)/with-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
