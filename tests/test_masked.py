@@ -229,7 +229,13 @@ def test_gradients_reach_the_values_present():
     assert gradients(lambda x: x.with_mask(valid).max(), [3, 3, 3]) == [[0.5, 0, 0.5]]
     assert gradients(lambda x: x.with_mask(valid).min(), [math.inf] * 3) == [[0.5, 0, 0.5]]
     assert gradients(lambda x, v: x.with_mask(valid).fill_masked(v), [1, 2, 3], 0) == [[1, 0, 1], 1]
-    assert not tt.masked([1.0], requires_grad=True).detach().requires_grad
+
+
+def test_a_masked_leaf():
+    m = tt.masked([3.0, None], requires_grad=True)
+    (m * m).sum().backward()
+    assert_is(m.grad, [6, 0], tt.float32)
+    assert not m.detach().requires_grad
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,11 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         """Whether gradients flow through the values that are present."""
         return self._values.requires_grad
 
+    @property
+    def grad(self) -> Tensor[D_co, S_co] | None:
+        """The gradient of `values`, if they are a leaf. It is zero in the gaps."""
+        return self.values.grad
+
     # Ways out
 
     def fill_masked(self, value: Plain) -> Tensor[D_co, S_co]:

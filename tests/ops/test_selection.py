@@ -73,6 +73,15 @@ def test_a_bound_never_wraps():
     assert_is(tt.tensor([1.0], tt.float16).clamp(-1e10, 1e10), [1], tt.float16)
 
 
+@pytest.mark.parametrize("wrapped", [tt.copy, tt.Tensor.nullable])
+def test_a_wider_tensor_bound_never_wraps_in_place(wrapped):
+    x = wrapped(tt.tensor([3, 250], dtype=tt.uint8))
+    assert x.clamp_(tt.tensor([5, -1]), tt.tensor(300)).tolist() == [5, 250]
+    with pytest.raises(OverflowError, match=r"clamp.*out of bounds for uint8"):
+        x.clamp_min_(tt.tensor([0, 300]))
+    assert x.tolist() == [5, 250]
+
+
 def test_float_bounds_on_integers():
     x = tt.tensor([0, 2, 9], dtype=tt.int32)
     assert_is(x.clamp(0.5, 2.5), [0.5, 2, 2.5], tt.float32)

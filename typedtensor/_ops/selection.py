@@ -77,7 +77,7 @@ def clamp(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> An
             [0., 2.]], dtype=float32, shape=(2, 2))
     """
     if gapped := find_gapped(x, min, max, out):
-        return gapped._map("clamp", clamp, (x, min, max), out)
+        return gapped._map("clamp", lambda *parts: _held(clamp(*parts), out), (x, min, max), out)
     low, high = _operands("clamp", x, min, max)
     dtype = common_dtype(*(item for item in (x, low, high) if item is not None))
     low, high = _bound(low, dtype, upper=False), _bound(high, dtype, upper=True)
@@ -170,6 +170,16 @@ def _bound(bound: Any, dtype: NumPyDType, *, upper: bool) -> Traced | Array | No
     return wrap(held.astype(dtype)) if isinstance(bound, Traced) else held
 
 
+def _held(result: Traced, out: Any) -> Traced:
+    """The result, unless a tensor bound has made it one that would wrap in an integer `out`."""
+    values = result._data
+    if out is not None and values.dtype.kind in "iu" and out.dtype.dtype.kind in "iu":
+        lowest, highest = integer_range(out.dtype.dtype)
+        if values.min(initial=0) < lowest or values.max(initial=0) > highest:
+            raise OverflowError(f"the result is out of bounds for {out.dtype.dtype}")
+    return result
+
+
 def _clamp(name: str, x: Traced, low: Any, high: Any, out: Any) -> Any:
     dtype, tracked = x._data.dtype, is_tracked(x, low, high, out)
     data = wide_array(x._data)
@@ -181,7 +191,7 @@ def _clamp(name: str, x: Traced, low: Any, high: Any, out: Any) -> Any:
             return out
     values = _kernels.clamp(data, floor, ceiling).astype(dtype, copy=False)
     if not tracked:
-        return store(name, wrap(values), out)
+        return store(name, _held(wrap(values), out), out)
     capped = np.False_ if ceiling is None else data > ceiling
     if floor is not None and ceiling is not None:
         capped = capped | (floor >= ceiling)
