@@ -33,8 +33,8 @@ from typedtensor._ops import (
 )
 from typedtensor._ops.arguments import ShapeLike, require_cpu, sizes
 from typedtensor._ops.elementwise import store
-from typedtensor._ops.operators import forward, reflected
-from typedtensor._ops.refusal import explained, not_a_tensor, op
+from typedtensor._ops.operators import OPERANDS, forward, reflected
+from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor, op
 from typedtensor._ops.signatures import AnyShape, S
 from typedtensor._printing import describe
 
@@ -171,7 +171,11 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     matmul = matmul.matmul
 
     def __imatmul__(self, other: Tensor | Array, /) -> Self:  # type: ignore[misc]
-        store("matmul", self @ other, self)
+        product = self @ other
+        try:
+            store("matmul", product, self)
+        except FAILURES as error:
+            raise explained("matmul", error, (self, other), {}) from None
         return self
 
     def reshape(
@@ -226,8 +230,8 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     def __iter__(self) -> Iterator[Tensor[D_co, AnyShape]]:
         return map(self.__getitem__, range(len(self)))
 
-    def __contains__(self, value: complex) -> bool:
-        return bool((self == value).any())
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, OPERANDS) and bool((self == value).any())
 
     # Ways out
 

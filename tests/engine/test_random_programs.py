@@ -1,9 +1,10 @@
 """Whatever a program does with views, writes and shared buffers, its gradient is right or refused.
 
-Each program also runs on complex NumPy arrays, where a tiny imaginary step in one input element
+Each program also runs on complex NumPy arrays, where a tiny imaginary step in a random direction
 gives a finite difference that is exact to rounding.
 """
 
+import math
 import operator
 import random
 from collections import Counter
@@ -13,19 +14,29 @@ import numpy as np
 import pytest
 
 import typedtensor as tt
+from typedtensor._kernels import LARGE
 
 STEP = 1e-30
-START = np.array([[[0.3, -0.8], [1.1, 0.6]], [[-0.5, 0.9], [0.2, -1.2]]])
-WEIGHTS = np.array([[1.0, -2.0], [0.5, 3.0]])
+
+
+def backwards(a):
+    return list(reversed(range(len(a))))
+
+
+def checkpoint(xp, function, a):
+    return tt.autograd.checkpoint(function, a) if xp is tt else function(a)
+
 
 PURE = {
     "add": lambda xp, a, b: a + b,
     "multiply": lambda xp, a, b: a * b,
-    "matmul": lambda xp, a, b: a @ b,
+    "matmul": lambda xp, a, b: a @ b / len(a),
     "sin": lambda xp, a, b: xp.sin(a),
     "tanh": lambda xp, a, b: xp.tanh(a),
-    "gather": lambda xp, a, b: a[[1, 1]] * b[0],
-    "sum": lambda xp, a, b: a - b.sum(axis=0),
+    "gather": lambda xp, a, b: a[[1] * len(a)] * b[0],
+    "mean": lambda xp, a, b: a - b.mean(axis=0),
+    "concat": lambda xp, a, b: xp.concat([a[1:], b[:1]]),
+    "checkpoint": lambda xp, a, b: checkpoint(xp, lambda a: xp.sin(a) * b, a),
     "copy": lambda xp, a, b: a.copy(),
 }
 VIEWS = {
@@ -39,19 +50,21 @@ WRITES = {
     "out": lambda xp, a, b: xp.multiply(b, b, out=a),
     "tanh_out": lambda xp, a, b: xp.tanh(b, out=a),
     "set_row": lambda xp, a, b: operator.setitem(a, 0, b[1]),
-    "set_rows": lambda xp, a, b: operator.setitem(a, [1, 0], b * 2),
+    "set_rows": lambda xp, a, b: operator.setitem(a, backwards(a), b * 2),
+    "set_mask": lambda xp, a, b: operator.setitem(a, np.eye(len(a), dtype=bool), b[0]),
     "set_constant": lambda xp, a, b: operator.setitem(a, (0, 1), 0.7),
     "through_row": lambda xp, a, b: operator.imul(a[1], b[0]),
 }
-ESCAPES = ["detach", "asarray", "no_grad_write", "dlpack_write", "buffer_write", "buffer_operand"]
-KINDS = [*PURE, *PURE, *VIEWS, *WRITES, *ESCAPES]
+CUTS = ["detach", "no_grad_write", "dlpack_write"]
+OTHERS = ["asarray", "buffer_write", "buffer_operand", "freeze_and_thaw"]
+KINDS = [*PURE, *VIEWS, *WRITES, *CUTS, *OTHERS]
 
 
 class Ours:
-    def __init__(self):
-        self.leaves = [tt.tensor(values, requires_grad=True) for values in START]
-        self.buffer = WEIGHTS / 4
-        self.pool = [*self.leaves, tt.asarray(self.buffer), tt.tensor(WEIGHTS / 3)]
+    def __init__(self, start, weights):
+        self.leaves = [tt.tensor(values, requires_grad=True) for values in start]
+        self.buffer = weights / 4
+        self.pool = [*self.leaves, tt.asarray(self.buffer), tt.tensor(weights / 3)]
         self.pool += [self.leaves[0] * self.leaves[1], self.leaves[0] + 1]
 
     def do(self, kind, i, j):
@@ -68,6 +81,8 @@ class Ours:
             self.pool.append(tt.asarray(a))
         elif kind == "buffer_operand":
             self.pool.append(self.buffer * a)
+        elif kind == "freeze_and_thaw":
+            self.leaves[i % 2].requires_grad_(False).requires_grad_()
         elif kind == "no_grad_write":
             with tt.no_grad():
                 a *= 0.5
@@ -80,12 +95,11 @@ class Ours:
 class Reference:
     """Each entry of the pool is an array, and whether it is read as a constant."""
 
-    def __init__(self, element):
-        self.start = START.astype(complex)
-        self.start[element] += STEP * 1j
-        self.buffer = WEIGHTS / 4 + 0j
+    def __init__(self, start, weights):
+        self.start = start
+        self.buffer = weights / 4 + 0j
         x, y = self.start
-        self.pool = [(z, False) for z in (x, y, self.buffer, WEIGHTS / 3 + 0j, x * y, x + 1)]
+        self.pool = [(z, False) for z in (x, y, self.buffer, weights / 3 + 0j, x * y, x + 1)]
 
     def read(self, i):
         array, constant = self.pool[i]
@@ -107,7 +121,7 @@ class Reference:
             self.pool.append((self.buffer * self.read(i), False))
         elif kind == "buffer_write":
             self.buffer += 0.25
-        else:
+        elif kind != "freeze_and_thaw":
             self.store(array, array.real * 0.5, untracked=True)
 
     def store(self, array, values, untracked):
@@ -116,37 +130,78 @@ class Reference:
         (array.real if untracked and is_leaf else array)[...] = values.real if untracked else values
 
 
-def attempt(seed, order):
+def attempt(seed, size, route):
     """Run one program, leaving out the steps that are refused. Says what became of it."""
-    rng, ours, done = random.Random(seed), Ours(), []
+    start, direction, turn = np.random.default_rng(seed).uniform(-1, 1, (3, 2, size, size))
+    weights = np.cos(np.arange(size * size)).reshape(size, size)
+    rng, ours, done = random.Random(seed), Ours(start, weights), []
+    # A real step, which the second derivative needs, would pass through what cuts a gradient.
+    kinds = [kind for kind in KINDS if route is not curvature or kind not in CUTS]
     for _ in range(rng.randint(2, 8)):
-        size = len(ours.pool)
-        step = rng.choice(KINDS), max(rng.choices(range(size), k=2)), rng.randrange(size)
+        count = len(ours.pool)
+        step = rng.choice(kinds), max(rng.choices(range(count), k=2)), rng.randrange(count)
         with suppress(tt.GradientError):  # a refused step must leave everything as it was
             ours.do(*step)
             done.append(step)
-    used = [4, len(ours.pool) - 1, rng.randrange(len(ours.pool))]
+    used = [0, 4, len(ours.pool) - 1, rng.randrange(len(ours.pool))]
     try:
-        loss = sum((ours.pool[i] * WEIGHTS).sum() for i in used) + ours.leaves[0].sum()
-        found = tt.autograd.grad(loss, ours.leaves, create_graph=order == 2)
+        loss = (sum(ours.pool[i] for i in used) * weights).sum()
+        found = np.stack([g.numpy() for g in route(loss, ours.leaves, turn)])
     except tt.GradientError:
         assert {kind for kind, *_ in done} - {*PURE, *VIEWS}, f"refused a pure program: {done}"
         return "refused", done
-    for element in np.ndindex(START.shape):
-        reference = Reference(element)
+
+    def reference_loss(point):
+        reference = Reference(point + STEP * 1j * direction, weights)
         for step in done:
             reference.do(*step)
-        expected = sum((reference.read(i) * WEIGHTS).sum() for i in used) + reference.read(0).sum()
-        assert loss.item() == pytest.approx(expected.real), (seed, done)
-        slope = found[element[0]].numpy()[element[1:]]
-        assert slope == pytest.approx(expected.imag / STEP, abs=1e-9), (seed, done, used)
+        return (sum(reference.read(i) for i in used) * weights).sum()
+
+    expected = reference_loss(start)
+    assert loss.item() == pytest.approx(expected.real), (seed, done)
+    if route is curvature:
+        expected = (
+            reference_loss(start + 1e-5 * turn) - reference_loss(start - 1e-5 * turn)
+        ) / 2e-5
+    slope = (found * direction).sum()
+    assert slope == pytest.approx(expected.imag / STEP, abs=1e-7), (seed, done, used)
     return "right", done
 
 
-@pytest.mark.parametrize("order", [1, 2])
-def test_a_gradient_is_right_or_refused(order):
-    outcomes = [attempt(seed, order) for seed in range(order * 1000, order * 1000 + 800)]
+def returned(loss, leaves, turn):
+    return tt.autograd.grad(loss, leaves)
+
+
+def recorded(loss, leaves, turn):
+    return tt.autograd.grad(loss, leaves, create_graph=True)
+
+
+def accumulated(loss, leaves, turn):
+    for leaf, earlier in zip(leaves, turn, strict=True):
+        leaf.grad = tt.tensor(earlier)
+    loss.backward(retain_graph=True)
+    loss.backward()
+    return [(leaf.grad - earlier) / 2 for leaf, earlier in zip(leaves, turn, strict=True)]
+
+
+def curvature(loss, leaves, turn):
+    return tt.autograd.grad(recorded(loss, leaves, turn), leaves, list(map(tt.tensor, turn)))
+
+
+ROUTES = [returned, recorded, accumulated, curvature]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_gradient_is_right_or_refused(route):
+    first = 1000 * ROUTES.index(route)
+    outcomes = [attempt(seed, 2, route) for seed in range(first, first + 600)]
     right = [done for outcome, done in outcomes if outcome == "right"]
     assert 0.6 * len(outcomes) < len(right) < len(outcomes)
     survived = Counter(kind for done in right for kind, *_ in done)
-    assert min(survived[kind] for kind in KINDS) >= 5
+    assert min(survived[kind] for kind in KINDS if route is not curvature or kind not in CUTS) >= 3
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_so_it_is_at_sizes_where_memory_is_recycled(route):
+    size = math.isqrt(LARGE) + 1
+    assert Counter(attempt(seed, size, route)[0] for seed in range(15))["right"] >= 8

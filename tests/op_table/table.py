@@ -12,6 +12,7 @@ import typedtensor as tt
 from typedtensor._autograd.trees import leaves, rebuild
 from typedtensor._dtypes import BY_NAME
 from typedtensor._engine.traced import wrap
+from typedtensor._kernels import LARGE
 from typedtensor._ops.refusal import describe
 from typedtensor._rules.catalog import RULES
 
@@ -103,6 +104,25 @@ class Sample:
 @cache
 def _compiled(call):
     return compile(f"gather({call})", "<record>", "eval")
+
+
+def grows(op):
+    """Whether the operands and results of an op's first call grow with `a`, and no faster."""
+    small, large = (
+        Sample(op, op.calls[0], op.usual_dtype, TYPICAL_SIZES | {"a": a}) for a in (4, 8)
+    )
+    before, after = (
+        [x.size for x in (*s.tensors, *leaves(s.run())) if isinstance(x, tt.Tensor)]
+        for s in (small, large)
+    )
+    linear = len(before) == len(after) and sum(after) <= 2.5 * sum(before)
+    return linear and bool(small.tensors) and after[0] > before[0]
+
+
+def enlarged(op, dtype, layout="contiguous"):
+    """The first call of an op that `grows`, at a size where kernels and recycled memory step in."""
+    row = Sample(op, op.calls[0], dtype, TYPICAL_SIZES | {"a": 8}).tensors[0].size // 8
+    return Sample(op, op.calls[0], dtype, TYPICAL_SIZES | {"a": 2 * LARGE // row}, layout=layout)
 
 
 def each_op(ops):

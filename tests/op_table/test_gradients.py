@@ -6,7 +6,16 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 import typedtensor as tt
-from tests.op_table.table import LAYOUTS, OPS, TYPICAL_SIZES, Sample, assert_near, each_op
+from tests.op_table.table import (
+    LAYOUTS,
+    OPS,
+    TYPICAL_SIZES,
+    Sample,
+    assert_near,
+    each_op,
+    enlarged,
+    grows,
+)
 from typedtensor._autograd.trees import leaves
 from typedtensor.testing import gradcheck
 
@@ -22,14 +31,15 @@ def tracked(sample):
     return [variable.requires_grad_() for variable in sample.variables]
 
 
-def gradients(sample, erase=None):
+def gradients(sample, erase=None, recorded=False):
     """The gradients of a fixed, weighted sum of the results, perhaps after erasing an operand."""
     results = parts(sample, tracked(sample), tt.Floating)
     if erase is not None:
         with tt.no_grad():
             sample.tensors[erase][...] = False
     weights = [np.cos(np.arange(result.size)).reshape(result.shape) for result in results]
-    return tt.autograd.grad(results, sample.variables, list(map(tt.asarray, weights)))
+    seeds = list(map(tt.asarray, weights))
+    return tt.autograd.grad(results, sample.variables, seeds, create_graph=recorded)
 
 
 def differentiable(sample):
@@ -88,6 +98,28 @@ def test_a_write_after_the_op_never_gives_a_wrong_gradient(op):
                 continue
             for g, right in zip(found, expected, strict=True):
                 assert_near(sample, g.numpy(), right.numpy())
+
+
+@each_op(op for op in FLOATING if op.gradient)
+def test_a_result_that_is_no_view_takes_a_tracked_write(op):
+    for call in (call for call in op.calls if differentiable(Sample(op, call))):
+        sample = Sample(op, call)
+        for result in leaves(sample.run(*tracked(sample))):
+            if result.requires_grad and all(
+                result._memory is not x._memory for x in sample.tensors
+            ):
+                doubled = (result * 2).tolist()
+                result *= 2
+                assert (result.requires_grad, result.tolist()) == (True, doubled)
+
+
+@each_op(
+    op for op in FLOATING if op.gradient and grows(op) and differentiable(Sample(op, op.calls[0]))
+)
+def test_large_operands_get_the_gradients_that_plain_ops_give(op):
+    fast, plain = (gradients(enlarged(op, "float64"), recorded=how) for how in (False, True))
+    for g, expected in zip(fast, plain, strict=True):
+        assert_near(Sample(op, op.calls[0]), g.numpy(), expected.numpy(), slack=1e4)
 
 
 @each_op(FLOATING)

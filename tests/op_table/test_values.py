@@ -8,7 +8,16 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 import typedtensor as tt
-from tests.op_table.table import LAYOUTS, OPS, TYPICAL_SIZES, Sample, assert_near, each_op
+from tests.op_table.table import (
+    LAYOUTS,
+    OPS,
+    TYPICAL_SIZES,
+    Sample,
+    assert_near,
+    each_op,
+    enlarged,
+    grows,
+)
 from typedtensor._autograd.trees import leaves
 from typedtensor._rules.promotion import KIND
 from typedtensor._rules.specs import TensorSpec
@@ -59,6 +68,11 @@ def test_any_sizes_and_layouts(op):
             check(Sample(op, call, dtype, sizes, seed, layout))
 
     run()
+
+
+@each_op(filter(grows, OPS))
+def test_large_operands(op):
+    check(enlarged(op, "float64" if "floating" in op.kinds else "int32", "transposed"))
 
 
 @each_op(OPS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Final, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, SupportsIndex, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -135,9 +135,14 @@ def all_axes(axis: Axes, x: Traced) -> tuple[int, ...]:
 
 def sizes(shape: SupportsIndex | Sequence[Any], *more: SupportsIndex) -> tuple[int, ...]:
     """A shape given as one sequence or as separate sizes."""
-    if isinstance(shape, (tuple, list, range)) and not more:
+    if is_several(shape) and not more:
         return tuple(map(operator.index, shape))
     return tuple(map(operator.index, (shape, *more)))  # type: ignore[arg-type]
+
+
+def is_several(value: object) -> TypeGuard[Sequence[Any]]:
+    """Whether this holds integers, as a sequence or a vector does, and is not one itself."""
+    return isinstance(value, (tuple, list, range)) or getattr(value, "ndim", 0) > 0
 
 
 def along(axis: int, index: object) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar, overload
 
 import numpy as np
 
-from typedtensor._dtypes import DTypeLike, numpy_dtype
+from typedtensor._dtypes import DTypeLike, bfloat16, numpy_dtype
 from typedtensor._engine.nodes import GRADIENT_DTYPE, Leaf
 from typedtensor._engine.tape import is_tracked
 from typedtensor._engine.traced import Array, Sharing, Traced, wrap, wrap_shared
@@ -156,10 +156,16 @@ def _sample(item: object) -> object:
     return borrowed(_array_of(item))._data.dtype
 
 
-def _filled(data: object, dtype: NumPyDType, natural: NumPyDType) -> Array:
+def require_holdable(natural: NumPyDType, dtype: NumPyDType) -> None:
     if natural.kind == "c" and dtype.kind not in "cb":
         raise DTypeError(f"cannot hold complex numbers in {dtype}")
+
+
+def _filled(data: object, dtype: NumPyDType, natural: NumPyDType) -> Array:
+    require_holdable(natural, dtype)
     try:
+        if dtype == bfloat16.dtype:  # ml_dtypes reads fewer kinds of item than NumPy does
+            return np.array(data, np.float32).astype(dtype)
         return np.array(data, dtype)
     except ValueError as error:
         if "inhomogeneous" in str(error):
@@ -182,7 +188,12 @@ def from_dlpack(
     if isinstance(x, Traced):
         refuse_escape("from_dlpack", x)
         return asarray(wrap_shared(x._data, x._memory), copy=copy)
-    values = np.from_dlpack(x)  # type: ignore[arg-type]
+    if not hasattr(x, "__dlpack__"):  # the array API asks for this type of error
+        raise AttributeError(f"from_dlpack needs an array with __dlpack__, not {type(x).__name__}")
+    try:
+        values = np.from_dlpack(x)
+    except RuntimeError as error:  # NumPy's word for a dtype, such as bfloat16, or a device
+        raise BufferError(f"from_dlpack cannot read this {type(x).__name__}: {error}") from None
     return asarray(values, copy=copy)
 
 
@@ -200,7 +211,7 @@ def requires_grad_(x: TensorT, /, requires_grad: bool = True) -> TensorT:
             raise GradientError("requires_grad_(False) needs a leaf; use detach() on a result")
     elif x._node is None:
         if (dtype := x._data.dtype) not in GRADIENT_DTYPE:
-            raise DTypeError(f"requires_grad needs real floating values, not {dtype}")
+            raise DTypeError(f"requires_grad needs a real floating dtype, not {dtype}")
         # With a new node, graphs from before the tensor was frozen would no longer lead to it.
         earlier: Leaf | None = getattr(x, "_leaf", None)
         x._node = earlier if earlier and earlier.dtype == GRADIENT_DTYPE[dtype] else Leaf(x)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
-from typedtensor._engine.traced import Traced
+from typedtensor._engine.traced import Array, Traced
 from typedtensor._ops.arguments import (
     FLOAT32,
     NumPyDType,
@@ -17,7 +17,7 @@ from typedtensor._ops.arguments import (
     require_cpu,
     sizes,
 )
-from typedtensor._ops.conversion import fresh, refuse_escape
+from typedtensor._ops.conversion import fresh, refuse_escape, require_holdable
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, AnyShape, D, S, Scalar, typed_as
 
@@ -122,11 +122,8 @@ def full(
     >>> tt.full(2, 7)
     Tensor([7, 7], dtype=int64, shape=(2,))
     """
-    fill = _number(fill_value)
-    return fresh(
-        np.full(sizes(shape), np.asarray(fill, _chosen(dtype, device, common_dtype(fill)))),
-        requires_grad,
-    )
+    chosen = _chosen(dtype, device, common_dtype(operand(fill_value)))
+    return fresh(np.full(sizes(shape), _held(fill_value, chosen)), requires_grad)
 
 
 @overload
@@ -227,7 +224,7 @@ def full_like(
     >>> tt.full_like(tt.zeros(2), 7)
     Tensor([7., 7.], dtype=float32, shape=(2,))
     """
-    fill = np.asarray(_number(fill_value), _chosen(dtype, device, x._data.dtype))
+    fill = _held(fill_value, _chosen(dtype, device, x._data.dtype))
     return fresh(np.full(x._data.shape, fill), requires_grad)
 
 
@@ -282,11 +279,13 @@ def arange(
         return fresh(np.arange(first, last, step, dtype=np.float64).astype(chosen), requires_grad)
     # Counted by Python and stepped in 64-bit integers: NumPy would count in floats.
     numbers = range(first, last, step)
-    if numbers and chosen.kind in "iu":
+    if chosen.kind not in "iu":
+        values = np.arange(len(numbers), dtype=np.float64) * float(step) + float(first)
+        return fresh(values.astype(chosen), requires_grad)
+    if numbers:
         np.asarray([numbers[0], numbers[-1]], chosen)  # refuses what would wrap
     bits = np.arange(len(numbers), dtype=np.uint64) * (step % 2**64) + first % 2**64
-    values = bits if chosen == np.uint64 else bits.view(np.int64)
-    return fresh(values.astype(chosen, copy=False), requires_grad)
+    return fresh(bits.astype(chosen, copy=False), requires_grad)
 
 
 @op
@@ -310,6 +309,7 @@ def linspace(
     """
     ends = [_number(end) * 1.0 for end in (start, stop)]
     chosen = _chosen(dtype, device, common_dtype(*ends))
+    require_holdable(common_dtype(*ends), chosen)
     return fresh(np.linspace(ends[0], ends[1], num, endpoint).astype(chosen), requires_grad)
 
 
@@ -318,6 +318,12 @@ def _chosen(
 ) -> NumPyDType:
     require_cpu(device)
     return default if dtype is None else numpy_dtype(dtype)
+
+
+def _held(value: object, dtype: NumPyDType) -> Array:
+    number = _number(value)
+    require_holdable(common_dtype(number), dtype)
+    return np.asarray(number, dtype)
 
 
 def _number(value: object) -> Any:

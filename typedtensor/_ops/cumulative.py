@@ -110,6 +110,7 @@ def diff(
     if prepend is not None or append is not None:
         x = concat([part for part in (prepend, x, append) if part is not None], axis=axis)
     step = comparison.not_equal if x._data.dtype == np.bool_ else binary.subtract
+    n = min(n, x._data.shape[axis])  # by then the axis is empty
     result: Tensor[Any, Any] = x if n else unary.copy(x)
     for _ in range(n):
         ahead, behind = along(axis, slice(1, None)), along(axis, slice(None, -1))

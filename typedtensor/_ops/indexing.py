@@ -23,10 +23,12 @@ from typedtensor._ops.arguments import (
     along,
     common_dtype,
     converted,
+    is_several,
     one_axis,
     operand,
     require,
     require_storable,
+    sizes,
     wide_array,
 )
 from typedtensor._ops.conversion import tensor
@@ -82,6 +84,8 @@ def setitem(x: Tensor, index: Index, value: Plain | Sequence[Any], /) -> None:
     """`x[index] = value`. The value broadcasts, and may not be of a higher kind than `x`."""
     data, (key, basic) = x._data, _key(index)
     source: Any = tensor(value) if isinstance(value, list | tuple | range) else operand(value)
+    if type(source) is int and source in (0, 1):
+        source = bool(source)  # so that `mask[i] = 1` works
     require_storable(common_dtype(source), data.dtype)
     if isinstance(value, list | tuple | range):
         source = tensor(value, dtype=data.dtype)  # read again, so that nothing rounds or wraps
@@ -142,7 +146,7 @@ def _is_plain(end: object) -> bool:
 def _index_array(item: Any) -> Array:
     if not isinstance(item, Traced | np.ndarray | np.bool_ | bool | Sequence):
         if not isinstance(item, SupportsIndex):
-            raise IndexError(f"cannot index with {type(item).__name__}")
+            raise IndexError(f"needs integers, slices or tensors, not {type(item).__name__}")
         item = operator.index(item)
     array = np.asarray(raw(item))
     if isinstance(item, Sequence) and not array.size:
@@ -250,12 +254,13 @@ def split(
     """
     axis = one_axis(axis, x)
     size = x._data.shape[axis]
-    if isinstance(sections_or_indices, Sequence):
-        cuts = [0, *sections_or_indices, size]
-    elif sections_or_indices < 1 or size % sections_or_indices:
-        raise ShapeError(f"cannot cut size {size} into {sections_or_indices} equal parts")
+    numbers = sizes(sections_or_indices)
+    if is_several(sections_or_indices):
+        cuts = [0, *numbers, size]
+    elif (count := numbers[0]) < 1 or size % count:
+        raise ShapeError(f"cannot cut size {size} into {count} equal parts")
     else:
-        cuts = [size // sections_or_indices * part for part in range(sections_or_indices + 1)]
+        cuts = [size // count * part for part in range(count + 1)]
     return tuple(getitem(x, along(axis, slice(*ends))) for ends in pairwise(cuts))
 
 
@@ -273,8 +278,10 @@ def unstack(x: Tensor[D], /, axis: int = 0) -> tuple[Tensor[D, AnyShape], ...]:
 
 
 @op
-def one_hot(x: Tensor, /, num_classes: int, dtype: DTypeLike = float32) -> Tensor[Any, AnyShape]:
-    """A new last axis of size `num_classes`, with 1 at each index and 0 elsewhere.
+def one_hot(
+    x: Tensor, /, num_classes: int, dtype: DTypeLike | None = None
+) -> Tensor[Any, AnyShape]:
+    """A new last axis of size `num_classes`: 1 at each index, 0 elsewhere, float32 by default.
 
     Examples
     --------
@@ -286,6 +293,8 @@ def one_hot(x: Tensor, /, num_classes: int, dtype: DTypeLike = float32) -> Tenso
     classes = x._data
     if (outside := classes[(classes < 0) | (classes >= num_classes)]).size:
         raise IndexError(f"one_hot got class {outside[0]}, outside [0, {num_classes})")
-    encoded = np.zeros((*classes.shape, num_classes), numpy_dtype(dtype))
+    encoded = np.zeros(
+        (*classes.shape, num_classes), numpy_dtype(float32 if dtype is None else dtype)
+    )
     np.put_along_axis(encoded, classes[..., None].astype(np.intp), 1, axis=-1)
     return wrap(encoded)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from functools import cache
 from typing import TYPE_CHECKING, Any, overload
 
@@ -34,6 +35,7 @@ def generator(rng: Generator | None = None) -> Generator:
     return _shared() if rng is None else rng
 
 
+@op
 def manual_seed(seed: int) -> None:
     """Restart the library's generator, which random functions, layers and dropout use.
 
@@ -45,7 +47,7 @@ def manual_seed(seed: int) -> None:
     >>> bool((tt.rand(3) == first).all())
     True
     """
-    _shared().bit_generator.state = np.random.PCG64(seed).state
+    _shared().bit_generator.state = np.random.PCG64(operator.index(seed)).state
 
 
 def get_rng_state() -> Tensor[uint64, tuple[Any]]:
@@ -174,6 +176,8 @@ def randint(
     """
     chosen = numpy_dtype(int64 if dtype is None else dtype)
     require_kind("randint", NAME[chosen], ("integer",))
+    if not low < high:
+        raise ValueError(f"randint needs low < high, not {low} and {high}")
     return wrap(generator(rng).integers(low, high, sizes(shape), chosen))
 
 
@@ -212,6 +216,7 @@ def multinomial(
     fewest = 1 if replacement else num_samples
     if (np.count_nonzero(odds, axis=-1) < fewest).any():
         raise ValueError(f"multinomial needs at least {fewest} positive weights in each row")
+    odds /= odds.max(axis=-1, keepdims=True, initial=np.finfo(odds.dtype).tiny)
     if not replacement:
         # The order in which clocks with these rates ring is a draw without replacement.
         with np.errstate(divide="ignore", over="ignore"):

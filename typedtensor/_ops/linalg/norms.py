@@ -49,8 +49,8 @@ def vector_norm(x: Any, /, *, axis: Axes = None, keepdims: bool = False, ord: fl
     >>> tt.linalg.vector_norm(tt.tensor([3.0, 4.0]))
     Tensor(5., dtype=float32, shape=())
     """
-    if isinstance(ord, str) or math.isnan(ord):
-        raise ValueError(f"ord must be a number, not {ord!r}")
+    if math.isnan(ord):
+        raise ValueError("needs a number as ord, not nan")
     a, axes, ord = inexact(x), all_axes(axis, x), float(ord)
     if ord == 0:
         norm = abs(a).sign().sum(axes, keepdims=True)
