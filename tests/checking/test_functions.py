@@ -110,7 +110,17 @@ PAIRS = {
     "protocol": (int, Sized | None, 0, [], 3),
     "float": (int, float, 0, 1, "1"),
     "literal": (int, L["sum", "mean"], 0, "sum", "max"),
-    "plain list": (int, list[str], 0, ["a"], [1]),
+    "plain list": (int, list[str], 0, ["a"], ["a"] * 999 + [1]),
+    "plain dict": (int, dict[str, float], 0, {"a": 1}, {"a": 1.0, "b": "2"}),
+    "plain union": (int, int | L["same"], 0, "same", "valid"),
+    "lazy sequence": (int, Sequence[int], 0, range(10**15), 3),
+    "norm's dtype": (
+        Tensor[F],
+        nn.LayerNorm[N, F],
+        z(2),
+        nn.LayerNorm(2, bias=False),
+        nn.LayerNorm(2, dtype=tt.float64),
+    ),
 }
 
 
@@ -176,6 +186,8 @@ def test_every_kind_of_parameter():
             wrapped(z(2), *args, **kwargs)
     with pytest.raises(TypeError, match="missing 1 required"):
         wrapped()
+    with pytest.raises(TypeError, match=r"function\(\), too many"):
+        taking(Vector, Vector)(z(2), z(3), z(4))
 
 
 def test_recursion_shares_no_bindings():
@@ -211,6 +223,9 @@ def test_threads_share_no_bindings():
         (Tensor[float32, N], "is not a shape"),
         (Tensor[float32, Shape[*Ts, *Ts]], "only one part"),
         (list[Tensor[float]], "float is not a dtype"),
+        (Tensor[bool], "builtins.bool is not a dtype"),
+        (Tensor[float32, Shape[L[-1]]], "is not a size"),
+        ("Tensor[float32, [2, 3]]", "takes a dtype and a shape"),
         ("two words", "invalid syntax"),
         (3, "does not support 3"),
     ],

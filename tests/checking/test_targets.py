@@ -7,7 +7,7 @@ import inspect
 import sys
 from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple, NewType, Self, TypeVar
 
@@ -93,6 +93,35 @@ def test_fields_are_checked_together():
     assert Row(TWO, TWO).x is TWO
     with pytest.raises(BadArgument):
         Row(TWO, THREE)
+
+
+@pytest.mark.parametrize("slots", [False, True])
+def test_checked_may_stand_below_dataclass(slots):
+    @dataclass(slots=slots)
+    @tt.checked
+    class Pair:
+        x: Vector[N]
+        y: Vector[N]
+        length: InitVar[int]
+
+        def __post_init__(self, length):
+            self.y = self.y[:length]
+
+    assert Pair(TWO, THREE, 2).y.shape == (2,)
+    with pytest.raises(BadArgument, match='"y" has shape'):
+        Pair(TWO, THREE, 3)
+
+
+def test_a_class_that_never_becomes_a_dataclass_keeps_its_own_hook():
+    @tt.checked
+    class Plain:
+        x: Vector[N]
+
+        def __post_init__(self):
+            self.x = TWO
+
+    (plain := Plain()).__post_init__()
+    assert plain.x is TWO
 
 
 def test_a_generic_record_binds_its_sizes():

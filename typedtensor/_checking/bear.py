@@ -12,7 +12,6 @@ from beartype.roar import (
     BeartypeException,
 )
 
-# An int passes for a float, as it does for mypy.
 _CONF: Final = BeartypeConf(is_pep484_tower=True)
 
 

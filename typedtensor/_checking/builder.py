@@ -1,4 +1,4 @@
-"""Turning annotations into checks. What holds no tensor and no size is left to beartype."""
+"""Turning annotations into checks. What is no class, container, tensor or size is beartype's."""
 
 import collections
 import dataclasses
@@ -39,7 +39,8 @@ _MAPPINGS: Final = (
 )
 # No file is an instance of these, so beartype tests them by their methods.
 _STREAMS: Final = (typing.IO, typing.TextIO, typing.BinaryIO)
-_PLAIN: Final = (checks.Instance, checks.Bearable)
+# An int passes for a float, as it does for mypy.
+_NUMBERS: Final = {float: (float, int), complex: (complex, float, int)}
 
 # Equal claims are one object, so that functions with like signatures share remembered steps.
 _claim = lru_cache(maxsize=4096)(Claim)
@@ -84,10 +85,12 @@ class Builder:
             return self._class_of(hint, source)
         if origin is tuple and hint is not typing.Tuple:  # noqa: UP006
             return self._tuple(hint, source)
-        if origin in forms.UNIONS and Any in arguments:
-            return self._leaf(Any, source)
-        if arguments and (origin in (*forms.UNIONS, typing.Annotated) or _is_container(hint)):
-            return self._composite(hint, source)
+        if origin in forms.UNIONS:
+            return self._union(hint, source)
+        if origin is typing.Annotated:
+            return self._annotated(hint, source)
+        if arguments and _is_container(hint):
+            return self._container(hint, source)
         if isinstance(cls := origin or hint, type) and _declares_fields(cls, arguments):
             return self._record(hint, cls, source)
         return self._leaf(hint, source)
@@ -99,7 +102,7 @@ class Builder:
             inner = self.check(hint, source)
         finally:
             self._depth -= 1
-        if isinstance(inner, _PLAIN) or not any(isinstance(name, NewType) for name in self.names):
+        if checks.is_plain(inner) or not any(isinstance(name, NewType) for name in self.names):
             return inner
         return checks.Item(hint, source, inner, self._depth + 1)
 
@@ -162,59 +165,47 @@ class Builder:
 
     def _tuple(self, hint: Any, source: str) -> Check:
         arguments = get_args(hint)
-        check: Check
         if arguments[-1:] == (...,):
-            parts = [self.item(arguments[0], source)]
-            check = checks.Items(hint, source, tuple, parts[0])
-        else:
-            inner = [forms.unpacked(argument) for argument in arguments]
-            middle = next((i for i, part in enumerate(inner) if part is not None), len(inner))
-            first = [self.check(argument, source) for argument in arguments[:middle]]
-            last = [self.check(argument, source) for argument in arguments[middle + 1 :]]
-            rest = [self._rest(part, source) for part in inner[middle : middle + 1]]
-            parts = [*first, *rest, *last]
-            check = checks.Tuple(hint, source, first, rest[0] if rest else None, last)
-            if rest:
-                return check
-        return self._unless_plain(check, parts)
+            return checks.Items(hint, source, tuple, self.item(arguments[0], source))
+        inner = [forms.unpacked(argument) for argument in arguments]
+        middle = next((i for i, part in enumerate(inner) if part is not None), len(inner))
+        first = [self.check(argument, source) for argument in arguments[:middle]]
+        last = [self.check(argument, source) for argument in arguments[middle + 1 :]]
+        rest = self._rest(inner[middle], source) if middle < len(inner) else None
+        return checks.Tuple(hint, source, first, rest, last)
 
     def _rest(self, hint: Any, source: str) -> Check:
         if not isinstance(hint, TypeVarTuple):
             return self.check(hint, source)
         return self._shape(hint, source) if hint in self.names else self.check(tuple, source)
 
-    def _composite(self, hint: Any, source: str) -> Check:
-        origin: Any = get_origin(hint)
-        arguments = get_args(hint)
-        check: Check
-        if origin in forms.UNIONS:
-            parts = [self.check(arm, source) for arm in arguments if arm is not NoneType]
-            check = checks.OneOf(hint, source, parts, NoneType in arguments)
-        elif origin is typing.Annotated:
-            parts = [self.check(arguments[0], source)]
-            validators = self._leaf(typing.Annotated[object, *arguments[1:]], source)
-            validators.hint = hint
-            check = checks.AllOf(hint, source, [*parts, validators])
-        else:
-            parts = [self.item(argument, source) for argument in arguments]
-            kind = checks.Entries if issubclass(origin, abc.Mapping) else checks.Items
-            if kind is checks.Entries and len(parts) == 1:  # ModuleDict[M]
-                parts.insert(0, self._leaf(Any, source))
-            check = kind(hint, source, origin, *parts)
-        return self._unless_plain(check, parts)
+    def _union(self, hint: Any, source: str) -> Check:
+        arms = get_args(hint)
+        if Any in arms:
+            return self._leaf(Any, source)
+        parts = [self.check(arm, source) for arm in arms if arm is not NoneType]
+        return checks.OneOf(hint, source, parts, NoneType in arms)
 
-    def _unless_plain(self, check: Check, parts: list[Check]) -> Check:
-        """beartype samples a container, which is enough for a large one that holds no tensor."""
-        if all(isinstance(part, _PLAIN) for part in parts):
-            try:
-                return self._leaf(check.hint, check.source)
-            except TypeError:
-                pass  # It refuses some spellings, such as forward references, that the parts read.
-        return check
+    def _annotated(self, hint: Any, source: str) -> Check:
+        base, *notes = get_args(hint)
+        check = self.check(base, source)
+        validators = self._leaf(typing.Annotated[object, *notes], source)
+        validators.hint = hint
+        return checks.AllOf(hint, source, [check, validators])
+
+    def _container(self, hint: Any, source: str) -> Check:
+        cls: Any = get_origin(hint)
+        parts = [self.item(argument, source) for argument in get_args(hint)]
+        if not issubclass(cls, abc.Mapping):
+            return checks.Items(hint, source, cls, *parts)
+        if len(parts) == 1:  # ModuleDict[M]
+            parts.insert(0, self._leaf(Any, source))
+        return checks.Entries(hint, source, cls, *parts)
 
     def _record(self, hint: Any, cls: type, source: str) -> Check:
         """A class whose declared attributes carry its type arguments, as a layer's weights do."""
         instance = self._leaf(cls, source)
+        instance.hint = hint
         if cls in self._open:
             return instance
         self._open[cls] = checks.AllOf(hint, source, [])
@@ -226,7 +217,7 @@ class Builder:
         telling = {
             name: check
             for name, check in fields.items()
-            if not isinstance(check, _PLAIN) or get_origin(check.hint) is typing.Literal
+            if not checks.is_plain(check) or get_origin(check.hint) is typing.Literal
         }
         if not telling:
             return instance
@@ -253,8 +244,8 @@ class Builder:
             return checks.Instance(hint, source, dict)
         if origin in (abc.Callable, abc.Iterator, abc.Generator, abc.AsyncIterator):
             return checks.Instance(hint, source, origin)
-        if type(hint) is type and hint not in (float, complex, *_STREAMS):
-            return checks.Instance(hint, source, hint)
+        if type(hint) is type and hint not in _STREAMS:
+            return checks.Instance(hint, source, _NUMBERS.get(hint, hint))
         from typedtensor._checking import bear
 
         return checks.Bearable(hint, source, bear.tester(hint))

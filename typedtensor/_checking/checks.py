@@ -6,8 +6,11 @@ with a sentence that begins with its `source`.
 
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, MappingView, Sequence, Set
+from collections import ChainMap, deque
+from collections.abc import Callable, Iterable, Mapping, MappingView
 from dataclasses import dataclass
+from itertools import repeat
+from types import MappingProxyType
 from typing import Any, Final
 
 from typedtensor._dtypes import ALL
@@ -23,6 +26,10 @@ class WrongType(TypeError):
 
 
 MISMATCHES: Final = (ShapeError, DTypeError, WrongType)
+
+# Any other container might be used up, never end, or read its items from a disk.
+_STORED_ITEMS: Final = (list, tuple, set, frozenset, deque, MappingView)
+_STORED_ENTRIES: Final = (dict, ChainMap, MappingProxyType)
 
 
 class _Description(reprlib.Repr):
@@ -68,7 +75,7 @@ class Check(ABC):
 class Instance(Check):
     """An instance of a class, with no tensor or size to look for in it."""
 
-    cls: type
+    cls: type | tuple[type, ...]
 
     def apply(self, value: Any, state: State) -> State:
         if isinstance(value, self.cls):
@@ -155,6 +162,8 @@ class OneOf(Check):
             # Wording a refusal takes far longer than this test.
             if isinstance(arm, _OF_A_CLASS) and not isinstance(value, arm.cls):
                 continue
+            if isinstance(arm, Predicate) and not arm.accepts(value):
+                continue
             try:
                 fits.append(arm.apply(value, state))
             except MISMATCHES as error:
@@ -196,9 +205,8 @@ class Items(Check):
     def apply(self, value: Any, state: State) -> State:
         if not isinstance(value, self.cls):
             raise self.wrong_type(value)
-        # Any other iterable might be used up, or never end.
-        if isinstance(value, Sequence | Set | MappingView):
-            items: Any = value
+        items: Any = value
+        if isinstance(value, _STORED_ITEMS) and not _pass_by_class(self.item, items):
             for index, item in enumerate(items):
                 state = self.apply_inside("[{}]", index, self.item, item, state)
         return state
@@ -213,6 +221,10 @@ class Entries(Check):
     def apply(self, value: Any, state: State) -> State:
         if not isinstance(value, self.cls):
             raise self.wrong_type(value)
+        if not isinstance(value, _STORED_ENTRIES) or (
+            _pass_by_class(self.key, value) and _pass_by_class(self.item, value.values())
+        ):
+            return state
         for key, item in value.items():
             state = self.apply_inside("'s key", key, self.key, key, state)
             state = self.apply_inside("[{!r}]", key, self.item, item, state)
@@ -278,3 +290,22 @@ class Keys(Check):
 
 
 _OF_A_CLASS: Final = (Instance, Array, Items, Entries)
+
+
+def is_plain(check: Check) -> bool:
+    """Whether a check has nothing to do with tensors or sizes."""
+    match check:
+        case Items(item=item):
+            return is_plain(item)
+        case Entries(key=key, item=item):
+            return is_plain(key) and is_plain(item)
+        case Tuple(first=parts, rest=None) | OneOf(arms=parts):
+            return all(map(is_plain, parts))
+        case AllOf(parts=[base, Bearable()]):
+            return is_plain(base)
+    return isinstance(check, Instance | Bearable)
+
+
+def _pass_by_class(check: Check, values: Iterable[object]) -> bool:
+    """A quick way through a long list of numbers or strings."""
+    return isinstance(check, Instance) and all(map(isinstance, values, repeat(check.cls)))

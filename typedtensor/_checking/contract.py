@@ -19,7 +19,7 @@ from typing import (
 )
 
 from typedtensor._checking.builder import Builder
-from typedtensor._checking.checks import MISMATCHES, Check, Instance, SizeValue, describe
+from typedtensor._checking.checks import MISMATCHES, Check, SizeValue, describe, is_plain
 from typedtensor._checking.scopes import Scope
 from typedtensor._hints import forms
 from typedtensor._hints.states import START, Claim, State
@@ -155,7 +155,10 @@ class Contract:
             warnings.warn(message, stacklevel=1)
 
     def _bind(self, args: Args, kwargs: Kwargs, with_defaults: bool = False) -> Kwargs:
-        bound = self.signature.bind_partial(*args, **kwargs)
+        try:
+            bound = self.signature.bind_partial(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"In {self.name}(), {error}") from None
         if with_defaults:
             bound.apply_defaults()
         return bound.arguments
@@ -182,7 +185,7 @@ class Contract:
         lines += [
             f"  {name}: expected {forms.show_hint(check.hint)}, got {describe(value)}"
             for name, check, value in rows
-            if not isinstance(check, Instance)
+            if not is_plain(check)
         ]
         if bound := str(state):
             lines.append(f"  where {bound}")

@@ -30,7 +30,7 @@ def checked(target: T, /) -> T:
     ----------
     target
         A function, method, coroutine or generator, or a class, whose methods and properties are
-        then checked. On a dataclass, write it above `@dataclass`.
+        then checked, and whose fields too if it is a dataclass.
 
     Raises
     ------
@@ -107,33 +107,46 @@ def _decorate_class(cls: type, lenient: bool) -> type:
             _decorate(member, None, lenient)
         elif inspect.isfunction(member) or isinstance(member, _DESCRIPTORS):
             setattr(cls, name, _decorate(member, cls, lenient))
-    if "__dataclass_fields__" in vars(cls) and _MARK not in vars(cls):
-        _check_fields_after_init(cls, lenient)
+    if _MARK in vars(cls):
+        return cls
+    if "__dataclass_fields__" in vars(cls):
+        _check_fields_after("__init__", cls, lenient)
+    elif type(cls) is type and inspect.get_annotations(cls) and "__init__" not in vars(cls):
+        # `@dataclass` may be yet to come, and its `__init__` will then call this.
+        _check_fields_after("__post_init__", cls, lenient)
     return cls
 
 
-def _check_fields_after_init(cls: Any, lenient: bool) -> None:
+def _check_fields_after(method: str, cls: type, lenient: bool) -> None:
     """Check a dataclass's fields as they end up: defaults and `__post_init__`'s work included."""
-    fields = dataclasses.fields(cls)
-    initialize = cls.__init__
+    scope = Scope(cls)
+    initialize = getattr(cls, method, lambda self, *variables: None)
 
-    def take_fields(**values: object) -> None:
-        """Stands for a function with one parameter for each field."""
+    @functools.cache
+    def contract_for(fields: tuple[dataclasses.Field[Any], ...]) -> _GetContract:
+        def take_fields(**values: object) -> None:
+            """Stands for a function with one parameter for each field."""
 
-    kind = inspect.Parameter.KEYWORD_ONLY
-    parameters = [inspect.Parameter(field.name, kind, annotation=field.type) for field in fields]
-    vars(take_fields)["__signature__"] = inspect.Signature(parameters)
-    take_fields.__qualname__, take_fields.__module__ = cls.__qualname__, cls.__module__
-    contract = _contract_when_ready(take_fields, Scope(cls), lenient)
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters = [inspect.Parameter(item.name, kind, annotation=item.type) for item in fields]
+        vars(take_fields)["__signature__"] = inspect.Signature(parameters)
+        take_fields.__qualname__ = cls.__qualname__
+        return _contract_when_ready(take_fields, scope, lenient)
 
     @functools.wraps(initialize)
-    def initialize_and_check(self: object, /, *args: object, **kwargs: object) -> None:
+    def initialize_and_check(self: Any, /, *args: object, **kwargs: object) -> None:
         __tracebackhide__ = True
         initialize(self, *args, **kwargs)
-        names = (field.name for field in fields if hasattr(self, field.name))
-        contract().check_arguments((), {name: getattr(self, name) for name in names})
+        if not dataclasses.is_dataclass(self):
+            return
+        # With `slots=True`, a later `@dataclass` makes a new class.
+        fields = dataclasses.fields(cls if "__dataclass_fields__" in vars(cls) else self)
+        values = {
+            item.name: getattr(self, item.name) for item in fields if hasattr(self, item.name)
+        }
+        contract_for(fields)().check_arguments((), values)
 
-    cls.__init__ = initialize_and_check
+    setattr(cls, method, initialize_and_check)
     setattr(cls, _MARK, True)
 
 

@@ -74,7 +74,10 @@ class TensorHint(GenericAlias):
 
 def tensor_hint(cls: type, arguments: object) -> Any:
     """The value of `cls[arguments]`, for `Tensor`, `MaskedTensor` and their subclasses."""
-    return _hint(cls, arguments if isinstance(arguments, tuple) else (arguments,))
+    given = arguments if isinstance(arguments, tuple) else (arguments,)
+    if not 1 <= len(given) <= 2 or list in map(type, given):
+        raise TypeError(f"{cls.__name__} takes a dtype and a shape: Tensor[float32, Shape[N, M]]")
+    return _hint(cls, given)
 
 
 def tensor_class(hint: object) -> type | None:
@@ -85,8 +88,6 @@ def tensor_class(hint: object) -> type | None:
 
 @lru_cache(maxsize=4096)
 def _hint(cls: type, arguments: tuple[object, ...]) -> TensorHint:
-    if not 1 <= len(arguments) <= 2:
-        raise TypeError(f"{cls.__name__} takes a dtype and a shape: Tensor[float32, Shape[N, M]]")
     written = ", ".join(map(show_hint, arguments)).replace("tuple[", "Shape[")
     namespace = {"declaration": _Declaration(cls, arguments), "__module__": "typedtensor"}
     return TensorHint(Origin(f"{cls.__name__}[{written}]", (), namespace), arguments)

@@ -54,7 +54,8 @@ class Reader:
         self.names = set() if names is None else names
 
     def tensor(self, dtype: object = Any, shape: object = Any) -> tuple[TensorSpec, ...]:
-        return tuple(TensorSpec(self.dtype(dtype), choice) for choice in self.shapes(shape))
+        declared = self.dtype(dtype)
+        return tuple(TensorSpec(declared, choice) for choice in self.shapes(shape))
 
     def dtype(self, hint: Any) -> DTypeSpec:
         hint = _plain(hint)
@@ -80,7 +81,7 @@ class Reader:
         origin, arguments = get_origin(hint), get_args(hint)
         if hint is Any or hint is int:
             return [SOME if hint is int else UNKNOWN]
-        if origin is Literal and all(type(size) is int for size in arguments):
+        if origin is Literal and all(type(size) is int and size >= 0 for size in arguments):
             return list(arguments)
         if origin in UNIONS:
             return [size for arm in arguments for size in self.sizes(arm)]
@@ -156,4 +157,6 @@ def _named_shape(variable: TypeVar | TypeVarTuple, bound: Shape) -> Shape:
 
 
 def _unreadable(hint: object, kind: str, advice: str) -> TypeError:
-    return TypeError(f"{show_hint(hint)} is not {kind}: write {advice}")
+    # In full, since NumPy's float32 and Python's bool have the names of ours.
+    shown = f"{hint.__module__}.{hint.__name__}" if isinstance(hint, type) else show_hint(hint)
+    return TypeError(f"{shown} is not {kind}: write {advice}")
