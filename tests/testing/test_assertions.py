@@ -118,3 +118,12 @@ def test_nothing_to_check_is_an_error(x):
         gradcheck(tt.argmax, x)
     with pytest.raises(ValueError, match="order"):
         gradcheck(tt.exp, x, order=3)
+
+
+def test_containers_are_compared_item_by_item():
+    state = {"weight": tt.ones(2), "parts": (tt.ones(1), tt.ones(3))}
+    assert_close(state, state)
+    with pytest.raises(AssertionError, match="in item 'parts', in item 1, 3 of 3 values differ"):
+        assert_close(state, state | {"parts": [tt.ones(1), tt.zeros(3)]})
+    with pytest.raises(AssertionError, match=r"items are \['weight', 'parts'\], expected \[\]"):
+        assert_close(state, {})

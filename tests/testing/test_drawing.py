@@ -125,6 +125,37 @@ def test_broadcast_operands_are_drawn_to_fit(
     return x + y
 
 
+class Heads(nn.Module, Generic[N, M]):
+    def __init__(self, width: N, heads: M, depth: int) -> None:
+        self.attend = nn.MultiheadAttention(width, heads)
+        self.blocks = [nn.Linear(width, width) for _ in range(depth)]
+
+    def __call__(self, x: Matrix[K, N]) -> Matrix[K, N]:
+        return self.blocks[0](self.attend(x, x, x)[0])
+
+
+@quick
+@from_annotations(max_size=3)
+def test_modules_are_built_by_their_constructors(
+    x: Matrix[K, N], own: Heads[N, M], chain: nn.Sequential[nn.Linear[N, M], nn.ReLU]
+) -> Matrix[K, M]:
+    return chain(own(x))
+
+
+@quick
+@from_annotations
+def test_layers_get_their_dtype(
+    x: Tensor[F, Shape[N]], norm: nn.LayerNorm[N, F], counts: list[int], plain: nn.Tanh
+) -> Tensor[F, Shape[N]]:
+    return plain(norm(x))
+
+
+def test_a_module_is_tested_by_its_call():
+    with pytest.raises(tt.ShapeError, match="MultiheadAttention needs query"):
+        quick(from_annotations(Heads(2, 1, 1)))()
+    quick(from_annotations(Heads(2, 1, 1), sizes={N: 2}))()
+
+
 class TestMethods:
     @quick
     @from_annotations

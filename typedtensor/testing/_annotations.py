@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, overload
 import hypothesis
 from hypothesis import strategies as st
 
-from typedtensor import MaskedTensor, Tensor
+from typedtensor import MaskedTensor, Tensor, nn
 from typedtensor._checking.builder import Builder
 from typedtensor._checking.checks import describe
 from typedtensor._checking.contract import Contract
@@ -64,7 +64,7 @@ def from_annotations(
     Parameters
     ----------
     function
-        The function to test, or a test with annotated parameters.
+        The function or module to test, or a test with annotated parameters.
     min_size, max_size
         The range of each size that is drawn.
     sizes
@@ -98,6 +98,8 @@ def _make_test(
     elements: Strategies,
     given: Strategies,
 ) -> Test:
+    if isinstance(function, nn.Module):
+        function = function.__call__
     contract = Contract(function, Scope(function))
     parameters = contract.signature.parameters
     if unknown := (elements.keys() | given.keys()) - parameters.keys():

@@ -1,6 +1,7 @@
 """Comparing two tensors' values."""
 
-from typing import Any, Final
+from collections.abc import Mapping
+from typing import Any, Final, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,8 @@ def assert_close(
     ----------
     actual, expected
         Tensors, masked tensors, NumPy arrays, or Python numbers and nested lists of them. Python
-        values have no dtype to compare, and `None` in a list is a missing value.
+        values have no dtype to compare, and `None` in a list is a missing value. Or two dicts,
+        lists or tuples of such, which are compared item by item.
     rtol, atol
         By default those of the coarser dtype: 1.3e-6 and 1e-5 for `float32`, zero for integers.
     equal_nan
@@ -60,6 +62,16 @@ def assert_close(
       at [1]: 2.5, expected 2.0 (off by 0.5)
     """
     __tracebackhide__ = True
+    if (got_items := _items(actual)) is not None and (items := _items(expected)) is not None:
+        if got_items.keys() != items.keys():
+            raise AssertionError(f"the items are {list(got_items)}, expected {list(items)}")
+        options = {"rtol": rtol, "atol": atol, "equal_nan": equal_nan, "check_dtype": check_dtype}
+        for key, item in items.items():
+            try:
+                assert_close(got_items[key], item, **cast(Any, options))
+            except AssertionError as error:
+                raise AssertionError(f"in item {key!r}, {error}") from None
+        return
     got, got_valid, got_dtype = _parts(actual)
     wanted, valid, dtype = _parts(expected)
     if got.shape != wanted.shape:
@@ -95,6 +107,15 @@ def assert_close(
     if count > _SHOWN:
         lines.append(f"  and {count - _SHOWN} more")
     raise AssertionError("\n".join(lines))
+
+
+def _items(value: object) -> Mapping[Any, Any] | None:
+    """The items by key or position, unless the value reads as one tensor."""
+    if isinstance(value, list | tuple) and any(
+        isinstance(item, Tensor | MaskedTensor | np.ndarray) or _items(item) for item in value
+    ):
+        return dict(enumerate(value))
+    return value if isinstance(value, Mapping) else None
 
 
 def _parts(value: Any) -> tuple[NDArray[Any], NDArray[np.bool_], str | None]:

@@ -4,16 +4,20 @@ import enum
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, get_origin
+from typing import Any, Final, Generic, get_args, get_origin
 
-from hypothesis import assume
+from hypothesis import assume, reject
 from hypothesis import strategies as st
+from typing_extensions import is_protocol
 
 import typedtensor as tt
 from typedtensor import DType, MaskedTensor, Tensor, nn
 from typedtensor._checking import checks
+from typedtensor._checking.builder import Builder
 from typedtensor._checking.checks import Check
+from typedtensor._checking.scopes import Scope
 from typedtensor._dtypes import BY_NAME
+from typedtensor._hints import forms
 from typedtensor._hints.reading import Name
 from typedtensor._hints.states import Stretchy
 from typedtensor._rules import shapes, sizes
@@ -24,6 +28,7 @@ from typedtensor.testing import strategies
 
 _MAX_ITEMS: Final = 3
 _MAX_SEGMENT: Final = 3
+_COLLECTING: Final = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _SCALARS: Final[dict[object, st.SearchStrategy[Any]]] = {
     int: st.integers(-10, 10),
     float: st.floats(-10, 10),
@@ -57,6 +62,8 @@ class Drawer:
 
     def value(self, check: Check) -> Any:
         match check:
+            case checks.Items() | checks.Entries() | checks.AllOf() if checks.is_plain(check):
+                pass  # Hypothesis knows more kinds of these, and reads `Annotated`.
             case checks.Array(cls=cls, claim=claim) if issubclass(cls, Tensor | MaskedTensor):
                 spec = self._one_of(claim.specs)
                 return self._tensor(cls, self._dtype(spec.dtype), self._shape(spec.shape))
@@ -90,8 +97,10 @@ class Drawer:
                 return (*map(self.value, first), *middle, *map(self.value, last))
             case checks.Keys(fields=fields):
                 return {name: self.value(part) for name, part in fields.items()}
-            case checks.Attributes():
-                return self._construct(check)
+            case checks.Attributes(fields=fields):
+                return self._construct(check.hint, fields)
+            case checks.Instance() | checks.Bearable() if _is_constructed(check.hint):
+                return self._construct(check.hint, {})
         return self.draw(
             _SCALARS[check.hint] if check.hint in _SCALARS else st.from_type(check.hint)
         )
@@ -117,30 +126,41 @@ class Drawer:
         tensor = self.draw(kind(dtype, shape, elements=self.elements))
         return tensor if isinstance(tensor, cls) else cls(tensor)
 
-    def _construct(self, check: checks.Attributes) -> object:
-        """Call a class with those of its attributes that its constructor takes."""
-        cls = check.instance.hint
-        taken = inspect.signature(cls).parameters
-        arguments = {name: self.value(part) for name, part in check.fields.items() if name in taken}
-        missing = [name for name in taken if taken[name].default is inspect.Parameter.empty]
-        if missing := [name for name in missing if name not in arguments]:
-            raise TypeError(f"cannot draw {missing[0]} of {cls.__name__}: pass a strategy for it")
+    def _construct(self, hint: Any, fields: Mapping[str, Check]) -> object:
+        """Call a class with arguments that give it the hint's type."""
+        cls = get_origin(hint) or hint
+        if cls is nn.Sequential:
+            return cls(*self.value(fields["_layers"]) if fields else ())
         if not issubclass(cls, nn.Module):
-            return cls(**arguments)
-        assume(
-            all(
-                arguments[name] or get_origin(check.fields[name].hint) is Literal
-                for name in arguments
-            )
-        )
-        layer = cls(**arguments)
-        if isinstance(weight := check.fields.get("weight"), checks.Array):
-            layer.to(self._dtype(weight.claim.specs[0].dtype))
+            checked = _constructor_checks(hint, fields)
+            return cls(**{name: self.value(check) for name, check in checked.items()})
+        # A layer's attribute `bias` is a weight, but its argument of that name is a switch.
+        settings = _constructor_checks(hint, {k: v for k, v in fields.items() if k != "bias"})
+        arguments = {name: self._setting(check) for name, check in settings.items()}
+        try:
+            layer = cls(**arguments)
+        except ValueError:
+            reject()  # such as a width that the heads do not divide
+        for part in fields.values():
+            weight = part.arms[0] if isinstance(part, checks.OneOf) else part
+            if isinstance(weight, checks.Array) and weight.cls is nn.Parameter:
+                layer.to(self._dtype(weight.claim.specs[0].dtype))
+                break
         # Random weights would make an example pass or fail by chance.
         with tt.no_grad():
             for parameter in layer.parameters():
                 parameter[...] = self._tensor(Tensor, parameter.dtype, parameter.shape)
         return layer
+
+    def _setting(self, check: Check) -> object:
+        """An argument of a module's constructor. Its sizes and counts are at least 1."""
+        if check.hint in (int, Any):
+            return self.draw(st.integers(1, _MAX_ITEMS))
+        least, self.min_size = self.min_size, max(self.min_size, min(self.max_size, 1))
+        value = self.value(check)
+        self.min_size = least
+        assume(value or not isinstance(check, checks.SizeValue))
+        return value
 
     def _dtype(self, declared: DTypeSpec) -> type[DType]:
         if isinstance(declared, OpenDType) and declared in self.dtypes:
@@ -157,7 +177,7 @@ class Drawer:
                 try:
                     axes += shapes.broadcast(*map(self._shape, axis.shapes))
                 except tt.ShapeError:
-                    assume(False)
+                    reject()
             elif isinstance(axis, Variadic):
                 axes += self._segment(axis)
             else:
@@ -208,6 +228,33 @@ class Drawer:
             size = min(other for other in unused if other >= size)
         self._used.add(size)
         return size
+
+
+def _is_constructed(hint: Any) -> bool:
+    """Whether it is a module or a generic class, whose sizes `from_type` would draw apart."""
+    cls = get_origin(hint) or hint
+    if not isinstance(cls, type) or inspect.isabstract(cls) or is_protocol(cls):
+        return False
+    return issubclass(cls, nn.Module) or (cls is not hint and Generic in cls.__mro__)
+
+
+def _constructor_checks(hint: Any, fields: Mapping[str, Check]) -> dict[str, Check]:
+    """A check for each argument that is also a declared attribute, or that has no default."""
+    cls = get_origin(hint) or hint
+    scope = Scope(cls)
+    pairs = forms.pair_up(getattr(cls, "__parameters__", ()), get_args(hint))
+    builder = Builder(scope)
+    builder.names.update(get_args(hint))
+    found = {}
+    for name, parameter in inspect.signature(cls).parameters.items():
+        if name in fields:
+            found[name] = fields[name]
+        elif parameter.default is parameter.empty and parameter.kind not in _COLLECTING:
+            if parameter.annotation is parameter.empty:
+                raise TypeError(f"cannot draw {name} of {cls.__name__}: pass a strategy for it")
+            annotation = forms.substitute(scope.evaluate(parameter.annotation), pairs)
+            found[name] = builder.check(annotation, name)
+    return found
 
 
 def _operands(axis: Broadcast) -> Iterable[Variadic]:

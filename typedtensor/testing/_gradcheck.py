@@ -69,7 +69,9 @@ def gradcheck(
     floating = {place: value for place, value in enumerate(inputs) if _is_floating(value)}
     varied = [place for place in floating if floating[place].requires_grad] or list(floating)
     if not varied:
-        raise ValueError("gradcheck needs a floating tensor among the inputs")
+        raise ValueError(
+            "gradcheck needs a floating tensor among the inputs, each its own argument"
+        )
     wide = {place: value.numpy().astype(np.float64) for place, value in floating.items()}
 
     def call(leaves: _Tensors) -> _Tensors:
