@@ -47,8 +47,45 @@ def test_a_generator_of_its_own_decides_the_order():
         ((tt.tensor(1.0),), 2, tt.ShapeError, "same first axis"),
         ((np.ones(3),), 2, TypeError, "not a ndarray"),
         ((tt.ones(3),), 0, ValueError, "batch_size >= 1"),
+        ((tt.ones(3),), 2.0, ValueError, "whole batch_size"),
     ],
 )
 def test_bad_arguments_are_refused_before_the_first_pass(tensors, batch_size, error, message):
     with pytest.raises(error, match=message):
         batches(*tensors, batch_size=batch_size)
+
+
+def passes(cut, count):
+    return [[batch.tolist() for batch in cut] for _ in range(count)]
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("kind", [np.random.PCG64, np.random.MT19937])
+@pytest.mark.parametrize("done", [1, 3])
+def test_a_loaded_pass_goes_on_where_it_was_saved(tmp_path, shuffle, kind, done):
+    first, second = (
+        batches(tt.arange(5), batch_size=2, shuffle=shuffle, rng=np.random.Generator(kind(seed)))
+        for seed in (0, 1)
+    )
+    loop = iter(first)
+    for _ in range(done):
+        next(loop)
+    tt.save_checkpoint(tmp_path / "run", batches=first)
+    tt.load_checkpoint(tmp_path / "run", batches=second)
+    assert second.state_dict()["pass"]["done"] == done
+    assert passes(second, 3) == passes(loop, 1) + passes(first, 2)
+
+
+def test_a_loop_that_was_left_is_not_resumed():
+    cut = batches(tt.arange(4), batch_size=2)
+    for _ in cut:
+        cut.load_state_dict(cut.state_dict())
+    next(iter(cut))
+    cut.load_state_dict(cut.state_dict())
+    assert passes(cut, 1) == [[[0, 1], [2, 3]]]
+
+
+def test_the_state_of_other_batches_is_refused():
+    state = batches(tt.arange(4), batch_size=2).state_dict()
+    with pytest.raises(ValueError, match=r"'batch_size': 2.*not.*'batch_size': 3"):
+        batches(tt.arange(4), batch_size=3).load_state_dict(state)

@@ -66,13 +66,19 @@ def test_a_dtype_that_we_lack_is_named(path):
 
 
 @pytest.mark.parametrize(
-    "spoil",
-    [lambda whole: b"", lambda whole: whole[:20], lambda whole: whole[:-1], pickle.dumps],
+    ("spoil", "cause"),
+    [
+        (lambda whole: b"", "cut short"),
+        (lambda whole: whole[:20], "cut short"),
+        (lambda whole: whole[:-1], "cut short"),
+        (pickle.dumps, "no safetensors file but a zip or a pickle"),
+        (lambda whole: b"<!DOCTYPE html>", "no safetensors file, as it begins with .*DOCTYPE"),
+    ],
 )
-def test_a_truncated_or_foreign_file_is_named(path, spoil):
+def test_a_truncated_or_foreign_file_is_named(path, spoil, cause):
     tt.save({"x": tt.ones(8)}, path)
     path.write_bytes(spoil(path.read_bytes()))
-    with pytest.raises(ValueError, match=r"weights\.safetensors is cut short, or is no .*: \w"):
+    with pytest.raises(ValueError, match=rf"weights\.safetensors is {cause}.*: \w"):
         tt.load(path)
 
 

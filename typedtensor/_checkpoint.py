@@ -8,6 +8,8 @@ from typing import Any, Final, Protocol, TypeAlias
 
 import numpy as np
 
+from typedtensor._dtypes import NAME
+from typedtensor._engine.traced import wrap
 from typedtensor._io import FilePath, read, write
 from typedtensor._ops.random import get_rng_state, set_rng_state
 from typedtensor._tensor import Tensor
@@ -36,10 +38,10 @@ def save_checkpoint(
     Parameters
     ----------
     extra
-        Values for `load_checkpoint` to return, such as the epoch: tensors, numbers, strings,
-        None, and lists, tuples and dicts of them.
+        Values for `load_checkpoint` to return, such as the epoch: tensors, arrays, numbers,
+        strings, None, and lists, tuples and dicts of them.
     **parts
-        Modules, optimizers and schedules, under any names: `model=model, optimizer=optimizer`.
+        Modules, optimizers, schedules and batches, under any names: `model=model, adam=optimizer`.
     """
     _check_parts("save_checkpoint", parts)
     tensors: _Tensors = {"@random": get_rng_state()}
@@ -106,7 +108,7 @@ def _read_checkpoint(path: FilePath) -> tuple[dict[str, Any], dict[str, Any], Te
         contents = json.loads(metadata["contents"])
         states = {name: _decode(state, tensors) for name, state in contents["parts"].items()}
         return states, _decode(contents["extra"], tensors), tensors["@random"]
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"the checkpoint {path} is damaged: {error!r}") from None
 
 
@@ -117,6 +119,8 @@ def _encode(value: object, name: str, tensors: _Tensors) -> object:
             if tensors.setdefault(name, value) is not value:
                 raise ValueError(f"save_checkpoint got two tensors for the name {name!r}")
             return {"tensor": name}
+        case np.ndarray() if value.dtype in NAME:
+            return {"array": _encode(wrap(value), name, tensors)}
         case Mapping():
             # As pairs, because a JSON object would turn an optimizer's int keys into strings.
             pairs = [
@@ -138,6 +142,8 @@ def _decode(value: object, tensors: _Tensors) -> Any:
     match value:
         case {"tensor": name}:
             return tensors[name]
+        case {"array": tensor}:
+            return _decode(tensor, tensors)._data
         case {"dict": pairs}:
             return dict(_decode(pairs, tensors))
         case {"tuple": items}:

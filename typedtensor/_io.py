@@ -75,7 +75,8 @@ def read(path: FilePath) -> tuple[dict[str, Tensor[Any, Any]], dict[str, str]]:
     import safetensors
 
     # Python's errors for a folder or a forbidden file name the cause; safetensors' don't.
-    open(path, "rb").close()
+    with open(path, "rb") as raw:
+        start = raw.read(32)
     try:
         with safetensors.safe_open(path, framework="np") as file:
             names = file.keys()
@@ -84,7 +85,16 @@ def read(path: FilePath) -> tuple[dict[str, Tensor[Any, Any]], dict[str, str]]:
                     raise ValueError(f"{path} holds {name!r} as {dtype}, which typedtensor lacks")
             return {name: wrap(file.get_tensor(name)) for name in names}, file.metadata() or {}
     except safetensors.SafetensorError as error:
-        raise ValueError(f"{path} is cut short, or is no safetensors file: {error}") from None
+        raise ValueError(f"{path} {_diagnose(start)}: {error}") from None
+
+
+def _diagnose(start: bytes) -> str:
+    """What is wrong with a file that begins so, and that safetensors refused."""
+    if len(start) <= 8 or start[8:9] == b"{":  # the header's length, and then its JSON
+        return "is cut short or damaged"
+    if start.startswith((b"PK\x03\x04", b"\x80")):
+        return "is no safetensors file but a zip or a pickle, as torch.save and np.savez write"
+    return f"is no safetensors file, as it begins with {start!r}"
 
 
 def _replace(path: FilePath, content: bytes) -> None:

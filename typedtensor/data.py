@@ -1,15 +1,27 @@
 """Minibatches of tensors that are held in memory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Generic, NewType, TypeVar, TypeVarTuple, overload
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    NewType,
+    SupportsIndex,
+    TypeVar,
+    TypeVarTuple,
+    overload,
+)
 
 from typedtensor._dtypes import DType
 from typedtensor._errors import ShapeError
 from typedtensor._ops.random import randperm
 from typedtensor._tensor import Tensor
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 __all__ = ["Batch", "Batches", "batches"]
 
@@ -26,25 +38,78 @@ Axes2 = TypeVarTuple("Axes2")
 Axes3 = TypeVarTuple("Axes3")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False)
+class _Pass:
+    order: Tensor[Any, Any] | None
+    done: int = 0
+
+
+@dataclass(eq=False, repr=False)
 class Batches(Generic[ItemT_co]):
-    """What `batches` returns. It has a `len`, and each loop over it is one pass over the data."""
+    """What `batches` returns. It has a `len`, and each loop over it is one pass over the data.
+
+    As a part of a checkpoint, it lets a run resume in the middle of a pass.
+    """
 
     _tensors: tuple[Tensor[Any, Any], ...]
     _starts: range
     _shuffle: bool
-    _rng: np.random.Generator | None
+    _rng: Generator | None
+    # The loops under way, and a loaded pass that the next loop will finish.
+    _running: list[_Pass] = field(default_factory=list)
+    _loaded: _Pass | None = None
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def __iter__(self) -> Iterator[ItemT_co]:
-        order = randperm(len(self._tensors[0]), rng=self._rng) if self._shuffle else None
-        for start in self._starts:
-            span = slice(start, start + self._starts.step)
-            rows = span if order is None else order[span]
-            batch: Any = tuple(tensor[rows] for tensor in self._tensors)
-            yield batch if len(batch) > 1 else batch[0]
+        current = self._loaded or _Pass(
+            randperm(len(self._tensors[0]), rng=self._rng) if self._shuffle else None
+        )
+        self._loaded = None
+        self._running.append(current)
+        try:
+            for start in self._starts[current.done :]:
+                span = slice(start, start + self._starts.step)
+                rows = span if current.order is None else current.order[span]
+                batch: Any = tuple(tensor[rows] for tensor in self._tensors)
+                current.done += 1
+                yield batch if len(batch) > 1 else batch[0]
+                self._loaded = None  # A loop that goes on overtakes what was loaded meanwhile.
+        finally:
+            self._running.remove(current)
+
+    def state_dict(self) -> dict[str, Any]:
+        """How far the loop under way has come, if there is one, and the state of `rng`."""
+        current = self._loaded or (self._running[-1] if self._running else None)
+        return {
+            "layout": self._layout(),
+            "pass": current and {"order": current.order, "done": current.done},
+            "rng": self._rng and dict(self._rng.bit_generator.state),
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Make the next loop give the rest of the saved pass, or a new pass if none was under way.
+
+        Raises
+        ------
+        ValueError
+            If the state is from batches of other data or settings. Nothing is changed then.
+        """
+        if (theirs := state_dict.get("layout")) != (ours := self._layout()):
+            raise ValueError(f"batches cannot load this state: it is for {theirs}, not {ours}")
+        if self._rng:
+            self._rng.bit_generator.state = state_dict["rng"]
+        self._loaded = state_dict["pass"] and _Pass(**state_dict["pass"])
+
+    def _layout(self) -> dict[str, object]:
+        return {
+            "rows": len(self._tensors[0]),
+            "batch_size": self._starts.step,
+            "batches": len(self),
+            "shuffle": bool(self._shuffle),
+            "rng": self._rng and type(self._rng.bit_generator).__name__,
+        }
 
 
 @overload
@@ -55,7 +120,7 @@ def batches(
     batch_size: int,
     shuffle: bool = False,
     drop_last: bool = False,
-    rng: np.random.Generator | None = None,
+    rng: Generator | None = None,
 ) -> Batches[Tensor[D1, tuple[Batch, *Axes1]]]: ...
 @overload
 def batches(
@@ -66,7 +131,7 @@ def batches(
     batch_size: int,
     shuffle: bool = False,
     drop_last: bool = False,
-    rng: np.random.Generator | None = None,
+    rng: Generator | None = None,
 ) -> Batches[tuple[Tensor[D1, tuple[Batch, *Axes1]], Tensor[D2, tuple[Batch, *Axes2]]]]: ...
 @overload
 def batches(
@@ -78,7 +143,7 @@ def batches(
     batch_size: int,
     shuffle: bool = False,
     drop_last: bool = False,
-    rng: np.random.Generator | None = None,
+    rng: Generator | None = None,
 ) -> Batches[
     tuple[
         Tensor[D1, tuple[Batch, *Axes1]],
@@ -97,14 +162,14 @@ def batches(
     batch_size: int,
     shuffle: bool = False,
     drop_last: bool = False,
-    rng: np.random.Generator | None = None,
+    rng: Generator | None = None,
 ) -> Batches[tuple[Tensor[Any, Any], ...]]: ...
 def batches(
     *tensors: Tensor[Any, Any],
     batch_size: int,
     shuffle: bool = False,
     drop_last: bool = False,
-    rng: np.random.Generator | None = None,
+    rng: Generator | None = None,
 ) -> Batches[Any]:
     """Cut tensors of one length into minibatches along their first axis.
 
@@ -135,8 +200,8 @@ def batches(
     shapes = [tensor.shape for tensor in tensors]
     if () in shapes or len({shape[0] for shape in shapes}) != 1:
         raise ShapeError(f"batches needs tensors with the same first axis, not the shapes {shapes}")
-    if batch_size < 1:
-        raise ValueError(f"batches needs batch_size >= 1, not {batch_size}")
+    if not isinstance(batch_size, SupportsIndex) or batch_size < 1:
+        raise ValueError(f"batches needs a whole batch_size >= 1, not {batch_size!r}")
     rows = shapes[0][0]
     end = rows - rows % batch_size if drop_last else rows
     return Batches(tensors, range(0, end, batch_size), shuffle, rng)

@@ -6,6 +6,7 @@ import safetensors.torch
 import torch
 
 import typedtensor as tt
+from typedtensor._dtypes import ALL
 
 SHAPES = [(), (5,), (300, 400)]
 
@@ -82,7 +83,7 @@ def test_schedule(make):
     assert list(rates(tt)) == pytest.approx(list(rates(torch)), rel=1e-9, abs=1e-15)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int64", "float16", "bfloat16", "float32", "complex64"])
+@pytest.mark.parametrize("dtype", [dtype.__name__ for dtype in ALL if dtype is not tt.complex128])
 def test_files_cross_both_ways(tmp_path, dtype):
     path = tmp_path / "weights.safetensors"
     original = torch.arange(6).reshape(2, 3).to(getattr(torch, dtype))
