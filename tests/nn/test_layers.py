@@ -79,7 +79,7 @@ def test_a_wrong_input_is_named(name):
     with pytest.raises(tt.DTypeError, match=r"float64.*float32"):
         call(make(), tt.ones(shape, dtype=tt.float64))
     for wrong in (np.ones(shape, np.float32), (tt.ones(shape), None)):
-        with pytest.raises(TypeError, match=f"needs a Tensor, not {type(wrong).__name__}"):
+        with pytest.raises(TypeError, match=f"needs a Tensor.*, not {type(wrong).__name__}"):
             call(make(), wrong)
 
 
@@ -99,7 +99,7 @@ def test_a_wrong_input_is_named(name):
         (lambda: nn.MultiheadAttention(10, 3), "10 into 3 heads"),
         (lambda: nn.GRU(2, 2, 0), "num_layers"),
         (lambda: nn.GRU(2, 3)(tt.ones((4, 5, 2)), tt.ones((5, 3))), r"state of shape \(1, 5, 3\)"),
-        (lambda: nn.GRU(2, 3)(tt.ones((0, 2))), "L at least 1"),
+        (lambda: nn.GRU(2, 3)(tt.ones((0, 2))), "at least one step"),
         (lambda: nn.LSTM(2, 3)(tt.ones((4, 2)), tt.ones((2, 1, 3))), "pair of tensors"),
         (
             lambda: nn.MultiheadAttention(2, 1)(*[tt.ones((3, 2))] * 3, tt.ones(2)),

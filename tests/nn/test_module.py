@@ -109,6 +109,58 @@ def test_sequential_refuses_what_is_not_a_layer(layer):
         nn.Sequential(nn.ReLU(), layer)
 
 
+def test_sequential_runs_named_layers_in_order():
+    widen, narrow = nn.Linear(2, 3, bias=False), nn.Linear(3, 1, bias=False)
+    added = nn.Sequential()
+    added.add_module("widen", widen)
+    added.narrow = narrow
+    x = tt.ones(2)
+    for model in (added, nn.Sequential({"widen": widen, "narrow": narrow})):
+        assert list(model.state_dict()) == ["widen.weight", "narrow.weight"]
+        assert (len(model), model[0], model.narrow) == (2, widen, narrow)
+        assert model(x).tolist() == narrow(widen(x)).tolist()
+    with pytest.raises(TypeError, match="argument squash is a"):
+        nn.Sequential({"squash": tt.tanh})
+
+
+def test_a_forward_that_would_be_ignored_is_an_error():
+    class Dispatching(nn.Module):
+        def __call__(self, x):
+            return self.forward(x)
+
+    def ported(base):
+        return type("Ported", (base,), {"forward": lambda self, x: x + 1})()
+
+    assert ported(Dispatching)(1) == 2
+    for base in (nn.Module, nn.Identity):
+        with pytest.raises(TypeError, match=r"Ported defines forward.*rename it to __call__"):
+            ported(base)(tt.ones(1))
+
+
+def test_gradients_are_dropped_or_zeroed():
+    layer = nn.Linear(2, 1)
+    layer.weight.grad = tt.ones((1, 2))
+    layer.zero_grad(set_to_none=False)
+    assert (layer.weight.grad.tolist(), layer.bias.grad) == ([[0, 0]], None)
+    layer.zero_grad()
+    assert layer.weight.grad is None
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error", "message"),
+    [
+        (lambda: nn.GELU("fast"), ValueError, "GELU needs approximate"),
+        (lambda: nn.MSELoss(reduction="avg"), ValueError, "MSELoss needs reduction"),
+        (lambda: nn.utils.clip_grad_norm_(nn.ReLU(), 1), TypeError, r"parameters\(\), not a ReLU"),
+        (lambda: tt.optim.SGD([tt.ones(1)], lr="1e-3"), ValueError, "lr >= 0, not '1e-3'"),
+        (lambda: tt.optim.lr_scheduler.StepLR(nn.ReLU(), 1), TypeError, "needs an optimizer"),
+    ],
+)
+def test_a_mistake_in_setting_up_is_named_at_once(mistake, error, message):
+    with pytest.raises(error, match=message):
+        mistake()
+
+
 def test_modes_reach_every_module_through_overrides():
     class Frozen(nn.Dropout):
         def train(self, mode=True):

@@ -8,7 +8,8 @@ from typing import Literal
 from typedtensor._ops.signatures import D, FloatT, S
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
-from typedtensor.nn._functional.checks import probability
+from typedtensor.nn._functional.activations import GELU_FORMS
+from typedtensor.nn._functional.checks import choice, probability
 from typedtensor.nn._module import Module
 
 
@@ -63,6 +64,7 @@ class GELU(Module):
     """Apply `functional.gelu`."""
 
     def __init__(self, approximate: Literal["none", "tanh"] = "none") -> None:
+        choice("GELU", "approximate", approximate, GELU_FORMS)
         self.approximate = approximate
 
     def __call__(self, x: Tensor[FloatT, S]) -> Tensor[FloatT, S]:

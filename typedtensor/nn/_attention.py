@@ -14,7 +14,7 @@ from typedtensor._ops.signatures import AnyShape
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional, init
 from typedtensor.nn._functional.attention import attention_weights
-from typedtensor.nn._functional.checks import probability, require_tensors
+from typedtensor.nn._functional.checks import accept_call, probability, require_tensors
 from typedtensor.nn._linear import Linear
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter, constant_parameter
@@ -113,7 +113,11 @@ class MultiheadAttention(Module, Generic[Dim, Heads, BatchFirst, KeyDim, ValueDi
         -------
         The output, which has the shape of `query`, and the weights.
         """
-        self._check(query, key, value)
+        masks = [mask for mask in (key_padding_mask, attn_mask) if mask is not None]
+        require_tensors(self, query, key, value, *masks)
+        sizes = (self.embed_dim, self.num_heads, bool(self.batch_first), self.kdim, self.vdim)
+        arguments = (query, key, value, key_padding_mask, False, attn_mask)
+        accept_call(self, "nn.MultiheadAttention", (*sizes, self.out_proj.weight.dtype), *arguments)
         batched = query.ndim == 3
         q, k, v = map(self._split_heads, self._project(query, key, value))
         mask = self._merge_masks(attn_mask, key_padding_mask, (*q.shape[:-1], k.shape[-2]))
@@ -131,23 +135,6 @@ class MultiheadAttention(Module, Generic[Dim, Heads, BatchFirst, KeyDim, ValueDi
         if batched and not self.batch_first:
             merged = merged.swapaxes(0, 1)
         return self.out_proj(merged.reshape(query.shape)), weights
-
-    def _check(self, query: Tensor, key: Tensor, value: Tensor) -> None:
-        require_tensors(self, query, key, value)
-        batch = 0 if self.batch_first else 1
-        if not (
-            query.ndim == key.ndim in (2, 3)
-            and key.shape[:-1] == value.shape[:-1]
-            and (query.ndim == 2 or query.shape[batch] == key.shape[batch])
-            and (query.shape[-1], key.shape[-1], *value.shape[-1:])
-            == (self.embed_dim, self.kdim, self.vdim)
-        ):
-            queries, keys = ("N, L", "N, S") if self.batch_first else ("L, N", "S, N")
-            raise ShapeError(
-                f"MultiheadAttention needs query ({queries}, {self.embed_dim}), key ({keys}, "
-                f"{self.kdim}) and value ({keys}, {self.vdim}), "
-                f"not {query.shape}, {key.shape} and {value.shape}"
-            )
 
     def _project(self, *inputs: Tensor) -> Sequence[Tensor]:
         weight, bias = self.in_proj_weight, self.in_proj_bias
@@ -171,26 +158,19 @@ class MultiheadAttention(Module, Generic[Dim, Heads, BatchFirst, KeyDim, ValueDi
         self, pairs: Tensor | None, padding: Tensor | None, scores: AnyShape
     ) -> Tensor | None:
         """One additive mask that broadcasts to the shape of the scores."""
-        *batch, heads, queries, keys = scores
         if pairs is not None:
-            per_head = (math.prod(batch) * heads, queries, keys)
-            pairs = self._additive("attn_mask", pairs, (queries, keys), per_head)
-            pairs = pairs.reshape(scores) if pairs.ndim == 3 else pairs
+            pairs = _additive(pairs.reshape(scores) if pairs.ndim == 3 else pairs, "attn_mask")
         if padding is None:
             return pairs
-        padding = self._additive("key_padding_mask", padding, (*batch, keys))
-        padding = padding.reshape((*batch, 1, 1, keys))
+        padding = _additive(padding.reshape((*scores[:-3], 1, 1, scores[-1])), "key_padding_mask")
         return padding if pairs is None else pairs + padding
 
-    def _additive(self, name: str, mask: Tensor, *shapes: AnyShape) -> Tensor:
-        require_tensors(self, mask)
-        if mask.shape not in shapes:
-            wanted = " or ".join(map(str, shapes))
-            raise ShapeError(f"MultiheadAttention needs {name} of shape {wanted}, not {mask.shape}")
-        if mask.dtype is _dtypes.bool:
-            return wrap(np.where(mask._data, np.float32(-np.inf), np.float32(0)))
-        if not issubclass(mask.dtype, _dtypes.Floating):
-            raise DTypeError(
-                f"MultiheadAttention needs a bool or floating {name}, not {mask.dtype.__name__}"
-            )
-        return mask
+
+def _additive(mask: Tensor, name: str) -> Tensor:
+    if mask.dtype is _dtypes.bool:
+        return wrap(np.where(mask._data, np.float32(-np.inf), np.float32(0)))
+    if not issubclass(mask.dtype, _dtypes.Floating):
+        raise DTypeError(
+            f"MultiheadAttention needs a bool or floating {name}, not {mask.dtype.__name__}"
+        )
+    return mask

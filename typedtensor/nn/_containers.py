@@ -1,8 +1,8 @@
 """Modules that hold other modules."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Any, Generic, TypeVarTuple, overload
+from typing import Any, Generic, TypeVarTuple, cast, overload
 
 from typing_extensions import TypeVar
 
@@ -15,6 +15,9 @@ M = TypeVar("M", default=Any)
 
 class Sequential(Module, Generic[*Layers]):
     """Call each layer on the result of the one before. A layer may be a plain function.
+
+    Layers may have names: pass one dict of modules, or add each with `add_module` or as an
+    attribute. mypy follows shapes only through layers that are arguments of their own.
 
     Examples
     --------
@@ -31,14 +34,26 @@ class Sequential(Module, Generic[*Layers]):
 
     _layers: tuple[*Layers]
 
-    def __init__(self, *layers: *Layers) -> None:
-        self._layers = layers
-        for position, layer in enumerate(self):
-            if isinstance(layer, type) or not callable(layer):
+    @overload
+    def __init__(
+        self: "Sequential[*tuple[Any, ...]]", layers: Mapping[str, Module] = ..., /
+    ) -> None: ...
+    @overload
+    def __init__(self, *layers: *Layers) -> None: ...
+    def __init__(self, *layers: Any) -> None:  # type: ignore[misc]
+        is_named = len(layers) == 1 and isinstance(layers[0], Mapping) and not callable(layers[0])
+        for key, layer in layers[0].items() if is_named else enumerate(layers):
+            if isinstance(layer, type):
                 raise TypeError(
-                    "Sequential takes each layer as an argument of its own, "
-                    f"but argument {position} is a {type(layer).__name__}"
+                    f"Sequential needs a layer as argument {key}: {layer.__name__}(...)"
                 )
+            if not callable(layer) or (is_named and not isinstance(layer, Module)):
+                raise TypeError(
+                    "Sequential takes each layer as an argument of its own, or a dict of modules, "
+                    f"but argument {key} is a {type(layer).__name__}"
+                )
+        self._layers = cast(Any, () if is_named else layers)
+        vars(self).update(layers[0] if is_named else {})
 
     def __call__(self, x: Tensor, /) -> Tensor[Any, tuple[Any, ...]]:
         for layer in self:
@@ -46,10 +61,12 @@ class Sequential(Module, Generic[*Layers]):
         return x
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._layers)
+        return chain(
+            self._layers, [item for item in vars(self).values() if isinstance(item, Module)]
+        )
 
     def __len__(self) -> int:
-        return len(self._layers)
+        return sum(1 for _ in self)
 
     @overload
     def __getitem__(self, index: int) -> Any: ...
@@ -60,7 +77,7 @@ class Sequential(Module, Generic[*Layers]):
 
     def _attributes(self) -> Iterable[tuple[object, object]]:
         others = (item for item in vars(self).items() if item[0] != "_layers")
-        return chain(enumerate(self), others)
+        return chain(enumerate(self._layers), others)
 
 
 class ModuleList(Module, list[M]):

@@ -5,7 +5,8 @@ from typing import Any, Generic, cast
 from typedtensor._ops.signatures import FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
-from typedtensor.nn._functional.losses import ReductionName
+from typedtensor.nn._functional.checks import choice
+from typedtensor.nn._functional.losses import REDUCTIONS, ReductionName
 from typedtensor.nn._module import Module
 from typedtensor.nn._variables import Reduction
 
@@ -14,7 +15,9 @@ class _Loss(Module, Generic[Reduction]):
     reduction: Reduction
 
     def __init__(self, *, reduction: ReductionName = "mean") -> None:
-        self.reduction = cast(Reduction, reduction)
+        self.reduction = cast(
+            Reduction, choice(type(self).__name__, "reduction", reduction, REDUCTIONS)
+        )
 
     @property
     def _mode(self) -> ReductionName:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 from typing_extensions import TypeVar
 
 from typedtensor._dtypes import FLOATING, Floating
+from typedtensor._ops.creation import zeros_like
 from typedtensor._tensor import Tensor
 from typedtensor.nn._parameter import Buffer, Parameter, convert, weight_dtype
 from typedtensor.nn._state import IncompatibleKeys, load_into
@@ -43,6 +44,12 @@ class Module:
     if not TYPE_CHECKING:
         # By identity, also in the modules that are lists and dicts.
         __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+
+        def __init_subclass__(cls, **options: object) -> None:
+            super().__init_subclass__(**options)
+            caller = next((base for base in cls.__mro__ if "__call__" in vars(base)), Module)
+            if "forward" in vars(cls) and caller.__module__.startswith(__package__):
+                cls.__call__ = _refuse_forward
 
         # A checker that saw this would accept any misspelt attribute.
         def __setattr__(self, name: str, value: object) -> None:
@@ -133,10 +140,11 @@ class Module:
             parameter.requires_grad_(requires_grad)
         return self
 
-    def zero_grad(self) -> None:
-        """Set every parameter's `grad` to None."""
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop every parameter's gradient or, without `set_to_none`, replace it with zeros."""
         for parameter in self.parameters():
-            parameter.grad = None
+            if parameter.grad is not None:
+                parameter.grad = None if set_to_none else zeros_like(parameter)
 
     def to(self, dtype: type[Floating]) -> Any:
         """Convert the floating parameters and buffers in place, and return this module.
@@ -255,6 +263,11 @@ class Layer(Protocol[X_contra, Y_co]):
     def load_state_dict(
         self, state_dict: Mapping[str, object], strict: bool = True
     ) -> IncompatibleKeys: ...
+
+
+def _refuse_forward(module: Module, /, *args: object, **options: object) -> None:
+    name = type(module).__name__
+    raise TypeError(f"{name} defines forward, which is never called here; rename it to __call__")
 
 
 def _search(

@@ -8,13 +8,12 @@ import numpy as np
 from typedtensor._dtypes import int64
 from typedtensor._engine.traced import wrap
 from typedtensor._engine.writes import open_untracked
-from typedtensor._errors import ShapeError
 from typedtensor._hints import Shape
 from typedtensor._ops.arguments import sizes
 from typedtensor._ops.signatures import S
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
-from typedtensor.nn._functional.checks import require_tensors
+from typedtensor.nn._functional.checks import accept_call, require_tensors
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Buffer, Parameter, constant_parameter
 from typedtensor.nn._variables import Channels, MaybeNone, Normalized, Weights
@@ -77,7 +76,7 @@ class RMSNorm(Module, Generic[Normalized, Weights]):
 
 class _BatchNorm(Module, Generic[Channels, Weights]):
     _ranks: ClassVar[tuple[int, ...]]
-    _layout: ClassVar[str]
+    _rule: ClassVar[str]
 
     num_features: Channels
     weight: Parameter[Weights, Shape[Channels]] | MaybeNone
@@ -111,8 +110,7 @@ class _BatchNorm(Module, Generic[Channels, Weights]):
     def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
         require_tensors(self, x)
         if x.ndim not in self._ranks or x.shape[1] != self.num_features:
-            layout = self._layout.replace("C", str(self.num_features))
-            raise ShapeError(f"{type(self).__name__} needs shape {layout}, not {x.shape}")
+            accept_call(self, self._rule, (self.num_features, x.dtype), x)
         from_batch = self.training or self.running_mean is None
         updates = self.training and self.running_mean is not None
         momentum = self.momentum
@@ -136,10 +134,10 @@ class BatchNorm1d(_BatchNorm[Channels, Weights]):
     uses. With `momentum=None` they are plain averages over all batches.
     """
 
-    _ranks, _layout = (2, 3), "(N, C) or (N, C, L)"
+    _ranks, _rule = (2, 3), "nn.BatchNorm1d"
 
 
 class BatchNorm2d(_BatchNorm[Channels, Weights]):
     """Apply `functional.batch_norm` to `(N, Channels, H, W)`. Modes work as in `BatchNorm1d`."""
 
-    _ranks, _layout = (4,), "(N, C, H, W)"
+    _ranks, _rule = (4,), "nn.BatchNorm2d"

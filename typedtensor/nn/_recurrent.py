@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, TypeAlias, cast
 
-from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints import Shape
 from typedtensor._ops.creation import zeros
 from typedtensor._ops.joining import concat, stack
 from typedtensor._ops.signatures import AnyShape
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
-from typedtensor.nn._functional.checks import probability, require_tensors
+from typedtensor.nn._functional.checks import accept_call, probability, require_tensors
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter, uniform_parameter
 from typedtensor.nn._variables import (
@@ -79,13 +78,17 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
         """The next state, given the projections of the input and of the hidden state."""
 
     def _run(self, x: Tensor, initial: Sequence[Tensor | None]) -> tuple[Tensor, State]:
-        require_tensors(self, x)
+        require_tensors(self, x, *(part for part in initial if part is not None))
+        sizes = (self.input_size, self.hidden_size, self.num_layers)
+        settings = (
+            *sizes,
+            bool(self.batch_first),
+            bool(self.bidirectional),
+            self.weight_ih_l0.dtype,
+        )
+        for part in initial:
+            accept_call(self, "nn.GRU", settings, x, part)  # each part of a state is shaped alike
         time = 1 if self.batch_first and x.ndim == 3 else 0
-        if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[time]:
-            raise ShapeError(
-                f"{type(self).__name__} needs shape ({'N, L' if self.batch_first else 'L, N'}, "
-                f"{self.input_size}) with L at least 1, not {x.shape}"
-            )
         starts = iter(zip(*(self._initial(part, x, time) for part in initial), strict=True))
         ends: list[State] = []
         for layer in range(self.num_layers):
@@ -102,15 +105,7 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
     def _initial(self, given: Tensor | None, x: Tensor, time: int) -> Tensor:
         batch = (x.shape[1 - time],) if x.ndim == 3 else ()
         shape = (self.num_layers * len(self._directions), *batch, self.hidden_size)
-        if given is None:
-            return zeros(shape, dtype=x.dtype)
-        require_tensors(self, given)
-        name = type(self).__name__
-        if given.shape != shape:
-            raise ShapeError(f"{name} needs a state of shape {shape}, not {given.shape}")
-        if given.dtype is not x.dtype:
-            raise DTypeError(f"{name} needs a {x.dtype.__name__} state, not {given.dtype.__name__}")
-        return given
+        return zeros(shape, dtype=x.dtype) if given is None else given
 
     def _sweep(
         self, x: Tensor, time: int, state: State, layer: int, direction: str

@@ -4,7 +4,7 @@ Constructors take plain `int`, and the mypy plugin binds these from the argument
 fall back on the defaults, and so raise no false alarm.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from typing_extensions import TypeVar
 
@@ -42,5 +42,9 @@ CeilMode = TypeVar("CeilMode", covariant=True, default=Literal[False])
 
 Weights = TypeVar("Weights", bound=Floating, covariant=True, default=float32)
 
-# For a weight that an option can turn off. `| None` would demand a check at every use.
-MaybeNone: TypeAlias = Any
+# For a weight that an option can turn off. In a type checker `| None` would demand a test at every
+# use, and at run time `| Any` would let `checked` pass any weight.
+if TYPE_CHECKING:
+    MaybeNone: TypeAlias = Any
+else:
+    MaybeNone = None

@@ -59,7 +59,13 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    listed = [parameters] if isinstance(parameters, Tensor) else parameters
+    is_many = isinstance(parameters, Iterable) and not isinstance(parameters, Tensor)
+    listed: list[Any] = [*parameters] if is_many else [parameters]
+    for item in listed:
+        if not isinstance(item, Tensor):
+            raise TypeError(
+                f"clipping needs tensors, such as model.parameters(), not a {type(item).__name__}"
+            )
     return list({id(item): item.grad for item in listed if item.grad is not None}.values())
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from typing import Any, TypeAlias
+from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
 
@@ -76,7 +76,10 @@ class Optimizer(ABC):
         parameters = [given] if isinstance(given, Tensor) else self._in_order(given)
         for parameter in parameters:
             if not isinstance(parameter, Tensor):
-                raise TypeError(f"{name} trains tensors, not a {type(parameter).__name__}")
+                raise TypeError(
+                    f"{name} trains tensors, not a {type(parameter).__name__}; "
+                    "pass model.parameters()"
+                )
             if parameter._data.dtype not in FLOATING:
                 raise DTypeError(f"{name} trains floating tensors, not {parameter._data.dtype}")
             if parameter._node is not None and type(parameter._node) is not Leaf:
@@ -135,9 +138,10 @@ class Optimizer(ABC):
 
     def _check_options(self, group: Group) -> None:
         for option in ("lr", "weight_decay", "momentum", "eps"):
-            # Written so that NaN fails too.
-            if option in self.defaults and not group[option] >= 0:
-                raise ValueError(f"{type(self).__name__} needs {option} >= 0, not {group[option]}")
+            value = group[option] if option in self.defaults else 0
+            # NaN fails too, and so does the string that YAML makes of 1e-3.
+            if not (isinstance(value, SupportsFloat) and float(value) >= 0):
+                raise ValueError(f"{type(self).__name__} needs {option} >= 0, not {value!r}")
 
     def _buffers(self, group: Group) -> tuple[str, ...]:
         """The keys of a parameter's state that hold a tensor of its shape."""

@@ -7,7 +7,7 @@ from copy import deepcopy
 from itertools import pairwise
 from typing import Any, ClassVar
 
-from typedtensor.optim._optimizer import Optimizer
+from typedtensor.optim._optimizer import Group, Optimizer
 
 __all__ = [
     "CosineAnnealingLR",
@@ -34,10 +34,12 @@ class LRScheduler(ABC):
     _unsaved: ClassVar[tuple[str, ...]] = ("optimizer",)
 
     def __init__(self, optimizer: Optimizer) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(
+                f"{type(self).__name__} needs an optimizer, not a {type(optimizer).__name__}"
+            )
         self.optimizer = optimizer
-        self.base_lrs: list[float] = [
-            group.setdefault("initial_lr", group["lr"]) for group in optimizer.param_groups
-        ]
+        self.base_lrs: list[float] = []
         self.last_epoch = -1
         self.step()
 
@@ -49,7 +51,7 @@ class LRScheduler(ABC):
         """Move on by one step, and set the optimizer's rates."""
         groups = self.optimizer.param_groups
         for group in groups[len(self.base_lrs) :]:
-            self.base_lrs.append(group.setdefault("initial_lr", group["lr"]))
+            self.base_lrs.append(_first_rate(group))
         self.last_epoch += 1
         self._set_rates(self.get_lr())
 
@@ -89,9 +91,7 @@ class LRScheduler(ABC):
             group["lr"] = rate
 
     def _restart(self) -> None:
-        self._set_rates(
-            [group.get("initial_lr", group["lr"]) for group in self.optimizer.param_groups]
-        )
+        self._set_rates([_first_rate(group) for group in self.optimizer.param_groups])
         self.last_epoch = -1
         self.step()
 
@@ -266,6 +266,11 @@ class SequentialLR(LRScheduler):
             raise self._misfit(f"it has {len(states)} schedules, not {len(self._schedulers)}")
         for scheduler, state in zip(self._schedulers, states, strict=True):
             scheduler._check_state(state)
+
+
+def _first_rate(group: Group) -> float:
+    rate: float = group["lr"]
+    return float(group.setdefault("initial_lr", rate))
 
 
 def _check_period(schedule: str, argument: str, steps: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from typedtensor.nn._functional.checks import choice, probability
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+GELU_FORMS: Final = ("none", "tanh")
 
 
 def _pointwise(
@@ -98,7 +100,7 @@ def gelu(
     x: Tensor[FloatT, S], /, approximate: Literal["none", "tanh"] = "none"
 ) -> Tensor[FloatT, S]:
     """`x` times the standard normal CDF at `x`, or its `"tanh"` approximation."""
-    uses_tanh = choice("gelu", "approximate", approximate, ("none", "tanh")) == "tanh"
+    uses_tanh = choice("gelu", "approximate", approximate, GELU_FORMS) == "tanh"
     return _pointwise(x, _kernels.gelu, _gelu_rule, uses_tanh)
 
 

@@ -9,7 +9,7 @@ from typedtensor._dtypes import NAME
 from typedtensor._engine.traced import Traced
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import NumPyDType
-from typedtensor._ops.refusal import not_a_tensor
+from typedtensor._ops.refusal import describe, not_a_tensor
 from typedtensor._rules import catalog
 from typedtensor._rules.specs import TensorSpec
 
@@ -31,6 +31,16 @@ def _accept(
     name: str, *tensors: tuple[NumPyDType, tuple[int, ...]] | None, **options: Hashable
 ) -> None:
     catalog.apply(name, [x and TensorSpec(NAME[x[0]], x[1]) for x in tensors], options)
+
+
+def accept_call(layer: object, rule: str, settings: tuple[object, ...], *arguments: object) -> None:
+    """`accept` for a call of a layer, whose type arguments have the values `settings`."""
+    _accept_call(rule, type(layer).__name__, describe(settings), describe(arguments))
+
+
+@lru_cache(maxsize=1024)
+def _accept_call(rule: str, shown: str, settings: object, arguments: tuple[object, ...]) -> None:
+    catalog.apply(rule, [settings, *arguments], {}, shown=shown)
 
 
 def per_axis(owner: str, name: str, value: Sizes, axes: int, least: int = 1) -> tuple[int, ...]:

@@ -29,7 +29,7 @@ from typedtensor.nn._functional.fused import Definition, fused, in_shape
 
 ReductionName: TypeAlias = Literal["mean", "sum", "none"]
 
-_REDUCTIONS: Final = ("mean", "sum", "none")
+REDUCTIONS: Final = ("mean", "sum", "none")
 # PyTorch's limits, which keep the loss and gradient of a probability of 0 or 1 finite.
 _LEAST_LOG: Final = -100.0
 _LEAST_VARIANCE: Final = 1e-12
@@ -69,7 +69,7 @@ def cross_entropy(
     0.6931
     """
     accept("cross_entropy", input, target, weight)
-    choice("cross_entropy", "reduction", reduction, _REDUCTIONS)
+    choice("cross_entropy", "reduction", reduction, REDUCTIONS)
     smoothing = probability("cross_entropy", "label_smoothing", label_smoothing)
     if target._data.dtype.kind not in "iu":
         return _soft_cross_entropy(input, target, weight, smoothing, reduction)
@@ -95,7 +95,7 @@ def nll_loss(
 ) -> Tensor[FloatT, AnyShape]:
     """`cross_entropy` with integer labels, for an `input` that already holds log-probabilities."""
     accept("nll_loss", input, target, weight)
-    choice("nll_loss", "reduction", reduction, _REDUCTIONS)
+    choice("nll_loss", "reduction", reduction, REDUCTIONS)
     rows, labels = widened(_as_rows(input)), target._data.flatten()
     loss = _label_loss(rows, weight, labels, ignore_index, 0.0, reduction)
     loss = converted(loss, input._data.dtype)
@@ -145,7 +145,8 @@ def _label_loss(
     if reduction != "mean":
         return _reduce(losses, reduction)
     with np.errstate(invalid="ignore"):  # the mean of no example is NaN
-        return losses.sum() / shares.sum()
+        mean: Tensor = losses.sum() / shares.sum()
+    return mean
 
 
 def _soft_cross_entropy(
@@ -264,7 +265,7 @@ def _pairwise(
     name: str, losses: Definition, reduction: str, *operands: Tensor | None
 ) -> Tensor[Any, Any]:
     """Reduce `losses(*operands)`, computed in their common dtype and at least single precision."""
-    choice(name, "reduction", reduction, _REDUCTIONS)
+    choice(name, "reduction", reduction, REDUCTIONS)
     dtype = common_dtype(*(x for x in operands if x is not None))
     wide = [None if x is None else converted(x, working_dtype(dtype)) for x in operands]
     return converted(_reduce(losses(*wide), reduction), dtype)

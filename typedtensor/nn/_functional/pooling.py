@@ -122,8 +122,6 @@ def _geometry(
     gaps = per_axis(name, "dilation", dilation, axes)
     window = {"kernel_size": kernel, "stride": steps, "padding": edges, "dilation": gaps}
     accept(f"max_pool{axes}d", x, **window, ceil_mode=bool(ceil_mode))  # all pools slide alike
-    if any(2 * edge > size for edge, size in zip(edges, kernel, strict=True)):
-        raise ValueError(f"{name} can pad by at most half its kernel {kernel_size}, not {padding}")
     return as_pair(kernel), as_pair(steps), as_pair(edges, height=0), as_pair(gaps)
 
 
