@@ -285,7 +285,7 @@ def copysign(x1: Any, x2: Any, /, *, out: Any = None) -> Any:
 
 
 def _by_size(xp: Namespace, g: Value, a: Value, b: Value) -> Value:
-    return g * (np.sign(raw(a)) * np.copysign(1, raw(b)))
+    return chain(xp, g, np.sign(raw(a)) * np.copysign(1, raw(b)))
 
 
 @typed_as(signatures.fractional)
