@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar, overload
 import numpy as np
 
 from typedtensor._dtypes import DType
-from typedtensor._engine.backward import exclusive, propagate, seed
+from typedtensor._engine.backward import borrowed_buffers, exclusive, propagate, seed
 from typedtensor._engine.mode import enable_grad
 from typedtensor._engine.nodes import Namespace, Node
 from typedtensor._engine.tape import current_node, record
@@ -126,7 +126,7 @@ def pull_back(
     xp: Namespace = inputs[0][0].__array_namespace__() if create_graph and inputs else np
     seeds = [seed(op, xp, output, cotangent) for output, cotangent in outputs]
     found = propagate(xp, seeds, {node for _, node in inputs}, retain_graph)
-    claimed: set[int] = set()
+    claimed = borrowed_buffers(seeds)
     gradients = []
     for source, node in inputs:
         g, dtype = found.get(node), source._data.dtype

@@ -51,8 +51,9 @@ def backward(
     >>> x.grad
     Tensor([2., 4.], dtype=float32, shape=(2,))
     """
-    found = propagate(np, [seed("backward", np, tensor, gradient)], None, retain_graph)
-    claimed: set[int] = set()
+    seeds = [seed("backward", np, tensor, gradient)]
+    found = propagate(np, seeds, None, retain_graph)
+    claimed = borrowed_buffers(seeds)
     # Stored only now, so that a refused backward changes no `grad`.
     shares = [
         (leaf, exclusive(g, leaf._data.dtype, claimed))
@@ -87,8 +88,15 @@ def seed(op: str, xp: Namespace, output: Traced, gradient: Traced | None) -> tup
         catalog.apply("backward", specs, {}, op)  # raises
     if gradient._data.dtype.kind == "c":
         raise DTypeError(f"{op} needs a real gradient, not {gradient._data.dtype}")
+    if xp is np:
+        return node, gradient._data.astype(node.dtype, copy=False)
     with enable_grad():
-        return node, xp.astype(gradient._data if xp is np else gradient, node.dtype)
+        return node, xp.astype(gradient, node.dtype)
+
+
+def borrowed_buffers(seeds: Flow) -> set[int]:
+    """What `exclusive` may not hand out, since a seed may be the caller's own array."""
+    return {id(root(g)) for _, g in seeds if type(g) is ndarray}
 
 
 def propagate(

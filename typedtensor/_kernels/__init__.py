@@ -6,13 +6,11 @@ A fused kernel returns its output and a `Pullback`, which holds what backward ne
 
 from typedtensor._kernels.activations import (
     erf,
-    erf_backward,
     gelu,
     gelu_backward,
     relu,
     relu_backward,
     sigmoid,
-    sigmoid_backward,
     silu,
     silu_backward,
 )
@@ -53,7 +51,6 @@ __all__ = [
     "elementwise",
     "empty",
     "erf",
-    "erf_backward",
     "gelu",
     "gelu_backward",
     "get_num_threads",
@@ -72,7 +69,6 @@ __all__ = [
     "set_num_threads",
     "sgd_step",
     "sigmoid",
-    "sigmoid_backward",
     "silu",
     "silu_backward",
     "softmax",

@@ -8,7 +8,7 @@ import numpy as np
 from typedtensor._kernels import polynomials
 from typedtensor._kernels.arrays import LARGE, Array
 from typedtensor._kernels.dispatch import Loop
-from typedtensor._kernels.ufuncs import elementwise, map_elements
+from typedtensor._kernels.ufuncs import map_elements
 
 # Beyond this, a Gaussian underflows in any precision. Clipping to it keeps `inf * 0` away.
 GAUSSIAN_REACH: Final = 40.0
@@ -18,8 +18,9 @@ GELU_CUBIC: Final = 0.044715 * GELU_LINEAR
 
 
 def relu(x: Array) -> Array:
-    zero = x.dtype.type(0)
-    return np.asarray(np.maximum(x, zero)) if x.size < LARGE else elementwise(np.maximum, x, zero)
+    if x.size < LARGE:
+        return np.asarray(np.maximum(x, x.dtype.type(0)))
+    return map_elements(relu_values, (x,))
 
 
 def relu_backward(grad: Array, output: Array) -> Array:
@@ -28,10 +29,6 @@ def relu_backward(grad: Array, output: Array) -> Array:
 
 def sigmoid(x: Array) -> Array:
     return map_elements(sigmoid_values, (x,))
-
-
-def sigmoid_backward(grad: Array, output: Array) -> Array:
-    return map_elements(sigmoid_gradients, (grad, output))
 
 
 def silu(x: Array) -> Array:
@@ -46,16 +43,24 @@ def erf(x: Array) -> Array:
     return map_elements(erf_values, (x,))
 
 
-def erf_backward(grad: Array, x: Array) -> Array:
-    return map_elements(erf_gradients, (grad, x))
-
-
 def gelu(x: Array, tanh: bool) -> Array:
     return map_elements(tanh_gelu_values if tanh else gelu_values, (x,))
 
 
 def gelu_backward(grad: Array, x: Array, tanh: bool) -> Array:
     return map_elements(tanh_gelu_gradients if tanh else gelu_gradients, (grad, x))
+
+
+@Loop
+def relu_values(x: Array, out: Array) -> None:
+    np.maximum(x, x.dtype.type(0), out=out)
+
+
+def _chain(slope: Array, grad: Array) -> None:
+    """`slope *= grad`, but 0 wherever `grad` is. Only a NaN input has a slope that is not finite."""
+    slope *= grad
+    if np.isnan(np.maximum.reduce(slope, None, initial=0)):
+        slope[grad == 0] = 0
 
 
 @Loop
@@ -77,13 +82,6 @@ def sigmoid_values(x: Array, out: Array) -> None:
 
 
 @Loop
-def sigmoid_gradients(grad: Array, output: Array, out: Array) -> None:
-    np.subtract(1, output, out=out)
-    out *= output
-    out *= grad
-
-
-@Loop
 def silu_values(x: Array, out: Array) -> None:
     _sigmoid(x, out)
     out *= np.maximum(x, np.finfo(x.dtype).min)
@@ -97,7 +95,7 @@ def silu_gradients(grad: Array, x: Array, out: Array) -> None:
     out *= np.clip(x, limits.min, limits.max)
     out += 1
     out *= gate
-    out *= grad
+    _chain(out, grad)
 
 
 def _horner(x: Array, single: tuple[float, ...], double: tuple[float, ...]) -> Array:
@@ -134,13 +132,6 @@ def erf_values(x: Array, out: Array) -> None:
 
 
 @Loop
-def erf_gradients(grad: Array, x: Array, out: Array) -> None:
-    np.exp(-x * x, out=out)
-    out *= 2 / math.sqrt(math.pi)
-    out *= grad
-
-
-@Loop
 def gelu_values(x: Array, out: Array) -> None:
     distance = _distance(x)
     tail = _scaled_erfc(distance * math.sqrt(0.5))
@@ -160,7 +151,8 @@ def gelu_gradients(grad: Array, x: Array, out: Array) -> None:
     left_slope *= np.exp(distance * distance * -0.5)
     # The slopes at x and -x add up to 1.
     is_right = (x > 0).astype(x.dtype)
-    np.multiply(is_right + (1 - 2 * is_right) * left_slope, grad, out=out)
+    np.add(is_right, (1 - 2 * is_right) * left_slope, out=out)
+    _chain(out, grad)
 
 
 @Loop
@@ -184,4 +176,4 @@ def tanh_gelu_gradients(grad: Array, x: Array, out: Array) -> None:
     out *= 1 - gate
     out += 1
     out *= gate
-    out *= grad
+    _chain(out, grad)

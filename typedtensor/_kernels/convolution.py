@@ -6,7 +6,8 @@ from typing import Final
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pair, Pullback
-from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.direct_convolution import direct_conv2d
+from typedtensor._kernels.dispatch import Loop, choose_tiled
 from typedtensor._kernels.memory import empty, packed
 from typedtensor._kernels.products import multiply_stacks, share_products
 from typedtensor._kernels.sums import total
@@ -28,15 +29,18 @@ def conv2d(
 ) -> tuple[Array, Pullback]:
     """Cross-correlate (N, C, H, W) images with (O, C / groups, KH, KW) weights."""
     x = packed(x)
+    down, across = sweeps(x, weight.shape[2:], stride, padding, dilation)
+    work = len(x) * down.size * across.size * weight.size
+    # Filters fill the lanes of a tile, so there must be enough that read the same channels.
+    if groups == 1 and len(weight) >= 8 and (tiled := choose_tiled("tiled_product", x, work)):
+        return direct_conv2d(tiled, x, weight, bias, stride, padding, dilation)
     batch, channels = x.shape[:2]
     filters, depth, kernel_height, kernel_width = weight.shape
     taps = kernel_height * kernel_width
-    down, across = sweeps(x, (kernel_height, kernel_width), stride, padding, dilation)
     pixels = down.size * across.size
     matrices = packed(weight).reshape(groups, filters // groups, depth * taps)
     out = empty((batch, filters, down.size, across.size), x.dtype)
     step = max(_PATCH_ELEMENTS, weight.size) // max(channels * taps * pixels, 1)
-    work = out.size * depth * taps
 
     def new_patches(count: int) -> Array:
         return empty((channels, taps, count, down.size, across.size), x.dtype)

@@ -18,6 +18,10 @@ Result = TypeVar("Result")
 BLOCK: Final = 1 << 16
 # The fewest elements that repay waking another thread.
 SHARE: Final = 1 << 17
+# Cuts at multiples of this many elements keep each part aligned for vector instructions.
+VECTOR: Final = 16
+# The fewest multiply-adds for which register tiles are worth loading.
+_TILED_WORK: Final = 1 << 21
 _SINGLE: Final = np.dtype(np.float32)
 
 
@@ -38,6 +42,13 @@ def choose_compiled(name: str, arrays: Sequence[Array | None]) -> Callable[..., 
     for array in arrays:
         if array is not None and not (array.flags.c_contiguous and array.flags.aligned):
             return None
+    return compiled_loops().get(name)
+
+
+def choose_tiled(name: str, like: Array, work: int) -> Callable[..., Any] | None:
+    """The Numba loop of that name, if it should replace `work` multiply-adds of BLAS's."""
+    if work < _TILED_WORK or like.dtype != _SINGLE:
+        return None
     return compiled_loops().get(name)
 
 
@@ -65,6 +76,7 @@ class Loop(Generic[Result]):
         if compiled and size < 2 * SHARE:
             return [compiled(*cut, *whole)]
         function = compiled or self.reference
+        unit = VECTOR if cut[0].ndim == 1 else 1
         step = length if compiled else BLOCK * length // size
 
         def run(part: slice) -> list[Result]:
@@ -73,7 +85,9 @@ class Loop(Generic[Result]):
                 for block in blocks(part, step)
             ]
 
-        return [each for part in parallel(run, divide(length, size // SHARE)) for each in part]
+        return [
+            each for part in parallel(run, divide(length, size // SHARE, unit)) for each in part
+        ]
 
     def uncut(self, arrays: tuple[Array, ...], *rest: Any) -> Result:
         """Run once on this thread, for callers that have already divided the work."""

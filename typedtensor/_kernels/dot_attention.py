@@ -11,14 +11,15 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pullback
-from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.dispatch import choose_tiled
 from typedtensor._kernels.exponentials import softmax_backward_rows, softmax_rows
-from typedtensor._kernels.memory import as_rows, empty, empty_in_order, packed
-from typedtensor._kernels.products import share_products
-from typedtensor._kernels.threads import blocks
+from typedtensor._kernels.memory import empty, empty_in_order, flat_strided, packed
+from typedtensor._kernels.products import THREAD_WORK, share_products
+from typedtensor._kernels.threads import blocks, divide, parallel
 
 _TILE_SCORES: Final = 1 << 17
 _TILE_QUERIES: Final = 64
+_ABSENT: Final = (np.empty(0, np.float32), 0, 0, 0, 0)
 
 
 class _Tile(NamedTuple):
@@ -32,6 +33,7 @@ def attention(
     query: Array, key: Array, value: Array, mask: Array | None, causal: bool, scale: float
 ) -> tuple[Array, Pullback]:
     """`softmax(query @ key.mT * scale + mask) @ value`; a bool mask is True where it attends."""
+    causal, scale = bool(causal), float(scale)
     scores_shape = (*query.shape[:-1], key.shape[-2])
     q, k, v = _as_heads(query), _as_heads(key), _as_heads(value)
     if mask is not None:
@@ -40,17 +42,27 @@ def attention(
         mask = np.broadcast_to(mask, scores_shape)
         mask = mask.reshape(*q.shape[:-1], k.shape[2])
     out = _empty_like(q, v.shape[-1])
+    work = 2 * q.size * k.shape[2]
+    tiled = choose_tiled("tiled_attention", q, work) if out.size else None
+
+    def attend_tiled(tiled: Callable[..., None], last: Array, *grads: Array) -> None:
+        operands = tuple([_ABSENT if x is None else flat_strided(x) for x in (q, k, v, mask, last)])
+        targets = tuple(map(flat_strided, grads)) or (_ABSENT,) * 3
+        sizes = (*q.shape[1:3], *k.shape[2:], v.shape[3])
+        parallel(
+            lambda part: tiled(operands, targets, sizes, (part.start, part.stop), causal, scale),
+            divide(len(q) * q.shape[1], work // THREAD_WORK),
+        )
 
     def weights_of(tile: _Tile) -> Array:
         weights = _product(q[tile.queries], k[tile.keys].mT)
-        gain = float(scale)
+        weights *= scale
         if mask is not None:
-            weights *= gain
             weights += mask[tile.queries][..., tile.keys[2]]
-            gain = 1.0
-        first_reach = tile.queries[2].start + 1 if causal else k.shape[2]
-        stack = weights.reshape(math.prod(weights.shape[:2]), *weights.shape[2:])
-        attention_weights((stack,), gain, first_reach)
+        if causal:
+            unsure = weights[..., tile.queries[2].start + 1 :]
+            np.copyto(unsure, -np.inf, where=~np.tri(*unsure.shape[2:], -1, np.bool_))
+        softmax_rows.reference(weights, weights)
         return weights
 
     def forward(tile: _Tile) -> None:
@@ -66,11 +78,10 @@ def attention(
         def backward(tile: _Tile) -> None:
             weights, upstream = weights_of(tile), grad[tile.queries]
             scores_grad = _product(upstream, v[tile.keys].mT)
-            gain = float(scale) if mask_grad is None else 1.0
-            attention_scores_backward((as_rows(scores_grad), as_rows(weights)), gain)
+            softmax_backward_rows.reference(scores_grad, weights, scores_grad)
             if mask_grad is not None:
                 mask_grad[tile.queries][..., tile.keys[2]] = scores_grad
-                scores_grad *= float(scale)
+            scores_grad *= scale
             np.matmul(scores_grad, k[tile.keys], out=q_grad[tile.queries])
             for target, a, b in (v_grad, weights, upstream), (k_grad, scores_grad, q[tile.queries]):
                 if tile.queries[2].stop == q.shape[2]:  # comes first, and reaches furthest
@@ -78,7 +89,10 @@ def attention(
                 else:
                     target[tile.keys] += _product(a.mT, b)
 
-        _for_each_tile(backward, q, k, causal)
+        if tiled and mask_grad is None:
+            attend_tiled(tiled, grad, q_grad, k_grad, v_grad)
+        else:
+            _for_each_tile(backward, q, k, causal)
         return (
             q_grad.reshape(query.shape),
             k_grad.reshape(key.shape),
@@ -86,7 +100,10 @@ def attention(
             None if mask_grad is None else mask_grad.reshape(scores_shape),
         )
 
-    _for_each_tile(forward, q, k, causal)
+    if tiled:
+        attend_tiled(tiled, out)
+    else:
+        _for_each_tile(forward, q, k, causal)
     return out.reshape(*query.shape[:-1], value.shape[-1]), pullback
 
 
@@ -125,21 +142,3 @@ def _empty_like(x: Array, features: int) -> Array:
 
 def _product(a: Array, b: Array) -> Array:
     return np.matmul(a, b, out=empty((*a.shape[:-1], b.shape[-1]), a.dtype))
-
-
-@Loop
-def attention_weights(scores: Array, gain: float, first_reach: int) -> None:
-    """Softmax in place of `scores * gain`, where query `i` sees `first_reach + i` keys."""
-    _, queries, keys = scores.shape
-    scores *= gain
-    if first_reach < keys:
-        hidden = ~np.tri(queries, keys - first_reach, -1, np.bool_)
-        np.copyto(scores[:, :, first_reach:], -np.inf, where=hidden)
-    softmax_rows.reference(scores, scores)
-
-
-@Loop
-def attention_scores_backward(grad: Array, weights: Array, gain: float) -> None:
-    """Turn the gradient of `attention_weights`' output into that of its input."""
-    softmax_backward_rows.reference(grad, weights, grad)
-    grad *= gain

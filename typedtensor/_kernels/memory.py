@@ -118,6 +118,31 @@ def packed(x: Array) -> Array:
     return x if x.flags.c_contiguous else contiguous(x)
 
 
+class _Extent:
+    """The memory from an array's first element to its last."""
+
+    def __init__(self, x: Array) -> None:
+        self.owner = x
+        last = sum([(size - 1) * stride for size, stride in zip(x.shape, x.strides, strict=True)])
+        self.__array_interface__ = {
+            "shape": (last // x.itemsize + 1,),
+            "typestr": x.dtype.str,
+            "data": (x.__array_interface__["data"][0], False),
+        }
+
+
+def flat_strided(x: Array) -> tuple[Any, ...]:
+    """The memory under a non-empty array as a vector, followed by its strides in elements.
+
+    The vector is writable, so that read-only operands need no loop compiled for them.
+    """
+    flags = x.flags
+    if not flags.aligned or min(x.strides) < 0:
+        return flat_strided(contiguous(x))
+    flat = x.ravel("K") if flags.forc and flags.writeable else np.asarray(_Extent(x))
+    return flat, *[stride // x.itemsize for stride in x.strides]
+
+
 def as_rows(x: Array) -> Array:
     """`x` as a C-ordered matrix that keeps its last axis."""
     return packed(x).reshape(math.prod(x.shape[:-1]), x.shape[-1] if x.ndim else 1)

@@ -1,9 +1,12 @@
-"""Polynomials for the error function, which NumPy lacks. Coefficients are highest power first.
+"""Polynomials that stand for transcendental functions. Coefficients are highest power first.
 
-Each is a Chebyshev fit (`mpmath.chebyfit`), to within about a unit in the last place.
+Each is a Chebyshev or minimax fit, to within about a unit in the last place.
 """
 
 from typing import Final
+
+# exp(x), for |x| <= log(2) / 2.
+EXP_SINGLE: Final = (0.00138145399, 0.00836874513, 0.0416683908, 0.166665204, 0.499999934, 1.0, 1.0)
 
 # erf(x) = x * P(x^2), for |x| <= 1.
 ERF_SINGLE: Final = (

@@ -63,12 +63,14 @@ def _environment_limit() -> int:
     return int(limit) if limit.isdecimal() else 0
 
 
-def divide(length: int, most: int) -> list[slice]:
-    """Cut `range(length)` into a slice per thread, but no more than `most` and at least one."""
-    if most < 2 or length < 2 or _inside_task.get():
+def divide(length: int, most: int, unit: int = 1) -> list[slice]:
+    """Cut `range(length)` at multiples of `unit`, into a slice per thread but at most `most`."""
+    if most < 2 or length <= unit or _inside_task.get():
         return [slice(0, length)]
-    count = min(length, most, get_num_threads())
-    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+    units = -(-length // unit)
+    count = min(units, most, get_num_threads())
+    cuts = [units * part // count * unit for part in range(count)]
+    return list(map(slice, cuts, [*cuts[1:], length]))
 
 
 def blocks(span: slice, step: int) -> list[slice]:

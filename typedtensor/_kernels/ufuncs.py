@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array
-from typedtensor._kernels.dispatch import SHARE, Loop, choose_compiled
+from typedtensor._kernels.dispatch import SHARE, VECTOR, Loop, choose_compiled
 from typedtensor._kernels.memory import empty, empty_in_order, memory_order, packed
 from typedtensor._kernels.threads import divide, parallel
 
@@ -33,7 +33,7 @@ def elementwise(ufunc: np.ufunc, *operands: Any, out: Array | None = None) -> Ar
             done = part.start + compiled(source[part], target[part])
             ufunc(source[done : part.stop], out=target[done : part.stop])
 
-        parallel(apply, divide(len(target), out.size // SHARE))
+        parallel(apply, divide(len(target), out.size // SHARE, VECTOR))
     elif out.size < 4 * SHARE:
         ufunc(*operands, out=out)
     else:

@@ -17,6 +17,9 @@ class Sweep(NamedTuple):
 
     size: int  # of the output
     stride: int
+    padding: int
+    dilation: int
+    reach: int  # from the first tap to just past the last
     # A row per tap: the first output that it reaches, how many, and the first input that it reads.
     taps: Array
 
@@ -35,7 +38,9 @@ def sweep(
         first = min(size, max(0, -(offset // stride)))
         count = max(0, min(size, (length - 1 - offset) // stride + 1) - first)
         taps.append((first, count, offset + first * stride if count else 0))
-    return Sweep(size, stride, np.array(taps, np.intp))
+    return Sweep(
+        size, stride, padding, dilation, dilation * (kernel - 1) + 1, np.array(taps, np.intp)
+    )
 
 
 def sweeps(

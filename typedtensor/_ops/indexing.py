@@ -70,7 +70,10 @@ def _gathered(xp: Namespace, g: Value, key: Key) -> Value:
 
 def _add_at(key: Key, basic: bool, values: Array, target: Array) -> None:
     indices = key[0]
-    if basic or (len(key) == 1 and indices.dtype == np.bool_):
+    if basic and values.size >= _kernels.LARGE:
+        part = target[key]
+        _kernels.elementwise(np.add, part, values, out=part)
+    elif basic or (len(key) == 1 and indices.dtype == np.bool_):
         target[key] += values
     elif len(key) == 1 and target.dtype.kind == "f":
         rows = values.reshape(indices.size, *target.shape[1:])

@@ -5,7 +5,7 @@ Numba's disk cache watches only a loop's own file: after editing a helper that o
 delete this folder's `__pycache__`.
 """
 
-from typedtensor._kernels.compiled import elements, images, rows, ufuncs
+from typedtensor._kernels.compiled import attention, elements, images, products, rows, ufuncs
 from typedtensor._kernels.compiled.compiler import LOOPS
 
-__all__ = ["LOOPS", "elements", "images", "rows", "ufuncs"]
+__all__ = ["LOOPS", "attention", "elements", "images", "products", "rows", "ufuncs"]

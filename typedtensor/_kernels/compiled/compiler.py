@@ -1,10 +1,13 @@
-"""How functions are compiled, and the few machine operations that Python cannot spell."""
+"""How functions are compiled."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,10 +17,45 @@ Scalar: TypeAlias = Any
 LOOPS: dict[str, Callable[..., Any]] = {}
 
 
+class _WideLower(Lower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        # LLVM leaves half of each AVX-512 register unused unless a function asks. Numba's own
+        # switch would change the user's functions too, and llvmlite's `add` lacks this attribute.
+        set.add(self.function.attributes, '"prefer-vector-width"="512"')
+        if self.flags.no_cpython_wrapper and not self.flags.forceinline:
+            self.function.attributes.add("noinline")
+            self.function.attributes.add("optsize")
+
+    def post_lower(self) -> None:
+        super().post_lower()
+        for block in self.function.blocks:
+            if hint := getattr(block, "loop_hint", None):
+                block.terminator.set_metadata("llvm.loop", hint)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _WideLowering(NativeLowering):
+    _name = "typedtensor_wide_lowering"
+    lowering_class = _WideLower
+
+
+class _Pipeline(CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_WideLowering if step is NativeLowering else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # Multiply-adds may fuse, but NaN, infinities and the order of operations are all respected.
     options = {"error_model": "numpy", "fastmath": {"contract"}} | options
-    return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(pipeline_class=_Pipeline, no_cfunc_wrapper=True, **options)(function)
+    return cast(Function, compiled)
 
 
 def loop(function: Function) -> Function:
@@ -27,6 +65,14 @@ def loop(function: Function) -> Function:
     except RuntimeError:  # nowhere to write, so each process compiles for itself
         LOOPS[function.__name__] = _compile(function, nogil=True)
     return function
+
+
+def routine(function: Function) -> Function:
+    """A helper that brings its own vector instructions and allocates nothing.
+
+    It is neither unrolled nor pasted into its callers, which would take seconds to compile.
+    """
+    return _compile(function, no_cpython_wrapper=True, _nrt=False)
 
 
 def inline(function: Function, **options: Any) -> Function:
@@ -42,23 +88,3 @@ def summation(function: Function) -> Function:
 def template(function: Function) -> Function:
     """A helper that takes other helpers. Pasted in before typing, it lets callers be cached."""
     return _compile(function, inline="always")
-
-
-def _instruction(signature: Any, emit: Callable[..., Any]) -> Callable[..., Scalar]:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit(builder, context.get_value_type(signature.return_type), *arguments)
-
-    def unary(context: Any, a: Any) -> Any:
-        return signature, generate
-
-    def ternary(context: Any, a: Any, b: Any, c: Any) -> Any:
-        return signature, generate
-
-    instruction: Callable[..., Scalar] = intrinsic(unary if len(signature.args) == 1 else ternary)
-    return instruction
-
-
-_int, _float = numba.int32, numba.float32
-to_bits = _instruction(_int(_float), lambda builder, result, x: builder.bitcast(x, result))
-from_bits = _instruction(_float(_int), lambda builder, result, x: builder.bitcast(x, result))
-fma = _instruction(_float(_float, _float, _float), lambda builder, _, *abc: builder.fma(*abc))

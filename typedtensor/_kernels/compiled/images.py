@@ -10,11 +10,13 @@ import numpy as np
 from numpy import uintp
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, template
+from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, routine, template
+from typedtensor._kernels.compiled.products import START, copy_matrix
 from typedtensor._kernels.compiled.scalars import ZERO, at_least
+from typedtensor._kernels.compiled.streams import scratch
 from typedtensor._kernels.windows import Sweep
 
-_NOWHERE = np.uint32(2**32 - 1)  # -1, unsigned
+_NOTHING = np.float32(-np.inf)
 
 
 @template
@@ -118,58 +120,83 @@ def fold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
 
 
 @inline
-def _note(arrays: tuple[Array, ...], output: int, source: int) -> None:
-    arrays[0][output] = source
+def _padded_plane(height: int, width: int, down: Sweep, across: Sweep) -> tuple[Array, int]:
+    """A flat plane of -inf that has room for every window, and the stride between its rows."""
+    rows = max(down.padding + height, (down.size - 1) * down.stride + down.reach)
+    stride = max(across.padding + width, (across.size - 1) * across.stride + across.reach)
+    plane = scratch(rows * stride)
+    _fill(plane, 0, len(plane), _NOTHING)
+    return plane, stride
 
 
 @inline
-def _offsets(width: int, down: Sweep, across: Sweep) -> Array:
-    """Per tap and output, the offset that it reads in a plane, or -1 in the padding.
-
-    Pooled rows are short. With this table a whole plane is one loop, long enough to vectorise.
-    """
-    offsets = np.full((len(down.taps) * len(across.taps), down.size * across.size), -1, np.int32)
-    for tap in range(len(offsets)):
-        _visit_tap(_note, (offsets[tap],), 0, 0, width, down, across, tap)
-    return offsets
+def _load_plane(
+    x: Array, index: int, plane: Array, stride: int, down: Sweep, across: Sweep
+) -> None:
+    height, width = x.shape[1:]
+    source = (x.reshape(-1), index * height * width, width, START + 1)
+    copy_matrix(source, (plane, down.padding * stride + across.padding, stride), height, width)
 
 
 @inline
-def _gather(plane: Array, offsets: Array, values: Array) -> None:
-    for i in range(len(offsets)):
-        values[i] = plane[np.uint32(max(offsets[i], 0))]
+def _slide_maximum(x: Array, out: Array, count: int, taps: int, gap: int) -> None:
+    for i in range(count):
+        out[i] = x[i]
+    for tap in range(1, taps):
+        for i in range(count):
+            value = x[np.uintp(i + tap * gap)]
+            out[i] = value if value != value else at_least(out[i], value)
 
 
 @loop
 def window_maxima(x: Array, out: Array, down: Sweep, across: Sweep) -> None:
-    table = _offsets(x.shape[2], down, across)
-    values = np.empty(table.shape[1], np.float32)
-    for plane in range(len(x)):
-        best = out[plane].reshape(-1)
-        _fill(best, 0, len(best), np.float32(-np.inf))
-        for offsets in table:
-            _gather(x[plane].reshape(-1), offsets, values)
-            for i in range(len(best)):
-                value = values[i] if offsets[i] >= 0 else np.float32(-np.inf)
-                best[i] = value if value != value else at_least(best[i], value)
+    # Pooled rows are short. Taking the maximum at every position makes a plane one long loop.
+    plane, stride = _padded_plane(x.shape[1], x.shape[2], down, across)
+    tall, whole = scratch(len(plane)), scratch(len(plane))
+    count = len(plane) - (down.reach - 1) * stride
+    for index in range(len(x)):
+        _load_plane(x, index, plane, stride, down, across)
+        _slide_maximum(plane, tall, count, len(down.taps), down.dilation * stride)
+        _slide_maximum(tall, whole, count - across.reach + 1, len(across.taps), across.dilation)
+        for row in range(down.size):
+            start = row * down.stride * stride
+            for column in range(across.size):
+                out[index, row, column] = whole[np.uintp(start + column * across.stride)]
+
+
+@inline
+def _note(arrays: tuple[Array, ...], output: int, source: int) -> None:
+    arrays[0][output] = source
 
 
 @loop
 def window_maxima_backward(
     x: Array, maxima: Array, grad: Array, out: Array, down: Sweep, across: Sweep
 ) -> None:
-    table = _offsets(x.shape[2], down, across)
-    values, winners = np.empty(table.shape[1], np.float32), np.empty(table.shape[1], np.uint32)
-    for plane in range(len(x)):
-        best, upstream = maxima[plane].reshape(-1), grad[plane].reshape(-1)
-        winners[:] = _NOWHERE
+    # Per tap and output, the offset that it reads in a plane. Padding is one place past the end.
+    area = x.shape[1] * x.shape[2]
+    table = np.empty((len(down.taps) * len(across.taps), down.size * across.size), np.uint32)
+    _fill(table.reshape(-1), 0, table.size, area)
+    for tap in range(len(table)):
+        _visit_tap(_note, (table[tap],), 0, 0, x.shape[2], down, across, tap)
+    values, winners = scratch(table.shape[1]), np.empty(table.shape[1], np.uint32)
+    for index in range(len(x)):
+        plane, best = x[index].reshape(-1), maxima[index].reshape(-1)
+        _fill(winners, 0, len(winners), area)
         for offsets in table:
-            _gather(x[plane].reshape(-1), offsets, values)
+            _gather(plane, offsets, values)
             for i in range(len(best)):
-                offset, wins = np.uint32(offsets[i]), (values[i] == best[i]) | np.isnan(values[i])
-                winners[i] = min(winners[i], offset if wins else _NOWHERE)
-        target = out[plane].reshape(-1)
-        _fill(target, 0, len(target), ZERO)
+                wins = (values[i] == best[i]) | np.isnan(values[i])
+                winners[i] = min(winners[i], offsets[i] if wins else np.uint32(area))
+        target, upstream = out[index].reshape(-1), grad[index].reshape(-1)
+        _fill(target, 0, area, ZERO)
         for i in range(len(best)):
-            if winners[i] != _NOWHERE:
+            if winners[i] < area:
                 target[winners[i]] += upstream[i]
+
+
+@routine
+def _gather(plane: Array, offsets: Array, values: Array) -> None:
+    last = np.uint32(len(plane) - 1)
+    for i in range(len(offsets)):
+        values[i] = plane[min(offsets[i], last)]

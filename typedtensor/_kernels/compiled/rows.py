@@ -1,29 +1,22 @@
 """Loops that reduce rows and use the result while the row is still in cache."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy import float32 as f32
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.compiled.compiler import (
-    Scalar,
-    from_bits,
-    inline,
-    loop,
-    summation,
-    to_bits,
-)
-from typedtensor._kernels.compiled.scalars import ONE, ZERO, at_least, exp
+from typedtensor._kernels.compiled.compiler import Scalar, inline, loop
+from typedtensor._kernels.compiled.instructions import from_bits, interleave, to_bits
+from typedtensor._kernels.compiled.scalars import ONE, ZERO, add, at_least, exp
+from typedtensor._kernels.compiled.streams import PIECE, is_uncached, scratch, write
 
 _LOWEST = np.finfo(f32).min
 # Sums run in float32 vector lanes for this many terms at a time, and in float64 between them.
 _RUN = 1024
-
-
-@summation
-def _add(a: Scalar, b: Scalar) -> Scalar:
-    return a + b
+# Down columns, where each lane is a sum of its own, the runs are shorter.
+_ROWS = 16
 
 
 @inline
@@ -32,7 +25,7 @@ def _sum(x: Array) -> Scalar:
     for start in range(0, len(x), _RUN):
         run = ZERO
         for i in range(np.uintp(start), np.uintp(min(start + _RUN, len(x)))):
-            run = _add(run, x[i])
+            run = add(run, x[i])
         total += run
     return f32(total)
 
@@ -43,7 +36,7 @@ def _dot(a: Array, b: Array, a_center: Scalar, b_center: Scalar) -> Scalar:
     for start in range(0, len(a), _RUN):
         run = ZERO
         for i in range(np.uintp(start), np.uintp(min(start + _RUN, len(a)))):
-            run = _add(run, (a[i] - a_center) * (b[i] - b_center))
+            run = add(run, (a[i] - a_center) * (b[i] - b_center))
         total += run
     return f32(total)
 
@@ -54,7 +47,8 @@ def _sum_exp(x: Array, peak: Scalar) -> Scalar:
     for start in range(0, len(x), _RUN):
         run = ZERO
         for i in range(np.uintp(start), np.uintp(min(start + _RUN, len(x)))):
-            run = _add(run, exp(x[i] - peak))
+            run = add(run, exp(x[i] - peak))
+            interleave()
         total += run
     return f32(total)
 
@@ -75,36 +69,46 @@ def _peak(x: Array) -> Scalar:
 
 
 @inline
-def _divide_by_sum(x: Array) -> None:
-    scale = ONE / at_least(_sum(x), ONE)
-    for i in range(len(x)):
-        x[i] *= scale
+def _scaled_exp(x: Scalar, _: Scalar, i: int, settings: tuple[Scalar, Scalar]) -> Scalar:
+    peak, scale = settings
+    return exp(x - peak) * scale
+
+
+@inline
+def _affine(x: Scalar, _: Scalar, i: int, settings: tuple[Scalar, ...]) -> Scalar:
+    center, scale, shift = settings
+    return (x - center) * scale + shift
 
 
 @loop
 def softmax_rows(x: Array, out: Array) -> None:
+    piece, grown = scratch(PIECE), scratch(x.shape[1])
     for row in range(len(x)):
-        peak = _peak(x[row])
-        for i in range(x.shape[1]):
-            out[row, i] = exp(x[row, i] - peak)
-        _divide_by_sum(out[row])
+        write(_scaled_exp, x[row], x[row], (_peak(x[row]), ONE), grown, piece, False)
+        scale = ONE / at_least(_sum(grown), ONE)
+        write(_affine, grown, grown, (ZERO, scale, ZERO), out[row], piece, is_uncached(out))
+
+
+@inline
+def _softmax_gradient(grad: Scalar, output: Scalar, i: int, expected: Scalar) -> Scalar:
+    return (grad - expected) * output
 
 
 @loop
 def softmax_backward_rows(grad: Array, output: Array, out: Array) -> None:
+    piece, uncached = scratch(PIECE), is_uncached(out)
     for row in range(len(grad)):
         expected = _dot(grad[row], output[row], ZERO, ZERO)
-        for i in range(grad.shape[1]):
-            out[row, i] = (grad[row, i] - expected) * output[row, i]
+        write(_softmax_gradient, grad[row], output[row], expected, out[row], piece, uncached)
 
 
 @loop
 def log_softmax_rows(x: Array, out: Array) -> None:
+    piece, uncached = scratch(PIECE), is_uncached(out)
     for row in range(len(x)):
         peak = _peak(x[row])
         log_sum = math.log(at_least(_sum_exp(x[row], peak), ONE))
-        for i in range(x.shape[1]):
-            out[row, i] = x[row, i] - peak - log_sum
+        write(_affine, x[row], x[row], (peak, ONE, -log_sum), out[row], piece, uncached)
 
 
 @loop
@@ -128,34 +132,15 @@ def exp_sums(x: Array, peaks: Array, sums: Array) -> None:
 
 @loop
 def scaled_exp(x: Array, peaks: Array, scales: Array, out: Array) -> None:
+    piece, uncached = scratch(PIECE), is_uncached(out)
     for row in range(len(x)):
-        peak, scale = peaks[row], scales[row]
-        for i in range(x.shape[1]):
-            out[row, i] = exp(x[row, i] - peak) * scale
+        write(_scaled_exp, x[row], x[row], (peaks[row], scales[row]), out[row], piece, uncached)
 
 
-@loop
-def attention_weights(scores: Array, gain: float, first_reach: int) -> None:
-    for head in range(len(scores)):
-        for query in range(scores.shape[1]):
-            row = scores[head, query]
-            reach = np.int32(min(first_reach + query, len(row)))
-            # Whole rows, hidden keys and all, are quicker than ragged ends.
-            for i in range(len(row)):
-                score = row[i] * f32(gain)
-                row[i] = score if np.int32(i) < reach else f32(-np.inf)
-            peak = _peak(row)
-            for i in range(len(row)):
-                row[i] = exp(row[i] - peak)
-            _divide_by_sum(row)
-
-
-@loop
-def attention_scores_backward(grad: Array, weights: Array, gain: float) -> None:
-    for row in range(len(grad)):
-        expected = _dot(grad[row], weights[row], ZERO, ZERO)
-        for i in range(grad.shape[1]):
-            grad[row, i] = (grad[row, i] - expected) * weights[row, i] * f32(gain)
+@inline
+def _normalize(x: Scalar, _: Scalar, i: int, settings: tuple[Any, ...]) -> Scalar:
+    mean, scale, weight, bias = settings
+    return (x - mean) * scale * weight[i] + bias[i]
 
 
 @loop
@@ -169,33 +154,71 @@ def normalize_rows(
     eps: float,
     centered: bool,
 ) -> None:
-    width = x.shape[1]
+    width, piece, uncached = x.shape[1], scratch(PIECE), is_uncached(out)
     for row in range(len(x)):
         mean = means[row] = _sum(x[row]) / f32(width) if centered else ZERO
         variance = _dot(x[row], x[row], mean, mean) / f32(width)
         scale = scales[row] = ONE / math.sqrt(variance + f32(eps))
-        for i in range(width):
-            out[row, i] = (x[row, i] - mean) * scale * weight[i] + bias[i]
+        write(_normalize, x[row], x[row], (mean, scale, weight, bias), out[row], piece, uncached)
+
+
+@inline
+def _normalize_gradient(grad: Scalar, x: Scalar, i: int, settings: tuple[Any, ...]) -> Scalar:
+    mean, scale, slope, offset, weight = settings
+    return (grad * weight[i] - offset - (x - mean) * scale * slope) * scale
+
+
+@inline
+def _carry(run: Array, total: Array) -> None:
+    """Move float32 sums into float64 ones, before their error can grow."""
+    for i in range(len(run)):
+        total[i] += run[i]
+        run[i] = ZERO
 
 
 @loop
 def normalize_backward_rows(
     grad: Array, x: Array, means: Array, scales: Array, out: Array, weight: Array, centered: bool
 ) -> tuple[Array, Array]:
-    width = x.shape[1]
+    width, piece, uncached = x.shape[1], scratch(PIECE), is_uncached(out)
     weight_grad, bias_grad = np.zeros(width), np.zeros(width)
+    weight_run, bias_run = np.zeros(width, f32), np.zeros(width, f32)
     for row in range(len(x)):
-        mean, scale = means[row], scales[row]
+        mean, scale, slope, offset = means[row], scales[row], ZERO, ZERO
         for i in range(width):
-            weight_grad[i] += grad[row, i] * (x[row, i] - mean) * scale
-            bias_grad[i] += grad[row, i]
-        for i in range(width):
-            out[row, i] = grad[row, i] * weight[i]
-        slope = _dot(out[row], x[row], ZERO, mean) * scale / f32(width)
-        offset = _sum(out[row]) / f32(width) if centered else ZERO
-        for i in range(width):
-            out[row, i] = (out[row, i] - offset - (x[row, i] - mean) * scale * slope) * scale
+            moment = grad[row, i] * ((x[row, i] - mean) * scale)
+            slope, offset = add(slope, moment * weight[i]), add(offset, grad[row, i] * weight[i])
+            weight_run[i] += moment
+            bias_run[i] += grad[row, i]
+        if row % _ROWS == _ROWS - 1 or row == len(x) - 1:
+            _carry(weight_run, weight_grad)
+            _carry(bias_run, bias_grad)
+        settings = (
+            mean,
+            scale,
+            slope / f32(width),
+            offset / f32(width) if centered else ZERO,
+            weight,
+        )
+        write(_normalize_gradient, grad[row], x[row], settings, out[row], piece, uncached)
     return weight_grad, bias_grad
+
+
+@loop
+def column_sums(x: Array) -> Array:
+    sums, run = np.zeros(x.shape[1]), np.zeros(x.shape[1], f32)
+    for row in range(len(x)):
+        for i in range(len(run)):
+            run[i] += x[row, i]
+        if row % _ROWS == _ROWS - 1 or row == len(x) - 1:
+            _carry(run, sums)
+    return sums
+
+
+@loop
+def row_sums(x: Array, out: Array) -> None:
+    for row in range(len(x)):
+        out[row] = _sum(x[row])
 
 
 @loop
@@ -211,24 +234,29 @@ def channel_sums(a: Array, b: Array, a_center: Array, b_center: Array) -> tuple[
 
 @loop
 def scale_channels(x: Array, out: Array, mean: Array, gain: Array, bias: Array) -> None:
+    piece, uncached = scratch(PIECE), is_uncached(out)
     for sample in range(len(x)):
         for channel in range(x.shape[1]):
-            center, scale, shift = mean[channel], gain[channel], bias[channel]
-            for i in range(x.shape[2]):
-                out[sample, channel, i] = (x[sample, channel, i] - center) * scale + shift
+            plane, settings = x[sample, channel], (mean[channel], gain[channel], bias[channel])
+            write(_affine, plane, plane, settings, out[sample, channel], piece, uncached)
+
+
+@inline
+def _batch_norm_gradient(grad: Scalar, x: Scalar, i: int, settings: tuple[Scalar, ...]) -> Scalar:
+    mean, slope, offset, gain = settings
+    return (grad - ((x - mean) * slope + offset)) * gain
 
 
 @loop
 def batch_norm_backward_channels(
     grad: Array, x: Array, out: Array, mean: Array, slope: Array, offset: Array, gain: Array
 ) -> None:
+    piece, uncached = scratch(PIECE), is_uncached(out)
     for sample in range(len(x)):
         for channel in range(x.shape[1]):
-            center, tilt, shift = mean[channel], slope[channel], offset[channel]
-            scale = gain[channel]
-            for i in range(x.shape[2]):
-                trend = (x[sample, channel, i] - center) * tilt + shift
-                out[sample, channel, i] = (grad[sample, channel, i] - trend) * scale
+            at = sample, channel
+            settings = mean[channel], slope[channel], offset[channel], gain[channel]
+            write(_batch_norm_gradient, grad[at], x[at], settings, out[at], piece, uncached)
 
 
 @loop

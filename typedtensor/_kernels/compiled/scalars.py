@@ -11,7 +11,8 @@ import numpy as np
 from numpy import float32 as f32
 
 from typedtensor._kernels import polynomials
-from typedtensor._kernels.compiled.compiler import Scalar, fma, from_bits, inline, to_bits
+from typedtensor._kernels.compiled.compiler import Scalar, inline, summation
+from typedtensor._kernels.compiled.instructions import fma, from_bits, to_bits
 
 
 def _singles(values: Iterable[float]) -> tuple[Scalar, ...]:
@@ -41,9 +42,14 @@ _COS = _singles((-1) ** k / math.factorial(2 * k) for k in range(5, 0, -1))
 _ARCTANH = _singles(2 / (2 * k + 1) for k in range(4, 0, -1))
 _ARCTAN = _singles((-1) ** k / (2 * k + 1) for k in range(8, 0, -1))
 _ARCSIN = _singles(math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(9, 0, -1))
+_SMALL_EXP = _singles(coefficient * 2.0**-32 for coefficient in polynomials.EXP_SINGLE)
 _ERF = _singles(polynomials.ERF_SINGLE)
 _ERFC = _singles(polynomials.ERFC_SINGLE)
-_ERFC_CENTER = f32(polynomials.ERFC_CENTER)
+
+
+@summation
+def add(a: Scalar, b: Scalar) -> Scalar:
+    return a + b
 
 
 @inline
@@ -67,25 +73,25 @@ def _horner(x: Scalar, coefficients: tuple[Scalar, ...]) -> Scalar:
 
 @inline
 def _split_exp(x: Scalar, offset: int) -> tuple[Scalar, Scalar]:
-    """`(2^(n + offset), m)` such that `exp(x) = 2^n * (1 + m)`."""
-    rounded = fma(x, f32(1 / math.log(2)), _ROUNDER)
-    n = rounded - _ROUNDER
-    rest = fma(n, -_LN2[1], fma(n, -_LN2[0], x))
-    power = from_bits(np.int32((to_bits(rounded) + 127 + offset) << 23))
-    return power, rest + rest * rest * _horner(rest, _EXP)
+    """`(2^(n + offset), r)` such that `exp(x) = 2^n * exp(r)`, with `r` near 0."""
+    rounder = _ROUNDER + f32(127 + offset)  # leaves the power's exponent field in the low bits
+    rounded = fma(x, f32(1 / math.log(2)), rounder)
+    n = rounded - rounder
+    return from_bits(to_bits(rounded) << 23), fma(n, -_LN2[1], fma(n, -_LN2[0], x))
 
 
 @inline
 def exp(x: Scalar) -> Scalar:
-    """For `x <= 66`. Scaling in two steps reaches the subnormals."""
-    power, excess = _split_exp(at_least(x, f32(-104)), 32)
-    return (power * excess + power) * (ZERO if x < f32(-104) else f32(2.0**-32))
+    """For `x <= 66`. The power is too large and the rest too small, to reach the subnormals."""
+    power, rest = _split_exp(x, 32)
+    return ZERO if x < f32(-104) else power * _horner(rest, _SMALL_EXP)
 
 
 @inline
 def expm1(x: Scalar) -> Scalar:
     """For `x <= 88`."""
-    power, excess = _split_exp(at_least(x, f32(-20)), 0)
+    power, rest = _split_exp(at_least(x, f32(-20)), 0)
+    excess = rest + rest * rest * _horner(rest, _EXP)
     return math.copysign(power * excess + (power - ONE), x)
 
 
@@ -240,15 +246,16 @@ def sign(x: Scalar) -> Scalar:
 
 
 @inline
-def scaled_erfc(x: Scalar) -> Scalar:
-    """`erfc(x) * exp(x^2)`, for finite `x >= 0`."""
-    inverse = ONE / (x + _ERFC_CENTER)
-    return _horner((x - _ERFC_CENTER) * inverse, _ERFC) * inverse
+def scaled_erfc(x: Scalar, unit: float) -> Scalar:
+    """`erfc(y) * exp(y^2) / unit` at `y = x / unit`, for finite `x >= 0`."""
+    center = f32(polynomials.ERFC_CENTER * unit)
+    inverse = ONE / (x + center)
+    return _horner((x - center) * inverse, _ERFC) * inverse
 
 
 @inline
 def erf(x: Scalar) -> Scalar:
     size = at_most(abs(x), f32(5))
     square = size * size
-    near, far = size * _horner(square, _ERF), ONE - exp(-square) * scaled_erfc(size)
+    near, far = size * _horner(square, _ERF), ONE - exp(-square) * scaled_erfc(size, 1.0)
     return math.copysign(near if size < ONE else far, x)

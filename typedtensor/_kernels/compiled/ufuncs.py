@@ -1,6 +1,6 @@
 """NumPy's slower ufuncs, each for the interval on which it has nothing to warn about.
 
-A loop stops before the first tile that leaves its interval, and returns how far it got.
+A loop stops before the first piece that leaves its interval, and returns how far it got.
 """
 
 import math
@@ -10,35 +10,37 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.compiled import scalars
-from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, template
+from typedtensor._kernels.compiled.compiler import Scalar, loop, template
+from typedtensor._kernels.compiled.instructions import interleave
+from typedtensor._kernels.compiled.streams import (
+    PIECE,
+    is_uncached,
+    read_ahead,
+    scratch,
+    store_piece,
+)
 
-_TILE = 1024
 _TINY, _HUGE = np.finfo(np.float32).tiny, np.finfo(np.float32).max
 _BELOW_ONE = 1 - 2.0**-24
 _ANGLE = 1e5  # beyond it, three float32s of pi are too few
-
-
-@inline
-def _stage(x: Array, tile: Array, low: Scalar, high: Scalar) -> bool:
-    """Copy `x` aside, as a loop whose output may be its input would not vectorise."""
-    inside = True
-    for i in range(len(x)):
-        tile[i] = x[i]
-        inside &= (low <= x[i]) & (x[i] <= high)
-    return inside
 
 
 @template
 def _map(
     function: Callable[[Scalar], Scalar], x: Array, out: Array, low: Scalar, high: Scalar
 ) -> int:
-    tile = np.empty(_TILE, np.float32)
-    for start in range(0, len(x), _TILE):
-        if not _stage(x[start : start + _TILE], tile, np.float32(low), np.float32(high)):
+    piece = scratch(PIECE)
+    for start in range(0, len(x), PIECE):
+        read_ahead(x, start)
+        count, inside = min(PIECE, len(x) - start), True
+        for offset in range(count):
+            value = x[np.uintp(start + offset)]
+            inside &= (np.float32(low) <= value) & (value <= np.float32(high))
+            piece[offset] = function(value)
+            interleave()
+        if not inside:
             return start
-        target = out[start : start + _TILE]
-        for i in range(len(target)):
-            target[i] = function(tile[i])
+        store_piece(piece, count, out, start, is_uncached(out))
     return len(x)
 
 

@@ -1,0 +1,193 @@
+"""Convolution without unfolding: a tiled product reads the windows where they lie.
+
+A pixel's offset plus a tap's offset is a place in the padded images. With pixels as rows that
+matrix gives the output, and with taps as rows the gradient of the weights.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import product
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array, Pair, Pullback
+from typedtensor._kernels.dispatch import VECTOR, Loop
+from typedtensor._kernels.memory import empty, flat_strided, packed
+from typedtensor._kernels.products import THREAD_WORK, bias_row
+from typedtensor._kernels.sums import total
+from typedtensor._kernels.threads import blocks, divide, parallel
+from typedtensor._kernels.windows import sweeps
+
+# Images go together until their results outgrow the cache, or the weights if those are larger.
+_CHUNK_ELEMENTS: Final = 1 << 17
+
+
+class _Axis(NamedTuple):
+    """Along one axis, output `i` reads the inputs at `i * stride + tap`, or zeros beyond them."""
+
+    outputs: int
+    stride: int
+    taps: range
+
+    def margins(self, length: int) -> Pair:
+        last = (self.outputs - 1) * self.stride + max(self.taps)
+        return max(0, -min(self.taps)), max(0, last + 1 - length)
+
+
+def direct_conv2d(
+    tiled: Callable[..., None],
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    stride: Pair,
+    padding: Pair,
+    dilation: Pair,
+) -> tuple[Array, Pullback]:
+    """`conv2d` of packed images, in one group."""
+    kernel = weight.shape[2:]
+    sizes = [along.size for along in sweeps(x, kernel, stride, padding, dilation)]
+    axes = tuple(
+        _Axis(size, int(step), range(-pad, taps * gap - pad, gap))
+        for size, taps, step, pad, gap in zip(sizes, kernel, stride, padding, dilation, strict=True)
+    )
+
+    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
+        grad = packed(grad)
+        return (
+            _input_gradient(tiled, grad, weight, axes, x.shape) if needs[0] else None,
+            _weight_gradient(tiled, grad, x, axes).reshape(weight.shape) if needs[1] else None,
+            total(grad, (0, 2, 3), False) if bias is not None and needs[2] else None,
+        )
+
+    return _correlate(tiled, x, weight, bias, axes), pullback
+
+
+def _correlate(
+    tiled: Callable[..., None], x: Array, weight: Array, bias: Array | None, axes: tuple[_Axis, ...]
+) -> Array:
+    filters, pixels = len(weight), axes[0].outputs * axes[1].outputs
+    matrix, filter_stride, tap_stride = flat_strided(weight.reshape(filters, -1))
+    out = empty((len(x), filters, pixels), x.dtype)
+    base = bias_row(bias, filters)
+    # Every thread reads the whole of the operand that is not cut, so cut the larger.
+    by_images = len(x) > 1 and x.size >= weight.size
+
+    def run(part: slice) -> None:
+        images, own = (part, slice(0, filters)) if by_images else (slice(0, len(x)), part)
+        width = own.stop - own.start
+        right = (matrix, own.start * filter_stride, tap_stride, filter_stride)
+        for chunk in blocks(images, max(_CHUNK_ELEMENTS, weight.size) // (pixels * width)):
+            flat, rows, taps = _windows(x[chunk], axes)
+            result = empty((chunk.stop - chunk.start, pixels, width), x.dtype)
+            target = (result.reshape(-1), 0, width)
+            tiled((flat, 0, rows, taps), right, (base, own.start, 0), target, width, 0)
+            if width == filters:
+                transpose_matrices.uncut((result, out[chunk]))
+            else:
+                for image in range(len(result)):
+                    transpose_matrices.uncut((result[image, None], out[chunk][image, None, own]))
+
+    most = len(x) * pixels * weight.size // THREAD_WORK
+    parallel(run, divide(len(x), most) if by_images else divide(filters, most, VECTOR))
+    return out.reshape(len(x), filters, axes[0].outputs, axes[1].outputs)
+
+
+def _input_gradient(
+    tiled: Callable[..., None],
+    grad: Array,
+    weight: Array,
+    axes: tuple[_Axis, ...],
+    shape: tuple[int, ...],
+) -> Array:
+    """Inputs that lie a whole stride apart meet the same taps, so each such set is a correlation."""
+    weight = weight.swapaxes(0, 1)
+    if axes[0].stride == axes[1].stride == 1:
+        reverse = tuple([_reverse(*each, 0)[1] for each in zip(axes, shape[2:], strict=True)])
+        return _correlate(tiled, grad, weight, None, reverse)
+    x_grad = empty(shape, grad.dtype)
+    for phases in product(*[range(axis.stride) for axis in axes]):
+        target = x_grad[..., phases[0] :: axes[0].stride, phases[1] :: axes[1].stride]
+        (rows, down), (columns, across) = map(_reverse, axes, shape[2:], phases)
+        taps = weight[..., rows, columns]
+        if taps.size and target.size:
+            target[...] = _correlate(tiled, grad, taps, None, (down, across))
+        else:
+            target[...] = 0
+    return x_grad
+
+
+def _reverse(axis: _Axis, length: int, phase: int) -> tuple[slice, _Axis]:
+    """The taps that read the inputs `phase::stride`, and how those inputs read the outputs."""
+    period = axis.stride // math.gcd(axis.stride, axis.taps.step)
+    hits = [index for index, tap in enumerate(axis.taps) if (phase - tap) % axis.stride == 0]
+    chosen = slice(hits[0] if hits else len(axis.taps), None, period)
+    taps = axis.taps[chosen]
+    first, step = (phase - taps.start) // axis.stride, -taps.step // axis.stride
+    inputs = len(range(phase, length, axis.stride))
+    return chosen, _Axis(inputs, 1, range(first, first + step * len(taps), step))
+
+
+def _weight_gradient(
+    tiled: Callable[..., None], grad: Array, x: Array, axes: tuple[_Axis, ...]
+) -> Array:
+    batch, filters, pixels = len(grad), grad.shape[1], axes[0].outputs * axes[1].outputs
+    depth = x.shape[1] * len(axes[0].taps) * len(axes[1].taps)
+
+    def run(images: slice) -> Array:
+        sums = empty((1, depth, filters), x.dtype)
+        target, base = (sums.reshape(-1), 0, filters), (bias_row(None, filters), 0, 0)
+        for chunk in blocks(images, max(_CHUNK_ELEMENTS, sums.size) // (pixels * filters)):
+            flat, rows, taps = _windows(x[chunk], axes)
+            upstream = empty((chunk.stop - chunk.start, pixels, filters), x.dtype)
+            transpose_matrices.uncut((grad[chunk].reshape(-1, filters, pixels), upstream))
+            right = (upstream.reshape(-1), 0, filters, 1)
+            tiled((flat, 0, taps, rows), right, base, target, filters, 0)
+            base = target
+        return sums
+
+    sums, *others = parallel(run, divide(batch, grad.size * depth // THREAD_WORK))
+    for other in others:
+        sums += other
+    out = empty((1, filters, depth), x.dtype)
+    transpose_matrices.uncut((sums, out))
+    return out
+
+
+def _windows(x: Array, axes: tuple[_Axis, ...]) -> tuple[Array, Array, Array]:
+    """The images with their padding as a vector, and the offsets in it of pixels and of taps."""
+    (top, bottom), (left, right) = map(_Axis.margins, axes, x.shape[2:])
+    if top or bottom or left or right:
+        height, width = x.shape[2:]
+        padded = empty((*x.shape[:2], top + height + bottom, left + width + right), x.dtype)
+        pad_planes.uncut((padded, x), top, left)
+        x = padded
+    return flat_strided(x)[0], *_offsets(x.shape, axes, top, left)
+
+
+@lru_cache(maxsize=64)
+def _offsets(
+    shape: tuple[int, ...], axes: tuple[_Axis, ...], top: int, left: int
+) -> tuple[Array, Array]:
+    (batch, channels, height, width), (down, across) = shape, axes
+
+    def grid(planes: Array, rows: Array, columns: Array) -> Array:
+        return ((planes[:, None, None] * height + rows[:, None]) * width + columns).reshape(-1)
+
+    corners = [np.arange(axis.outputs) * axis.stride for axis in axes]
+    return (
+        grid(np.arange(batch) * channels, *corners),
+        grid(np.arange(channels), np.array(down.taps) + top, np.array(across.taps) + left),
+    )
+
+
+@Loop
+def pad_planes(out: Array, x: Array, top: int, left: int) -> None:
+    out.fill(0)
+    out[..., top : top + x.shape[2], left : left + x.shape[3]] = x
+
+
+@Loop
+def transpose_matrices(x: Array, out: Array) -> None:
+    out[...] = x.mT
