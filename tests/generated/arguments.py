@@ -85,7 +85,10 @@ class Arguments:
         return self.rng.random() < 0.5
 
     def scalar(self):
-        return self.rng.choice(["2", "1", "2", "1.5", "0.5", "True"])
+        return self.rng.choice([*[self.literal()] * 7, "np.float64(2)", "np.int8(1)"])
+
+    def literal(self):
+        return self.rng.choice(["2", "1", "2", "1.5", "0.5", "True", "1j"])
 
     def dtype_name(self):
         return self.rng.choice(DTYPES)
@@ -165,6 +168,9 @@ class Arguments:
     def bound(self):
         return self.rng.choice(["", "", self.rng.randint(-5, 5)])
 
+    def pad_mode(self):
+        return repr(self.rng.choice(["edge", "reflect", "symmetric", "wrap"]))
+
     def basic_item(self, axis):
         size = self.extent(axis) + self.slip()
         step = self.rng.choice(["", "", 2, 3, -1, -2])
@@ -212,6 +218,10 @@ class Arguments:
 
     def other(self):
         return self.tensor(self.broadcastable(self.wider_shape()))
+
+    def array(self):
+        # NumPy's stubs have no bfloat16.
+        return f"{self.other()}.astype(tt.{self.rng.choice(['complex64', 'bool'])}).numpy()"
 
     def narrower(self):
         return self.tensor(self.broadcastable(self.shape))
@@ -261,6 +271,23 @@ class Arguments:
 
     def kernels(self):
         return self.weights(self.n(), self.extent(1), *(self.stride() for _ in self.shape[2:]))
+
+    def grouped_kernels(self):
+        outputs = self.extent(1) * self.n() + self.slip()
+        return f"{self.weights(outputs, 1, *[1] * len(self.shape[2:]))}, groups={self.extent(1)}"
+
+    def per_channel(self):
+        return self.weights(self.extent(1))
+
+    def per_feature(self):
+        return self.weights(self.extent(-1))
+
+    def state(self):
+        """The first state of a recurrent layer, for input whose batch is axis 1."""
+        return self.weights(1, *self.shape[1:-1], self.n())
+
+    def masked(self):
+        return f"{self.name}.with_mask({self.mask()})"
 
     def keys(self):
         return self.weights(*self.shape[:-2], self.n(), self.extent(-1))

@@ -5,7 +5,7 @@ import pytest
 from tests.rules.vagueness import consistent, vaguer, variants, with_numbers
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.catalog import RULES, apply, subject_of
-from typedtensor._rules.shapes import Broadcast, Variadic
+from typedtensor._rules.shapes import ANY_AXES, Broadcast, Variadic
 from typedtensor._rules.sizes import SOME, UNKNOWN, named
 from typedtensor._rules.specs import (
     ABSTRACT,
@@ -98,6 +98,11 @@ RESULTS = [
     (call("getitem", f(B, T, D, H), (ALL, 0, ALL, i(K))), f(K, B, D)),
     (call("getitem", f(B, T, D), m(B, T)), f(UNKNOWN, D)),
     (call("setitem", f(B, T), (ALL, 0), f(1, B)), None),
+    (call("setitem", m(B), 0, 1), None),
+    (call("getitem", f(B, T), Repeated(i(K))), f(ANY_AXES)),
+    (call("getitem", f(T), slice(T // 4, 3 * T // 4)), f(UNKNOWN)),
+    (call("arange", -(K // 2), K // 2 + 1), i(UNKNOWN)),
+    (call("conv1d", f(B, 1, T), f(1, 1, K), padding=K // 2), f(B, 1, UNKNOWN)),
     (call("take", f(B, T), i(K), axis=1), f(B, K)),
     (call("take_along_axis", f(B, T), i(B, 1), axis=1), f(B, 1)),
     (call("scatter_add", f(K, D), i(B), f(B, D)), f(K, D)),
@@ -112,6 +117,15 @@ RESULTS = [
     (call("randn", B, 3), f(B, 3)),
     (call("arange", 0, D, 2), i((D + 1) // 2)),
     (call("tensor", [[1, 2.5], [0, T]]), f(2, 2)),
+    (call("tensor", [Scalar("floating", "float64"), 1]), d(2)),
+    (call("tensor", []), f(0)),
+    (call("masked", [None, None]), TensorSpec("float32", (2,), True)),
+    (call("masked", [[1, None], [None, 2]]), TensorSpec("int64", (2, 2), True)),
+    (call("fill_masked", TensorSpec("float32", (B, D), True), f(D)), f(B, D)),
+    (call("compress", TensorSpec("int64", (B, D), True)), i(UNKNOWN)),
+    (call("backward", f(B), f(B)), UNKNOWN),
+    (call("einsum", "ij,jk", ANY_AXES), UNKNOWN),
+    (call("arange", T, 0, -1), i(T)),
     (call("one_hot", i(S), K), f(S, K)),
     (call("jacobian", f(B, K), f(D)), f(B, K, D)),
     (call("linalg.solve", f(B, D, D), f(D)), f(B, D)),
@@ -146,6 +160,18 @@ RESULTS = [
     (call("nn.Conv2d", (3, K, (3, 1), 1, "same", 1, "float32"), f(B, 3, H, T)), f(B, K, H, T)),
     (call("nn.MaxPool2d", (2, None, 0, 1, False), f(B, K, H, 26)), f(B, K, H // 2, 13)),
     (call("nn.AdaptiveAvgPool2d", ((1, None),), f(B, K, H, T)), f(B, K, 1, T)),
+    (call("nn.LayerNorm", ((T, D), "float32"), f(B, T, D)), f(B, T, D)),
+    (call("nn.MSELoss", ("none",), f(B, K), f(B, K)), f(B, K)),
+    (call("nn.Softmax", (), i(B, K)), f(B, K)),
+    (
+        call(
+            "nn.MultiheadAttention",
+            (D, H, False, None, None, "float32"),
+            *(f(T, B, D), f(K, B, D), f(K, B, D)),
+            attn_mask=m(B * H, T, K),
+        ),
+        (f(T, B, D), f(B, T, K)),
+    ),
     (call("nn.BatchNorm2d", (K, "float32"), f(B, K, H, T)), f(B, K, H, T)),
     (
         call("nn.GRU", (D, H, 3, True, True, "float32"), f(B, T, D), f(6, B, H)),
@@ -170,6 +196,10 @@ RESULTS = [
 REFUSED = [
     (call("add", f(B, D), f(B)), ShapeError, "add cannot broadcast (B, D) with (B,)"),
     (call("add", f(D), f(B, D), out=f(D)), ShapeError, "(B, D), which cannot be written into (D,)"),
+    (call("subtract", f(S, D), f(S)), ShapeError, "keepdims=True"),
+    (call("subtract", f(S, D), f(S, T, D)), ShapeError, "(*S, D) with (*S, T, D)"),
+    (call("add_", f(D), TensorSpec("float32", (D,), True)), DTypeError, "missing values"),
+    (call("setitem", m(D), 0, 2), DTypeError, "cannot write int64 values"),
     (call("divide", i(D), 2, out=i(D)), DTypeError, "cannot write float32 values"),
     (call("add", of("uint64")(), i()), DTypeError, "cannot mix uint64 and int64"),
     (call("bitwise_not", generic(B)), DTypeError, "needs bool or integer values, not F"),
@@ -186,6 +216,24 @@ REFUSED = [
     (call("einsum", "bd,kd->bk", f(B, D), f(D, K)), ShapeError, '"d" is both D and K'),
     (call("tensor", [[1], [2, 3]]), ShapeError, "ragged"),
     (call("backward", f(B)), ShapeError, "one element"),
+    (call("backward", f(B), f(T)), ShapeError, "gradient of shape (B,), not (T,)"),
+    (call("len", f()), ShapeError, "at least 1 axis"),
+    (call("fill_masked", f(B, D), f(B)), ShapeError, "the value (B,) to (B, D)"),
+    (call("zeros", 3, dtype="int64", requires_grad=True), DTypeError, "only to floating"),
+    (call("arange", 0, T, 0), ShapeError, "step of zero"),
+    (call("getitem", f(B, D), slice(0.5, None)), IndexError, "integers as the bounds"),
+    (call("getitem", f(B, D), (..., 0, ...)), IndexError, "more than one ellipsis"),
+    (call("getitem", f(B, D), (i(T), i(K))), IndexError, "shapes (T,), (K,)"),
+    (call("conv1d", f(4, T), f(3, 2, 1), groups=2), ShapeError, "among 2 groups"),
+    (call("binary_cross_entropy", f(B, K), f(B, K), f(B)), ShapeError, "the weights (B,)"),
+    (call("scaled_dot_product_attention", *[f(B, T, D)] * 2, f(K, T, D)), ShapeError, "batch axes"),
+    (
+        call("scaled_dot_product_attention", f(8, T, D), f(3, T, D), f(3, T, D), enable_gqa=True),
+        ShapeError,
+        "3 heads do not divide 8",
+    ),
+    (call("nn.GRU", (D, H, 1, True, False, "float32"), f(B, 0, D)), ShapeError, "one step"),
+    (call("nn.BatchNorm1d", (D, "float32"), f(B, T, D)), ShapeError, "(N, D) or (N, D, L)"),
     (call("bool", m(S, 2)), ShapeError, "any() or all()"),
     (call("linalg.inv", f(B, D)), ShapeError, "square"),
     (call("cross_entropy", f(B, K), f(B)), DTypeError, "integer labels"),
@@ -274,3 +322,4 @@ def test_only_reshapes_that_move_a_named_axis_are_found():
     assert findings("reshape", f(B, H, T, T), (B * H, T, T)) == []
     assert findings("reshape", f(B, T, D), (B, SOME, T, SOME)) == []
     assert findings("reshape", f(2, 3), (3, 2)) == []
+    assert findings("reshape", f(B, T, T + 1), (B, T + 1, T)) == []

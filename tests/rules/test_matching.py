@@ -32,6 +32,8 @@ def test_a_mismatch_names_the_argument_that_fixed_the_size():
     with pytest.raises(ShapeError) as caught:
         bind(((B, D), (2, 3)), ((D, K), (4, 5)))
     assert str(caught.value) == "y has shape (4, 5), but (D, K) is expected: D is 3 from x"
+    with pytest.raises(ShapeError, match=r"expected: D comes from x$"):
+        bind(((D,), (D,)), ((D,), (D - 1,)))
 
 
 @pytest.mark.parametrize(

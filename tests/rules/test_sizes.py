@@ -1,3 +1,4 @@
+import itertools
 import operator
 import random
 
@@ -12,6 +13,7 @@ from typedtensor._rules.sizes import (
     is_negative,
     named,
     substitute,
+    unless_rounded,
 )
 
 B, D, H, T = map(named, "BDHT")
@@ -75,6 +77,9 @@ def test_sums_and_products_do_not_depend_on_order():
         (B * T * D // (B * T * H), D // H),
         (B * (T - 1) * D // (T - 1), B * D),
         (3 * D // 3, D),
+        (D // H // H, D // (H * H)),
+        (D // 2 // H, D // H // 2),
+        (D // (2 * H), D // H // 2),
     ],
 )
 def test_equal_sizes_have_one_form(left, right):
@@ -106,6 +111,58 @@ def test_sizes_that_agree_when_divisions_are_even_do_not_differ():
     assert assume_exact(3 * (D // 2)) == 3 * (D // 2)
 
 
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (2 * ((T - 1) // 2), T - 1),
+        (H * ((T - 1) // H), T - 1),
+        (2 * ((T + 1) // 2), T),
+        ((T + H - 1) // H, T // H),
+        (T + 2 * (H // 2) - H + 1, T),
+        (T + 2 * ((H - 1) // 2) - H + 1, T),
+        ((T + 2 * (H // 2) - H) // 2 + 1, (T + 1) // 2),
+        (T + 4 * (H // 2) - 2 * H + 2, T + 2 * (H // 2) - H + 1),
+        ((T - 1) // 2, T // 2),
+        (2 * (T // 2) + 1, T),
+        ((D // H + 1) // 2, D // (2 * H)),
+        (T // 3 + (T + 1) // 3 + (T + 2) // 3, T),
+    ],
+)
+def test_sizes_that_working_code_takes_to_be_equal_do_not_differ(left, right):
+    assert not differ(left, right)
+    assert not differ(right, left)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((T - 1) // 2, (T + 1) // 2),
+        (T // 2 + 1, T // 2),
+        (T - H + 1, T),
+        (T + H // 2 - H + 1, T),
+        (T // H + 1, T // H),
+        (H * (D // H), D + 2),
+    ],
+)
+def test_sizes_that_are_off_by_a_little_differ(left, right):
+    assert differ(left, right)
+
+
+def test_sizes_differ_only_if_their_values_do_where_all_divides():
+    rng, values = random.Random(4), {}
+    steps = [(op, n) for op in (operator.add, operator.mul, operator.floordiv) for n in (2, 3, 4)]
+    for _ in range(1500):
+        size, number = T, 12**12
+        for op, operand in rng.choices([*steps, (operator.sub, 1), (operator.sub, 3)], k=4):
+            size, number = op(size, operand), op(number, operand)
+        values[size] = number
+    neighbours = list(itertools.pairwise(sorted(values, key=values.get)))
+    alike = [(a, b) for a, b in neighbours if values[a] == values[b]]
+    assert len(alike) > 100
+    assert not any(itertools.starmap(differ, alike))
+    assert all(differ(a, b) for a, b in neighbours if values[b] - values[a] > 100)
+
+
 def test_vague_sizes_absorb_arithmetic_and_never_differ():
     assert SOME + B is SOME
     assert 2 * SOME // 3 is SOME
@@ -118,3 +175,12 @@ def test_vague_sizes_absorb_arithmetic_and_never_differ():
 def test_signs():
     signs = [is_negative(size) for size in (T - 5, 5 - T, T - B, D - D // H, SOME, -1)]
     assert signs == [False, True, None, False, None, True]
+    assert [is_negative(T // 2 - T // 4), is_negative(T // 4 - T // 3)] == [False, True]
+    assert [is_negative(T - 2 * (T // 2)), is_negative(2 * (T // 2) - T)] == [False, None]
+
+
+def test_sizes_that_only_round_another_are_untracked():
+    rounded = (2 * (D // 2), 2 * (D // 2) + 1, 2 * (D // 4), H * (D // H), T + 2 * (H // 2) - H)
+    assert {*map(unless_rounded, rounded)} == {UNKNOWN}
+    kept = (D // 2, 8 * (D // 2), T + 2 * (H // 2), 2 * D, 7)
+    assert tuple(map(unless_rounded, kept)) == kept

@@ -39,7 +39,7 @@ def vaguer(value):
                 yield from ((*value[:place], ANY_AXES), (ANY_AXES, *value[place + 1 :]))
         if value and all(isinstance(item, type(value[0])) for item in value):
             is_list = isinstance(value, list)
-            yield Repeated(SOME if is_list and isinstance(value[0], int) else UNKNOWN)
+            yield Repeated(SOME if is_list and type(value[0]) is int else UNKNOWN)
     elif isinstance(value, slice):
         bounds = (value.start, value.stop, value.step)
         yield from (slice(*less) for less in vaguer(bounds) if is_bounds(less))

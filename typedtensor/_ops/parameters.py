@@ -57,7 +57,7 @@ def _plain(value: object) -> Any:
     value = value._data if isinstance(value, Traced) else value
     if isinstance(value, np.ndarray):
         # One item along each axis tells as much as all of them.
-        return value[(*[slice(1)] * value.ndim, ...)].tolist()
+        return np.reshape(value.flat[:1], (1,) * value.ndim).tolist() if value.size else []
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -93,6 +93,7 @@ _BY_NAME: Final = {
         "shape normalized_shape axis source destination shift repeats repetitions s "
         "sections_or_indices kernel_size stride dilation",
     ),
+    "output_size": Expectation("one or more integers", partial(_is_a, int | list | tuple | None)),
     **_each(Expectation("integers", partial(_are_integers, 2)), "axes pad_width"),
     **_each(
         Expectation("a string", partial(_is_a, str)),

@@ -6,16 +6,19 @@ from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.reshaping import require_sizes
 from typedtensor._rules.shapes import Shape, replace_axis, show, size_at
-from typedtensor._rules.sizes import UNKNOWN, Size, is_negative
+from typedtensor._rules.sizes import UNKNOWN, Size, is_negative, unless_rounded
 from typedtensor._rules.specs import (
     DTypeSpec,
+    Repeated,
     Rule,
+    Scalar,
     TensorSpec,
     as_dtype,
     as_shape,
     as_size,
     as_tensor,
     by_name,
+    is_listed,
     may_be,
     promoted,
     require,
@@ -45,12 +48,15 @@ def like(x: object, /, dtype: object = None, **options: object) -> TensorSpec:
 
 
 def asarray(data: object, dtype: object = None, **options: object) -> TensorSpec:
-    require_castable(as_tensor(data).dtype, as_dtype(dtype))
-    return like(data, dtype, **options)
+    tensor = as_tensor(_with_numpy_dtypes(data))
+    require_castable(tensor.dtype, as_dtype(dtype))
+    return like(tensor, dtype, **options)
 
 
 def full_like(x: object, /, fill_value: object, **options: object) -> TensorSpec:
-    return like(x, **options)
+    result = like(x, **options)
+    require_castable(as_tensor(fill_value).dtype, result.dtype)
+    return result
 
 
 def filled(*sizes: object, shape: object = None, **options: object) -> TensorSpec:
@@ -58,7 +64,9 @@ def filled(*sizes: object, shape: object = None, **options: object) -> TensorSpe
 
 
 def full(shape: object, fill_value: object, dtype: object = None, **options: object) -> TensorSpec:
-    return created(as_shape(shape), as_tensor(fill_value).dtype, dtype, **options)
+    return full_like(
+        as_tensor(fill_value).with_shape(as_shape(shape)), fill_value, dtype=dtype, **options
+    )
 
 
 def eye(n_rows: object, n_cols: object = None, /, **options: object) -> TensorSpec:
@@ -77,7 +85,7 @@ def arange(
 
 
 def linspace(start: object, stop: object, /, num: object, **options: object) -> TensorSpec:
-    return created((as_size(num),), promoted(0.0, start, stop), **options)
+    return asarray(TensorSpec(promoted(0.0, start, stop), (as_size(num),)), **options)
 
 
 def random(*sizes: object, **options: object) -> TensorSpec:
@@ -117,6 +125,14 @@ def one_hot(x: object, /, num_classes: object, dtype: object = None) -> TensorSp
     return created((*labels.shape, as_size(num_classes)), "float32", dtype)
 
 
+def _with_numpy_dtypes(data: object) -> object:
+    if isinstance(data, Scalar) and data.dtype:
+        return TensorSpec(data.dtype, ())
+    if isinstance(data, Repeated):
+        return Repeated(_with_numpy_dtypes(data.item), data.length)
+    return [*map(_with_numpy_dtypes, data)] if is_listed(data) else data
+
+
 def _steps(start: object, stop: object, step: object) -> Size:
     match start, stop, step:
         case (int(first) | float(first), int(last) | float(last), int(gap) | float(gap)):
@@ -125,7 +141,7 @@ def _steps(start: object, stop: object, step: object) -> Size:
     span, stride = as_size(stop) - as_size(start), as_size(step)
     if is_negative(stride):
         span, stride = -span, -stride
-    return UNKNOWN if is_negative(span) else (span + stride - 1) // stride
+    return UNKNOWN if is_negative(span) else unless_rounded((span + stride - 1) // stride)
 
 
 RULES: dict[str, Rule] = {

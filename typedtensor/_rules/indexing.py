@@ -33,6 +33,7 @@ from typedtensor._rules.sizes import (
     is_negative,
     named,
     symbols,
+    unless_rounded,
 )
 from typedtensor._rules.specs import (
     Repeated,
@@ -64,7 +65,9 @@ def setitem(x: object, index: object, value: object, /) -> None:
         shape = shape[1:]
     if not fits_into(shape, target.shape):
         raise ShapeError(f"cannot write shape {show(given.shape)} into {show(target.shape)}")
-    require_writable(x, given)
+    # A mask takes 0 and 1 for False and True.
+    if scalar_kind(value) != "integer" or (isinstance(value, int) and value not in (0, 1)):
+        require_writable(x, given)
 
 
 def take(x: object, indices: object, /, axis: object = None) -> TensorSpec:
@@ -107,15 +110,20 @@ def sliced(size: Size, part: slice) -> Size:
     if backward is None:
         return UNKNOWN
     if not backward and part.start in (None, 0) and isinstance(part.stop, Formula | Vague):
-        in_range = part.stop is SOME or is_negative(part.stop) is False
-        return (part.stop + step - 1) // step if in_range else UNKNOWN
+        if part.stop is not SOME and is_negative(part.stop) is not False:
+            return UNKNOWN
+        excess = part.stop - size
+        end = size if isinstance(excess, int) and excess > 0 else part.stop
+        return (end + step - 1) // step
     if isinstance(size, Vague):
         length = sliced(named("N"), part)
         return length if isinstance(length, int) or length is UNKNOWN else size
     first, last = (size - 1, -1) if backward else (0, size)
     start, stop = _position(part.start, size, first), _position(part.stop, size, last)
+    if backward:
+        start, stop = (first if bound == size else bound for bound in (start, stop))
     span, stride = (start - stop, -step) if backward else (stop - start, step)
-    return (span + stride - 1) // stride if is_negative(span) is False else UNKNOWN
+    return unless_rounded((span + stride - 1) // stride) if is_negative(span) is False else UNKNOWN
 
 
 def _position(bound: object, size: Size, default: Size) -> Size:

@@ -115,7 +115,11 @@ def pad(
     x: object, /, pad_width: object, mode: object = "constant", constant_values: object = 0
 ) -> TensorSpec:
     tensor = as_tensor(x)
-    if mode == "constant" and isinstance(constant_values, float | complex) and constant_values:
+    if (
+        mode == "constant"
+        and isinstance(constant_values, int | float | complex)
+        and constant_values
+    ):
         require_holds(tensor.dtype, as_tensor(constant_values).dtype)
     if not is_ranked(tensor.shape) or count_given(pad_width) is None:
         return tensor.with_shape(blurred(tensor.shape))

@@ -5,8 +5,8 @@ from functools import partial
 from typing import TypeAlias
 
 from typedtensor._errors import ShapeError
-from typedtensor._rules import functional, losses, reshaping, windows
-from typedtensor._rules.functional import ending_in, floating, require_shape
+from typedtensor._rules import elementwise, functional, losses, reductions, reshaping, windows
+from typedtensor._rules.functional import floating, require_shape
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
@@ -14,6 +14,7 @@ from typedtensor._rules.shapes import (
     is_ranked,
     show,
     size_at,
+    split_last,
 )
 from typedtensor._rules.sizes import UNKNOWN, Size, differ
 from typedtensor._rules.specs import (
@@ -43,12 +44,12 @@ def layer_norm(layer: Arguments, x: object) -> TensorSpec:
     return functional.layer_norm(x, sizes, TensorSpec(as_dtype(dtype)))
 
 
-def batch_norm(ranks: tuple[int, ...], layer: Arguments, x: object) -> TensorSpec:
+def batch_norm(extents: tuple[str, ...], layer: Arguments, x: object) -> TensorSpec:
     channels, dtype = layer
     shape = as_tensor(x).shape
-    _require_ranks(shape, *ranks)
-    if differ(size_at(shape, 1), as_size(channels)):
-        raise ShapeError(f"needs input with {channels} channels on axis 1, not {show(shape)}")
+    layouts = [("N", channels, *axes) for axes in extents]
+    if not _has_rank(shape, *map(len, layouts)) or differ(size_at(shape, 1), as_size(channels)):
+        raise ShapeError(f"needs shape {' or '.join(map(show, layouts))}, not {show(shape)}")
     return TensorSpec(floating(x, weight=_weight(dtype)), shape)
 
 
@@ -81,8 +82,7 @@ def multihead_attention(
 ) -> tuple[TensorSpec, object]:
     width, heads, batch_first, key_width, value_width, dtype = layer
     shape = as_tensor(query).shape
-    ending_in(shape, (as_size(width),))
-    layout = _sequence_layout(shape, batch_first)
+    layout = _sequence_layout("query", shape, width, batch_first)
     result = floating(query, key=key, value=value, weight=_weight(dtype))
     if layout is None:
         return TensorSpec(result, shape), UNKNOWN
@@ -106,10 +106,12 @@ def gru(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, Ten
     inputs, hidden, depth, batch_first, bidirectional, dtype = layer
     directions = 1 + bidirectional if isinstance(bidirectional, bool) else UNKNOWN
     shape = as_tensor(x).shape
-    output = (*ending_in(shape, (as_size(inputs),)), as_size(hidden) * directions)
-    layout = _sequence_layout(shape, batch_first)
-    batch = layout[0] if layout else (UNKNOWN,) if len(shape) == 3 else ANY_SHAPE
-    state = require_shape((as_size(depth) * directions, *batch, as_size(hidden)), hx=hx)
+    layout = _sequence_layout("input", shape, inputs, batch_first)
+    if layout and layout[1] == 0:
+        raise ShapeError(f"needs at least one step, but {show(shape)} has none")
+    output = (*split_last(shape, 1)[0], as_size(hidden) * directions)
+    batch = layout[0] if layout else (UNKNOWN,) if is_ranked(shape) else ANY_SHAPE
+    state = require_shape((as_size(depth) * directions, *batch, as_size(hidden)), state=hx)
     result = floating(x, weight=_weight(dtype), state=hx)
     return TensorSpec(result, output), TensorSpec(result, state)
 
@@ -124,14 +126,19 @@ def _weight(dtype: object, *sizes: object) -> TensorSpec:
     return TensorSpec(as_dtype(dtype), as_shape(sizes))
 
 
-def _require_ranks(shape: Shape, *ranks: int) -> None:
-    if is_ranked(shape) and len(shape) not in ranks:
-        raise ShapeError(f"needs input with {' or '.join(map(str, ranks))} axes, not {show(shape)}")
+def _has_rank(shape: Shape, *ranks: int) -> bool:
+    return len(shape) in ranks or not is_ranked(shape)
 
 
-def _sequence_layout(shape: Shape, batch_first: object) -> tuple[Sizes, Size] | None:
+def _sequence_layout(
+    name: str, shape: Shape, width: object, batch_first: object
+) -> tuple[Sizes, Size] | None:
     """The batch axis, if there is one, and the length of the sequences."""
-    _require_ranks(shape, 2, 3)
+    if not _has_rank(shape, 2, 3) or differ(size_at(shape, -1), as_size(width)):
+        batched = ("N", "L", width) if batch_first is True else ("L", "N", width)
+        raise ShapeError(
+            f"needs {name} of shape {show(batched)} or {show(('L', width))}, not {show(shape)}"
+        )
     if not is_ranked(shape) or (len(shape) == 3 and not isinstance(batch_first, bool)):
         return None
     return (shape[:-2], shape[-2]) if batch_first else (shape[1:-1], shape[0])
@@ -146,8 +153,8 @@ RULES: dict[str, Rule] = {
     "nn.Embedding": embedding,
     "nn.LayerNorm": layer_norm,
     "nn.RMSNorm": layer_norm,
-    "nn.BatchNorm1d": partial(batch_norm, (2, 3)),
-    "nn.BatchNorm2d": partial(batch_norm, (4,)),
+    "nn.BatchNorm1d": partial(batch_norm, ("", "L")),
+    "nn.BatchNorm2d": partial(batch_norm, ("HW",)),
     "nn.Conv1d": partial(conv, 1),
     "nn.Conv2d": partial(conv, 2),
     **{
@@ -159,6 +166,18 @@ RULES: dict[str, Rule] = {
         )
         for rank in (1, 2)
     },
+    **dict.fromkeys(("nn.ReLU", "nn.ReLU6"), partial(passing_on, functional.relu)),
+    **dict.fromkeys(
+        ("nn.LeakyReLU", "nn.ELU", "nn.GELU", "nn.SiLU", "nn.Softplus", "nn.Dropout"),
+        partial(passing_on, functional.activation),
+    ),
+    "nn.Sigmoid": partial(passing_on, elementwise.RULES["sigmoid"]),
+    "nn.Tanh": partial(passing_on, elementwise.RULES["tanh"]),
+    # Their axis is not among their type arguments.
+    **dict.fromkeys(
+        ("nn.Softmax", "nn.LogSoftmax"),
+        partial(passing_on, partial(reductions.RULES["softmax"], axis=UNKNOWN)),
+    ),
     "nn.Flatten": partial(passing_on, reshaping.flatten),
     "nn.MultiheadAttention": multihead_attention,
     "nn.GRU": gru,

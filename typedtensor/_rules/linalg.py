@@ -28,6 +28,7 @@ from typedtensor._rules.specs import (
     lift,
     promoted,
     require,
+    require_castable,
 )
 
 
@@ -134,7 +135,9 @@ def diagonal(x: object, /, *, offset: object = 0) -> TensorSpec:
 
 
 def trace(x: object, /, *, offset: object = 0, dtype: object = None) -> TensorSpec:
-    return TensorSpec(as_dtype(dtype, lift(accumulated, as_tensor(x).dtype)), _matrices(x)[0])
+    batch, own = _matrices(x)[0], as_tensor(x).dtype
+    require_castable(own, as_dtype(dtype))
+    return TensorSpec(as_dtype(dtype, lift(accumulated, own)), batch)
 
 
 def outer(x1: object, x2: object, /) -> TensorSpec:

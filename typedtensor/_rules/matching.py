@@ -210,7 +210,7 @@ class Bindings:
         try:
             expected = self.shape(declared)
         except ShapeError as error:
-            raise self._mismatch(claim, reason=f"one {error}") from None
+            raise self._mismatch(claim, reason=f"the call {error}") from None
         if unify(expected, actual) is None:
             raise self._mismatch(claim, reason=f"that is {show(expected)} here")
         return ANY_AXES not in expected
@@ -227,7 +227,9 @@ class Bindings:
         for name in dict.fromkeys(names):
             if name in self.sources:
                 value = self.sizes[name] if isinstance(name, Symbol) else show(self.segments[name])
-                reasons.append(f"{name} is {value} from {self.sources[name]}")
+                # A caller may well use the signature's own names.
+                told = "comes" if str(value) in (str(name), f"({name})") else f"is {value}"
+                reasons.append(f"{name} {told} from {self.sources[name]}")
         return ShapeError(f"{problem}: {'; '.join(reasons)}" if reasons else problem)
 
 

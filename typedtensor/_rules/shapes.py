@@ -32,7 +32,11 @@ class Broadcast:
     shapes: tuple[Shape, ...]
 
     def __str__(self) -> str:
-        return f"*Broadcast[{', '.join(map(show, self.shapes))}]"
+        whole = (
+            shape[0].name if len(shape) == 1 and isinstance(shape[0], Variadic) else show(shape)
+            for shape in self.shapes
+        )
+        return f"*Broadcast[{', '.join(whole)}]"
 
 
 Segment: TypeAlias = Variadic | Broadcast
@@ -194,8 +198,21 @@ def _broadcast_pair(left: Shape, right: Shape) -> Shape:
                 f"axis {-1 - len(last)} is {a} in one and {b} in the other"
             )
         last.append(b if a == 1 else a if b == 1 else common(a, b))
-    first = _broadcast_segments(left[: len(left) - len(last)], right[: len(right) - len(last)])
-    return (*first, *reversed(last))
+    rests = left[: len(left) - len(last)], right[: len(right) - len(last)]
+    if _is_shifted(*rests) or _is_shifted(*rests[::-1]):
+        raise ShapeError(
+            f"cannot broadcast {show(left)} with {show(right)}: "
+            "their shared axes do not line up; is keepdims=True missing?"
+        )
+    return (*_broadcast_segments(*rests), *reversed(last))
+
+
+def _is_shifted(longer: Shape, shorter: Shape) -> bool:
+    """Whether the named segment that ends one shape has a real axis after it in the other."""
+    after = trailing_sizes(longer)
+    segment = longer[: len(longer) - len(after)][-1:]
+    is_shared = segment == shorter[-1:] and segment not in ((), ANY_SHAPE)
+    return is_shared and any(differ(size, 1) for size in after)
 
 
 def _broadcast_segments(left: Shape, right: Shape) -> Shape:

@@ -6,11 +6,17 @@ All sizes support `+`, `-`, `*` and `//`, so one rule serves the plugin and the 
 from __future__ import annotations
 
 import enum
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final, TypeAlias
+
+_PRIME: Final = 2**61 - 1
+_LARGE: Final = math.factorial(12)
+# Each name that may be odd doubles the work of a comparison.
+_MOST_ODD_NAMES: Final = 4
 
 
 class Vague(enum.Enum):
@@ -148,7 +154,7 @@ def divide(numerator: Size, denominator: Size) -> Size:
         return numerator // denominator
     if _terms(denominator)[0][1] < 0:
         return divide(-numerator, -denominator)
-    if isinstance(denominator, int) and (merged := _merged_division(numerator, denominator)):
+    if merged := _merged_division(numerator, denominator):
         return divide(*merged)
     whole, rest = _long_division(numerator, denominator)
     if isinstance(rest, int) and (rest == 0 or isinstance(denominator, int)):
@@ -156,6 +162,10 @@ def divide(numerator: Size, denominator: Size) -> Size:
     reduced = _lowest_terms(rest, denominator)
     if reduced != (numerator, denominator):
         return whole + divide(*reduced)
+    scale = math.gcd(*(times for _, times in _terms(denominator)))
+    if isinstance(denominator, Formula) and scale > 1:
+        # The constant goes last, so that `D//(2*H)` is half of `D//H`.
+        return divide(divide(numerator, divide(denominator, scale)), scale)
     return Formula((((Quotient(numerator, denominator),), 1),))
 
 
@@ -190,18 +200,22 @@ def substitute(size: Size, value_of: Callable[[Symbol], Size]) -> Size:
 def differ(left: Size, right: Size) -> bool:
     """Whether two sizes are surely not the same. Different names are different sizes.
 
-    Sizes that are equal when every division comes out even, such as `D//2` and `D - D//2`, do not
-    differ: code that halves an axis is written for even sizes. Likewise, code that pads a window
-    of `K` by `K//2` is written for odd ones.
+    They do not differ if they are equal when every division comes out even, as `D//2` and
+    `D - D//2` are, or when a name is one more than that: a window of `2*(K//2) + 1` is meant for
+    an odd `K`, and Simpson's rule for an odd number of points.
     """
     if left == right or isinstance(left, Vague) or isinstance(right, Vague):
         return False
-    if isinstance(left, int) and isinstance(right, int):
+    divided = list(dict.fromkeys([*_divided_names(left), *_divided_names(right)]))
+    if not divided:
         return True
-    return not (
-        _agree_if_even(left, right)
-        or _agree_if_even(_with_odd_windows(left), _with_odd_windows(right))
-    )
+    if _residue(left, rounds=False) == _residue(right, rounds=False):
+        return False
+    for steps in itertools.product((0, 1), repeat=min(len(divided), _MOST_ODD_NAMES)):
+        step_of = dict(zip(divided, steps, strict=False))
+        if _shifted_residue(left, step_of) == _shifted_residue(right, step_of):
+            return False
+    return True
 
 
 def common(left: Size, right: Size) -> Size:
@@ -230,22 +244,36 @@ def assume_exact(size: Size, *, everywhere: bool = False) -> Size:
 
 
 def unless_rounded(size: Size) -> Size:
-    """The size, unless it is like `2*(D//2)`, which a program may or may not take to be `D`."""
-    return size if assume_exact(size) == size else UNKNOWN
+    """The size, unless a program may well take it for a simpler one, which it is only at times.
+
+    `2*(D//2)` may be declared as `D`, `3*D//4 - D//4` as `D//2`, and `T + 2*(K//2) - K + 1` as `T`.
+    """
+    if not isinstance(size, Formula) or not (divided := _divided_names(size)):
+        return size
+    match [term for term in size.terms if term[0]]:
+        case [((Quotient(denominator=int(by)),), times)] if times > 1 and by % times == 0:
+            return UNKNOWN
+        case [((Quotient() as first,), _), ((Quotient() as second,), _)]:
+            if {*symbols(first.numerator)} == {*symbols(second.numerator)}:
+                return UNKNOWN
+    exact = _residue(size, rounds=False)
+    drops_out = any(_residue(size, rounds=False, moved=name) == exact for name in divided)
+    return UNKNOWN if drops_out or assume_exact(size) != size else size
 
 
 def is_negative(size: Size) -> bool | None:
-    """Whether a size is below zero once its names are large; None if that depends on which is."""
-    if isinstance(size, Formula):
-        signs = {times < 0 for factors, times in size.terms if factors}
-        if len(signs) == 1:
-            return signs.pop()
-        # `D - D//H` is no less than zero, whatever the names are.
-        whole = _sum(term for term in size.terms if term[0] and term[1] > 0)
-        match [term for term in size.terms if term[0] and term[1] < 0]:
-            case [((Quotient(numerator=numerator),), -1)] if numerator == whole:
-                return False
-    return size < 0 if isinstance(size, int) else None
+    """Whether a size is below zero once its names are large; None if that depends on them."""
+    if not isinstance(size, Formula):
+        return size < 0 if isinstance(size, int) else None
+    terms = [term for term in size.terms if term[0]]
+    signs: set[bool | None] = {times < 0 for _, times in terms}
+    if len(signs) > 1:
+        # Each name in turn dwarfs the others, and divisions leave no remainder or the largest.
+        signs = {
+            _sign_where(size, largest, short)
+            for largest, short in itertools.product({None, *symbols(size)}, (0, 1))
+        }
+    return signs.pop() if len(signs) == 1 else None
 
 
 def _terms(size: int | Formula) -> tuple[Term, ...]:
@@ -294,11 +322,19 @@ def _join_halves(totals: Counter[tuple[Factor, ...]]) -> None:
                 totals.update({part: times * pairs for part, times in whole})
 
 
-def _merged_division(numerator: int | Formula, denominator: int) -> tuple[Size, Size] | None:
-    """`(A//a + B)//b` as the single division `(A + a*B)//(a*b)`."""
+def _merged_division(
+    numerator: int | Formula, denominator: int | Formula
+) -> tuple[Size, Size] | None:
+    """`(A//a + B)//b` as the single division `(A + a*B)//(a*b)`, which holds if `b` is positive."""
+    below = _terms(denominator)
+    if denominator == 1 or not all(
+        times > 0 and all(isinstance(factor, Symbol) for factor in factors)
+        for factors, times in below
+    ):
+        return None
     for term in _terms(numerator):
         match term:
-            case ((Quotient(inner, int(by)),), 1) if denominator > 1:
+            case ((Quotient(inner, by),), 1) if isinstance(by, int) or below[0][0]:
                 others = _sum(other for other in _terms(numerator) if other != term)
                 return inner + others * by, by * denominator
     return None
@@ -346,7 +382,24 @@ def _lowest_terms(
     return reduced(above), reduced(below)
 
 
-_PRIME: Final = 2**61 - 1
+def _sign_where(size: Size, largest: Symbol | None, short: int) -> bool | None:
+    return is_negative(substitute(size, lambda name: _LARGE ** (1 + 4 * (name == largest)) - short))
+
+
+def _divided_names(size: int | Formula) -> list[Symbol]:
+    """The names in a size's divisions, with repeats."""
+    return [
+        name
+        for factors, _ in _terms(size)
+        for factor in factors
+        if isinstance(factor, Quotient)
+        for name in (*symbols(factor.numerator), *symbols(factor.denominator))
+    ]
+
+
+def _shifted_residue(size: Size, step_of: dict[Symbol, int]) -> int | None:
+    shifted = substitute(size, lambda name: named(name.name, name.key) + step_of.get(name, 0))
+    return None if isinstance(shifted, Vague) else _residue(shifted, rounds=True)
 
 
 def _residue(size: int | Formula, *, rounds: bool, moved: Symbol | None = None) -> int:
@@ -377,21 +430,3 @@ def _offsets(quotient: Quotient) -> tuple[int, int]:
     )
     by = quotient.denominator
     return offset, offset // by if isinstance(by, int) else -(offset < 0)
-
-
-def _with_odd_windows(size: int | Formula) -> Size:
-    """The size if each name that only leaves a remainder is odd, as `K` in `2*(K//2) - K + 1`."""
-    exact = _residue(size, rounds=False)
-
-    def value_of(symbol: Symbol) -> Size:
-        name = named(symbol.name, symbol.key)
-        return 2 * name + 1 if _residue(size, rounds=False, moved=symbol) == exact else name
-
-    return substitute(size, value_of)
-
-
-def _agree_if_even(left: Size, right: Size) -> bool:
-    gap = left - right
-    if not isinstance(gap, Formula):
-        return gap == 0 or isinstance(gap, Vague)
-    return not (_residue(gap, rounds=True) and _residue(gap, rounds=False))

@@ -82,9 +82,10 @@ class TensorSpec:
 
 @dataclass(frozen=True, slots=True)
 class Scalar:
-    """A Python or NumPy scalar whose value is not known."""
+    """A scalar whose value is not known. One of NumPy's has a `dtype`, which only data keeps."""
 
     kind: Kind
+    dtype: DTypeSpec | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +154,7 @@ def require(dtype: DTypeSpec, kinds: tuple[Kind, ...], what: str = "values") -> 
 
 def require_castable(dtype: DTypeSpec, target: DTypeSpec) -> None:
     if not may_be(dtype, *REAL) and not may_be(target, "complex", "bool"):
-        raise DTypeError(f"to {target} would drop the imaginary part of {dtype}; take real() first")
+        raise DTypeError(f"would drop the imaginary part of {dtype} in {target}; take real() first")
 
 
 def may_be(dtype: DTypeSpec, *kinds: Kind) -> bool:

@@ -13,7 +13,7 @@ from typedtensor._rules.shapes import (
     split_last,
     with_rank,
 )
-from typedtensor._rules.sizes import UNKNOWN, Size, differ
+from typedtensor._rules.sizes import UNKNOWN, Size, differ, unless_rounded
 from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor, is_listed
 
 
@@ -65,6 +65,9 @@ def max_pool(
     batch, (channels, *sizes) = _images(rank, shape)
     stride = kernel_size if stride is None else stride
     sizes = _slide(shape, sizes, kernel_size, stride, padding, dilation, ceil_mode)
+    for width, margin in zip(*(per_axis(rank, n, "") for n in (kernel_size, padding)), strict=True):
+        if isinstance(width, int) and isinstance(margin, int) and 2 * margin > width:
+            raise ShapeError(f"can pad by at most half its kernel {width}, not {margin}")
     return TensorSpec(floating(input), (*batch, channels, *sizes))
 
 
@@ -124,7 +127,7 @@ def _slide(
             raise ShapeError(
                 f"cannot fit a window of {span} into an axis of {size} in {show(shape)}"
             )
-        counts.append(count)
+        counts.append(unless_rounded(count))
     return counts
 
 
