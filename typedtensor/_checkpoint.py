@@ -1,6 +1,8 @@
-"""A whole training run in one safetensors file. docs/checkpoints.md gives the layout."""
+"""A whole training run in one safetensors file. docs/checkpoints.md gives the layout.
 
-import json
+Like safetensors, json is imported on first use, to keep `import typedtensor` quick.
+"""
+
 from collections.abc import Mapping
 from contextlib import ExitStack
 from copy import deepcopy
@@ -43,6 +45,8 @@ def save_checkpoint(
     **parts
         Modules, optimizers, schedules and batches, under any names: `model=model, adam=optimizer`.
     """
+    import json
+
     _check_parts("save_checkpoint", parts)
     tensors: _Tensors = {"@random": get_rng_state()}
     contents = {
@@ -96,6 +100,8 @@ def _check_parts(function: str, parts: Mapping[str, object]) -> None:
 
 
 def _read_checkpoint(path: FilePath) -> tuple[dict[str, Any], dict[str, Any], Tensor[Any, Any]]:
+    import json
+
     tensors, metadata = read(path)
     if _VERSION_KEY not in metadata:
         raise ValueError(f"{path} holds tensors but is no checkpoint; read it with load")

@@ -1,9 +1,7 @@
 """Named tensors in safetensors files. The package is imported on first use."""
 
 import os
-import shutil
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -98,20 +96,20 @@ def _diagnose(start: bytes) -> str:
 
 
 def _replace(path: FilePath, content: bytes) -> None:
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
+    target = os.path.realpath(path)
+    if (is_there := os.path.exists(target)) and not os.path.isfile(target):
         raise OSError(f"cannot save to {path}: it is a folder or a device, not a file")
-    draft = target.with_name(f".typedtensor-{os.urandom(8).hex()}.tmp")
+    draft = os.path.join(os.path.dirname(target), f".typedtensor-{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with open(draft, "xb") as file:
+            if is_there:
+                os.chmod(draft, os.stat(target).st_mode & 0o777)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        os.replace(draft, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        if draft.exists():
-            draft.unlink()
+        if os.path.exists(draft):
+            os.unlink(draft)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -40,24 +40,41 @@ Axes3 = TypeVarTuple("Axes3")
 
 @dataclass(slots=True, eq=False)
 class _Pass:
+    """The order of the rows, if they are shuffled, and the number of batches given so far."""
+
     order: Tensor[Any, Any] | None
     done: int = 0
 
 
-@dataclass(eq=False, repr=False)
 class Batches(Generic[ItemT_co]):
     """What `batches` returns. It has a `len`, and each loop over it is one pass over the data.
 
     As a part of a checkpoint, it lets a run resume in the middle of a pass.
     """
 
-    _tensors: tuple[Tensor[Any, Any], ...]
-    _starts: range
-    _shuffle: bool
-    _rng: Generator | None
-    # The loops under way, and a loaded pass that the next loop will finish.
-    _running: list[_Pass] = field(default_factory=list)
-    _loaded: _Pass | None = None
+    def __init__(
+        self,
+        *tensors: Tensor[Any, Any],
+        batch_size: int,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        rng: Generator | None = None,
+    ) -> None:
+        for tensor in tensors:
+            if not isinstance(tensor, Tensor):
+                raise TypeError(f"batches needs tensors, not a {type(tensor).__name__}")
+        shapes = [tensor.shape for tensor in tensors]
+        if () in shapes or len({shape[0] for shape in shapes}) != 1:
+            raise ShapeError(f"batches needs tensors with the same first axis, not {shapes}")
+        if not isinstance(batch_size, SupportsIndex) or batch_size < 1:
+            raise ValueError(f"batches needs a whole batch_size >= 1, not {batch_size!r}")
+        rows = shapes[0][0]
+        end = rows - rows % batch_size if drop_last else rows
+        self._tensors, self._starts = tensors, range(0, end, batch_size)
+        self._shuffle, self._rng = shuffle, rng
+        # The loops under way, and a loaded pass that the next loop will finish.
+        self._running: list[_Pass] = []
+        self._loaded: _Pass | None = None
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -194,14 +211,4 @@ def batches(
     (3, 3) [0, 1, 2]
     (2, 3) [3, 4]
     """
-    for tensor in tensors:
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"batches needs tensors, not a {type(tensor).__name__}")
-    shapes = [tensor.shape for tensor in tensors]
-    if () in shapes or len({shape[0] for shape in shapes}) != 1:
-        raise ShapeError(f"batches needs tensors with the same first axis, not the shapes {shapes}")
-    if not isinstance(batch_size, SupportsIndex) or batch_size < 1:
-        raise ValueError(f"batches needs a whole batch_size >= 1, not {batch_size!r}")
-    rows = shapes[0][0]
-    end = rows - rows % batch_size if drop_last else rows
-    return Batches(tensors, range(0, end, batch_size), shuffle, rng)
+    return Batches(*tensors, batch_size=batch_size, shuffle=shuffle, drop_last=drop_last, rng=rng)

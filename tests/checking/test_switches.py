@@ -36,6 +36,10 @@ class Pair:
     x: Vector
     y: Vector
 
+class Row(typing.NamedTuple):
+    x: Vector
+    y: Vector
+
 def partly(x: Vector, y: Vector, z: Unimported = None) -> Unimported: ...
 
 @typing.no_type_check
@@ -86,7 +90,7 @@ def test_one_call_checks_a_package(shop, from_inside):
     assert model.exempt(TWO, ONE) == "ran"
     with pytest.warns(UserWarning, match="of partly.*'Unimported' is not defined"):
         model.partly(TWO, TWO)
-    for function in (model.add, model.partly, model.nested, model.Layer.add, model.Pair):
+    for function in (model.add, model.partly, model.nested, model.Layer.add, model.Pair, model.Row):
         function(TWO, TWO)
         with pytest.raises(BeartypeCallHintViolation):
             function(TWO, ONE)

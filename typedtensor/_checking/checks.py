@@ -46,8 +46,10 @@ class _Description(reprlib.Repr):
 describe: Final = _Description().repr
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Check(ABC):
+    """That the value which `source` names fits `hint`."""
+
     hint: Any
     source: str
 
@@ -71,7 +73,7 @@ class Check(ABC):
             raise
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Instance(Check):
     """An instance of a class, with no tensor or size to look for in it."""
 
@@ -83,8 +85,10 @@ class Instance(Check):
         raise self.wrong_type(value)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Predicate(Check):
+    """A value that a function accepts."""
+
     accepts: Callable[[Any], bool]
 
     def apply(self, value: Any, state: State) -> State:
@@ -96,11 +100,11 @@ class Predicate(Check):
 class Bearable(Predicate):
     """Any other hint without a tensor or a size in it, which beartype checks."""
 
-    __slots__ = ()
 
-
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Array(Check):
+    """A tensor, or under jaxtyping any array."""
+
     cls: Any
     claim: Claim
 
@@ -110,7 +114,7 @@ class Array(Check):
         raise self.wrong_type(value)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class SizeValue(Check):
     """`n: N`."""
 
@@ -122,7 +126,7 @@ class SizeValue(Check):
         raise self.wrong_type(value)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class ShapeValue(Check):
     """`shape: S` or `shape: Shape[*Ts, N]`."""
 
@@ -134,7 +138,7 @@ class ShapeValue(Check):
         raise self.wrong_type(value)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class DTypeValue(Check):
     """`dtype: type[D]`."""
 
@@ -146,7 +150,7 @@ class DTypeValue(Check):
         raise self.wrong_type(value)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class OneOf(Check):
     """A union. Every arm that fits stays open, since a later value may fit only one of them."""
 
@@ -176,8 +180,10 @@ class OneOf(Check):
         raise self.wrong_type(value)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class AllOf(Check):
+    """`Annotated`, or an alias that leads back to itself."""
+
     parts: list[Check]
 
     def apply(self, value: Any, state: State) -> State:
@@ -186,7 +192,7 @@ class AllOf(Check):
         return state
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Item(Check):
     """One of any number of items. Each binds named axes for itself, so they may be ragged."""
 
@@ -197,8 +203,10 @@ class Item(Check):
         return end_item(state, self.inner.apply(value, state), self.depth)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Items(Check):
+    """A list, a set or a tuple of any length."""
+
     cls: type
     item: Check
 
@@ -212,8 +220,10 @@ class Items(Check):
         return state
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Entries(Check):
+    """A dict."""
+
     cls: type[Mapping[Any, Any]]
     key: Check
     item: Check
@@ -231,7 +241,7 @@ class Entries(Check):
         return state
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Tuple(Check):
     """`tuple[A, B]`, or `tuple[A, *Rest, B]` with a check for the tuple of those between."""
 
@@ -256,7 +266,7 @@ class Tuple(Check):
         )
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Attributes(Check):
     """A layer, a dataclass or another object whose class declares its attributes."""
 
@@ -271,7 +281,7 @@ class Attributes(Check):
         return state
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Keys(Check):
     """A `TypedDict`."""
 

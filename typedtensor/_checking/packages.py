@@ -5,6 +5,7 @@ beartype's hook can apply only beartype, which sees one value at a time.
 
 import ast
 import inspect
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -14,6 +15,7 @@ from typing import Final
 from typedtensor._checking.decorator import is_enabled
 
 _DECORATOR: Final = "__import__('typedtensor._checking')._checking.decorator.checked_in_package"
+_FIELDED: Final = re.compile("dataclass|NamedTuple")
 
 
 def check_package(*names: str) -> Callable[[], None]:
@@ -97,7 +99,7 @@ def _add_decorators(node: ast.AST) -> None:
         # Under a function's other decorators, which may change its signature; over `@dataclass`.
         if not isinstance(node, ast.ClassDef):
             node.decorator_list.append(decorator)
-        elif any("dataclass" in text for text in written):
+        elif _FIELDED.search(" ".join([*written, *map(ast.unparse, node.bases)])):
             node.decorator_list.insert(0, decorator)
     for child in ast.iter_child_nodes(node):
         _add_decorators(child)

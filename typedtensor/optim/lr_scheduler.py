@@ -200,11 +200,15 @@ class StepLR(LRScheduler):
         return [rate * self.gamma if is_due else rate for rate in self.get_last_lr()]
 
 
-class ExponentialLR(StepLR):
+class ExponentialLR(LRScheduler):
     """The rate is multiplied by `gamma` at every step."""
 
     def __init__(self, optimizer: Optimizer, gamma: float) -> None:
-        super().__init__(optimizer, 1, gamma)
+        self.gamma = gamma
+        super().__init__(optimizer)
+
+    def get_lr(self) -> list[float]:
+        return [rate * self.gamma if self.last_epoch else rate for rate in self.get_last_lr()]
 
 
 class SequentialLR(LRScheduler):

@@ -20,7 +20,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D, FloatT, S
 from typedtensor._rules.domains import REAL
 from typedtensor._tensor import Tensor
-from typedtensor.nn._functional.checks import choice, probability
+from typedtensor.nn._functional.checks import choice, constant, probability
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -41,7 +41,8 @@ def _pointwise(
 def _where_used(xp: Namespace, g: Value, rule: Rule, x: Value, *settings: object) -> Value:
     """As `chain` does, keep the unused branch of a `where` from turning a gradient into NaN."""
     grad = rule(xp, g, x, *settings)
-    if not has_nan(raw(grad)):
+    kernel_did = xp is np and rule in (_gelu_rule, _silu_rule)  # which saves a pass over memory
+    if kernel_did or not has_nan(raw(grad)):
         return grad
     return rule(xp, g, xp.where(np.isnan(raw(grad)) & (raw(g) == 0), 0, x), *settings)
 
@@ -74,7 +75,8 @@ def relu6(x: Tensor[D, S], /) -> Tensor[D, S]:
 @op
 def leaky_relu(x: Tensor[FloatT, S], /, negative_slope: float = 0.01) -> Tensor[FloatT, S]:
     """`x` where it is positive, else `negative_slope * x`."""
-    return _pointwise(x, lambda x, slope: _leak(np, x, x, slope), _leak, float(negative_slope))
+    slope = constant("leaky_relu", "negative_slope", negative_slope)
+    return _pointwise(x, lambda x, slope: _leak(np, x, x, slope), _leak, slope)
 
 
 def _leak(xp: Namespace, g: Value, x: Value, slope: float) -> Value:
@@ -84,7 +86,7 @@ def _leak(xp: Namespace, g: Value, x: Value, slope: float) -> Value:
 @op
 def elu(x: Tensor[FloatT, S], /, alpha: float = 1.0) -> Tensor[FloatT, S]:
     """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
-    return _pointwise(x, _elu, _elu_rule, float(alpha))
+    return _pointwise(x, _elu, _elu_rule, constant("elu", "alpha", alpha))
 
 
 def _elu(x: Array, alpha: float) -> Any:
@@ -135,7 +137,8 @@ def softplus(
     """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x > threshold`."""
     if beta == 0:
         raise ValueError("softplus needs a beta that is not 0")
-    return _pointwise(x, _softplus, _softplus_rule, float(beta), float(threshold))
+    settings = constant("softplus", "beta", beta), constant("softplus", "threshold", threshold)
+    return _pointwise(x, _softplus, _softplus_rule, *settings)
 
 
 @np.errstate(over="ignore")

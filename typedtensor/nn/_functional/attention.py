@@ -14,7 +14,7 @@ from typedtensor._ops.softmax import softmax
 from typedtensor._ops.views import broadcast_to
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.activations import dropout
-from typedtensor.nn._functional.checks import accept, probability
+from typedtensor.nn._functional.checks import accept, constant, probability
 from typedtensor.nn._functional.fused import fused
 
 
@@ -56,7 +56,7 @@ def scaled_dot_product_attention(
     """
     name = "scaled_dot_product_attention"
     accept(name, query, key, value, attn_mask, enable_gqa=bool(enable_gqa))
-    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else float(scale)
+    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else constant(name, "scale", scale)
     if enable_gqa and query.ndim > 2:
         key, value = (_share_heads(x, query.shape[-3]) for x in (key, value))
     operands: list[Tensor] = [query, key, value]

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 from typedtensor._dtypes import NAME
+from typedtensor._engine.tape import refuse_tracked
 from typedtensor._engine.traced import Traced
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import NumPyDType
@@ -67,6 +68,13 @@ def require_tensors(layer: object, *values: object) -> None:
 def probability(owner: str, name: str, value: float) -> float:
     if not 0 <= value <= 1:
         raise ValueError(f"{owner} needs {name} from 0 to 1, not {value}")
+    return constant(owner, name, value)
+
+
+def constant(owner: str, name: str, value: float) -> float:
+    """An option as a number. As a tracked tensor, it would lose its gradient."""
+    if type(value) is not float:
+        refuse_tracked(f"{owner}'s {name}", value)
     return float(value)
 
 

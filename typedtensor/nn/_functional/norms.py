@@ -15,7 +15,7 @@ from typedtensor._ops.arguments import sizes, wide_array
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import FloatT, S
 from typedtensor._tensor import Tensor
-from typedtensor.nn._functional.checks import Sizes, accept
+from typedtensor.nn._functional.checks import Sizes, accept, constant
 from typedtensor.nn._functional.fused import Definition, Kernel, fused, in_shape
 
 
@@ -70,12 +70,13 @@ def _over_last_axes(
     given.add((data.dtype, data.shape[data.ndim - len(shape) :]))
     if given != {(data.dtype, shape)} or data.dtype not in FLOATING:
         raise ShapeError("needs floating operands that end in normalized_shape")
+    eps = constant("a norm", "eps", eps)
     if len(shape) == 1:
-        return fused(kernel, definition, (x, *vectors), float(eps))
+        return fused(kernel, definition, (x, *vectors), eps)
     width = math.prod(shape)
     rows = x.reshape((*x.shape[: x.ndim - len(shape)], width))
     flat = [None if vector is None else vector.reshape(width) for vector in vectors]
-    return in_shape(fused(kernel, definition, (rows, *flat), float(eps)), x.shape)
+    return in_shape(fused(kernel, definition, (rows, *flat), eps), x.shape)
 
 
 def _layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
@@ -113,6 +114,7 @@ def batch_norm(
     """
     accept("batch_norm", input, running_mean, running_var, weight, bias)
     refuse_tracked("batch_norm's running mean or variance", running_mean, running_var)
+    eps, momentum = constant("batch_norm", "eps", eps), constant("batch_norm", "momentum", momentum)
     if training:
         count = input.shape[0] * math.prod(input.shape[2:])
         if count == 1:
@@ -128,7 +130,7 @@ def batch_norm(
         raise ValueError("batch_norm needs running_mean and running_var unless it is training")
     else:
         mean, variance = (wide_array(moment._data).copy() for moment in (running_mean, running_var))
-    settings = (mean, variance, float(eps), training)
+    settings = (mean, variance, eps, training)
     return fused(_batch_norm_kernel, _batch_norm, (input, weight, bias), *settings)
 
 
