@@ -175,7 +175,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
         try:
             store("matmul", product, self)
         except FAILURES as error:
-            raise explained("matmul", error, (self, other), {}) from None
+            raise explained("matmul", error, (self, other), {"out": self}) from None
         return self
 
     def reshape(

@@ -73,3 +73,12 @@ def test_a_captured_tensor_that_changed_is_refused_even_if_the_result_is_the_sam
     factor += 1
     with pytest.raises(tt.GradientError, match="checkpoint"):
         y.sum().backward()
+
+
+@pytest.mark.parametrize("kind", [float, np.array, tt.tensor])
+def test_a_rebound_variable_is_refused_even_if_the_result_is_the_same(kind):
+    x, factor = tt.zeros(2, requires_grad=True), kind(2.0)
+    y = checkpoint(lambda: x * factor)
+    factor = kind(3.0)
+    with pytest.raises(tt.GradientError, match="checkpoint"):
+        y.sum().backward()

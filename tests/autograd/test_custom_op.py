@@ -83,3 +83,9 @@ def test_a_tracked_tensor_out_of_reach_is_refused():
 def test_a_malformed_gradient_is_named(answer, error, message):
     with pytest.raises(error, match=message):
         custom_op(lambda x, y: x + y, lambda *_: answer)(leaf(3), leaf(3)).sum().backward()
+
+
+def test_a_forward_function_cannot_move_the_point_of_its_gradient():
+    square = tt.autograd.custom_op(lambda x: x.__imul__(x), lambda g, _, x: 2 * g * x)
+    with pytest.raises(ValueError, match="read-only"):
+        square(tt.tensor([3.0], requires_grad=True))

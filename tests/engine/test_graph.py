@@ -1,5 +1,6 @@
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -154,3 +155,40 @@ def test_a_complex_result_is_refused():
     with pytest.raises(tt.GradientError, match="complex"):
         leaf() * 1j
     assert not (leaf() > 0).requires_grad
+
+
+@pytest.mark.parametrize("size", [3, 100_000])
+def test_leaves_that_get_one_array_each_add_only_their_own_earlier_gradient(size):
+    x, y = (tt.ones(size, requires_grad=True) for _ in range(2))
+    for _ in range(3):
+        (x + y).sum().backward()
+    assert (x.grad == 3).all() & (y.grad == 3).all()
+
+
+def test_threads_lose_none_of_each_others_gradients():
+    def work(_):
+        for _ in range(50):
+            x.sum().backward()
+
+    x = tt.ones(100_000, requires_grad=True)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert (x.grad == 200).all()
+
+
+def test_a_graph_still_leads_to_a_leaf_that_was_frozen_for_a_while():
+    x = leaf()
+    loss = (x * x).sum()
+    x.requires_grad_(False)
+    loss.backward(retain_graph=True)
+    assert x.grad is None
+    assert tt.autograd.grad(loss, x.requires_grad_())[0].tolist() == [2, 4, 6]
+
+
+def test_no_complex_tensor_enters_a_graph_by_a_side_door():
+    target = tt.zeros(3, dtype=tt.complex128)
+    with pytest.raises(tt.GradientError, match="complex"):
+        tt.sin(leaf(), out=target)
+    with pytest.raises(tt.DTypeError, match="real"):
+        leaf().backward(target)
+    assert not target.any()

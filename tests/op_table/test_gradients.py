@@ -1,5 +1,10 @@
 """Every op's first and second derivatives."""
 
+import inspect
+import re
+from contextlib import suppress
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, seed, settings
@@ -19,6 +24,7 @@ from tests.op_table.table import (
 from typedtensor._autograd.trees import leaves
 from typedtensor.testing import gradcheck
 
+NUMBER = re.compile(r"(<class ')?(float|complex|Scalar)('>| \| None)?")
 FLOATING = [op for op in OPS if "floating" in op.kinds]
 
 
@@ -40,6 +46,12 @@ def gradients(sample, erase=None, recorded=False):
     weights = [np.cos(np.arange(result.size)).reshape(result.shape) for result in results]
     seeds = list(map(tt.asarray, weights))
     return tt.autograd.grad(results, sample.variables, seeds, create_graph=recorded)
+
+
+def float_options(op):
+    parameters = inspect.signature(op.function).parameters.values()
+    annotations = {parameter.name: str(parameter.annotation) for parameter in parameters}
+    return [name for name, text in annotations.items() if NUMBER.fullmatch(text)]
 
 
 def differentiable(sample):
@@ -120,6 +132,37 @@ def test_large_operands_get_the_gradients_that_plain_ops_give(op):
     fast, plain = (gradients(enlarged(op, "float64"), recorded=how) for how in (False, True))
     for g, expected in zip(fast, plain, strict=True):
         assert_near(Sample(op, op.calls[0]), g.numpy(), expected.numpy(), slack=1e4)
+
+
+@each_op(op for op in FLOATING if op.gradient and not op.name.startswith("nn."))
+def test_an_unused_result_gives_no_nan_whatever_the_operands_hold(op):
+    for call in (call for call in op.calls if differentiable(Sample(op, call))):
+        for wild, recorded in product([np.nan, np.inf], [False, True]):
+            sample = Sample(op, call)
+            for variable in sample.variables:
+                variable._data.flat[0] = wild
+            with suppress(tt.linalg.LinAlgError, tt.GradientError):
+                results = [y for y in leaves(sample.run(*tracked(sample))) if y.requires_grad]
+                seeds = list(map(tt.zeros_like, results))
+                found = tt.autograd.grad(results, sample.variables, seeds, create_graph=recorded)
+                assert not any(g.any() for g in found), (sample, wild)
+
+
+@each_op(op for op in OPS if float_options(op))
+def test_a_tracked_option_is_followed_or_refused(op):
+    for name in float_options(op):
+        args, named = Sample(op, op.calls[0]).arguments
+        call = inspect.signature(op.function).bind(*args, **named)
+        call.apply_defaults()
+        call.arguments[name] = tt.tensor(
+            call.arguments[name] or 0.5, tt.float64, requires_grad=True
+        )
+        with suppress(tt.GradientError, TypeError):
+            for result in leaves(op.function(*call.args, **call.kwargs)):
+                is_floating = isinstance(result, tt.Tensor) and issubclass(
+                    result.dtype, tt.Floating
+                )
+                assert not is_floating or result.requires_grad, name
 
 
 @each_op(FLOATING)

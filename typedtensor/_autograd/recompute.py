@@ -1,5 +1,7 @@
 """Trading time for memory: running a function again in place of saving what it computed."""
 
+from __future__ import annotations
+
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

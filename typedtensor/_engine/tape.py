@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import traceback
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typedtensor._engine.mode import recording, tracing
@@ -181,7 +181,7 @@ def refuse_complex(data: Array) -> None:
 
 
 def _calling_line() -> str:
-    package = Path(__file__).parents[1]
+    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
     frames = traceback.extract_stack()
-    outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(package)]
+    outside = [frame for frame in frames if not frame.filename.startswith(package)]
     return "".join(traceback.format_list(outside[-1:])).rstrip()

@@ -39,6 +39,11 @@ def chain(xp: Namespace, g: Value, slope: Value) -> Value:
     return product
 
 
+def spared(xp: Namespace, share: Value, idle: Value) -> Value:
+    """`chain` for an op that mixes values: NaN counts as 0 where no upstream gradient reaches."""
+    return xp.where(idle & np.isnan(raw(share)), 0, share)
+
+
 def raw(value: Value) -> Value:
     """The plain values behind a rule's argument, for masks and other constants."""
     return value._data if isinstance(value, Traced) else value

@@ -20,7 +20,7 @@ from typedtensor._ops.arguments import (
     require,
     working_dtype,
 )
-from typedtensor._ops.gradients import raw
+from typedtensor._ops.gradients import chain, has_nan, raw, spared
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT, S, typed_as
 from typedtensor._rules.domains import REAL
@@ -97,21 +97,34 @@ def _along(
 
 def _softmax_rule(xp: Namespace, g: Value, y: Value, axis: int) -> Value:
     if xp is np:
-        return _kernels.softmax_backward(g, y, axis)
-    return y * (g - xp.sum(g * y, axis=axis, keepdims=True))
+        share = _kernels.softmax_backward(g, y, axis)
+    else:
+        share = y * (g - xp.sum(g * y, axis=axis, keepdims=True))
+    return _by_row(xp, share, g, (axis,))
 
 
 def _log_softmax_rule(xp: Namespace, g: Value, y: Value, axis: int) -> Value:
     if xp is np:
-        return _kernels.log_softmax_backward(g, y, axis)
-    is_void = np.all(np.isneginf(raw(y)), axis, keepdims=True)
-    return xp.where(is_void, 0, g - xp.exp(y) * xp.sum(g, axis=axis, keepdims=True))
+        share = _kernels.log_softmax_backward(g, y, axis)
+    else:
+        is_void = np.all(np.isneginf(raw(y)), axis, keepdims=True)
+        share = xp.where(is_void, 0, g - xp.exp(y) * xp.sum(g, axis=axis, keepdims=True))
+    return _by_row(xp, share, g, (axis,))
 
 
 def _logsumexp_rule(xp: Namespace, g: Value, x: Value, axes: tuple[int, ...]) -> Value:
+    kept = g.reshape([1 if axis in axes else size for axis, size in enumerate(x.shape)])
     if xp is np:
-        return _kernels.logsumexp_backward(np.asarray(g), x, axes)
+        return _by_row(xp, _kernels.logsumexp_backward(np.asarray(g), x, axes), kept, axes)
     # Shifted by a constant first, since `x - logsumexp(x)` cancels when `x` is large.
     x = x - raw(x).max(axes, keepdims=True, initial=np.finfo(raw(x).dtype).min)
     total = logsumexp(x, axes, keepdims=True)
-    return g.reshape(total.shape) * xp.exp(x - xp.where(xp.isneginf(total), 0, total))
+    return chain(xp, kept, xp.exp(x - xp.where(xp.isneginf(total), 0, total)))
+
+
+def _by_row(xp: Namespace, share: Value, g: Value, axes: tuple[int, ...]) -> Value:
+    """`spared`. A NaN fills its whole row, so one value of each row tells."""
+    firsts = tuple([slice(1 if axis in axes else None) for axis in range(share.ndim)])
+    if has_nan(raw(share)[firsts]):
+        return spared(xp, share, ~np.any(raw(g), axes, keepdims=True))
+    return share

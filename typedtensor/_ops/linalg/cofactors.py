@@ -6,7 +6,7 @@ import numpy as np
 
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.traced import Array
-from typedtensor._ops.gradients import raw
+from typedtensor._ops.gradients import chain, raw
 
 # Each derivative of `det * inv` loses as many digits as the matrix's condition number has.
 _WELL_CONDITIONED: Final = 1e-2
@@ -19,7 +19,8 @@ def det_gradient(xp: Namespace, g: Value, x: Value, determinant: Value) -> Value
             return g[..., None, None] * cofactors
     if x.size == 0:
         return xp.zeros_like(x)
-    return g[..., None, None] * _adjugates(xp, x.reshape((-1, *x.shape[-2:]))).reshape(x.shape).mT
+    adjugates = _adjugates(xp, x.reshape((-1, *x.shape[-2:]))).reshape(x.shape)
+    return chain(xp, g[..., None, None], adjugates.mT)
 
 
 def _adjugates(xp: Namespace, stack: Value, noise: Array | None = None) -> Value:

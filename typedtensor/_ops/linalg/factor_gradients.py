@@ -9,7 +9,7 @@ from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.traced import Array
 from typedtensor._errors import GradientError
 from typedtensor._ops.gradients import raw
-from typedtensor._ops.linalg.operands import symmetric_part
+from typedtensor._ops.linalg.operands import by_matrix, symmetric_part
 
 # Values that are equal in exact arithmetic come out of LAPACK up to this many roundings apart.
 _ROUNDINGS: Final = 16
@@ -19,7 +19,7 @@ def cholesky_gradient(xp: Namespace, g: Value, factor: Value, upper: bool) -> Va
     if upper:
         g, factor = g.mT, factor.mT
     inverse = xp.linalg.inv(factor)
-    return 0.5 * (inverse.mT @ _mirror_lower(xp, factor.mT @ xp.tril(g)) @ inverse)
+    return by_matrix(xp, 0.5 * inverse.mT @ _mirror_lower(xp, factor.mT @ xp.tril(g)) @ inverse, g)
 
 
 def eigh_gradient(
@@ -30,7 +30,7 @@ def eigh_gradient(
     if g_vectors is not None:
         gaps = _gaps(xp, "eigh", "eigenvalue", values, g_values, _used_columns(g_vectors))
         inner = inner + symmetric_part(vectors.mT @ g_vectors / gaps)
-    return (vectors @ inner @ vectors.mT,)
+    return (by_matrix(xp, vectors @ inner @ vectors.mT, *gs),)
 
 
 def svd_gradient(
@@ -79,7 +79,7 @@ def qr_gradient(
     g_q = g_q + q @ r[..., count:] @ g_r[..., count:].mT
     mirrored = _mirror_lower(xp, square @ g_r[..., :count].mT - g_q.mT @ q)
     leading = xp.linalg.solve(square, (g_q + q @ mirrored).mT).mT
-    return (xp.concat([leading, q @ g_r[..., count:]], axis=-1),)
+    return (by_matrix(xp, xp.concat([leading, q @ g_r[..., count:]], axis=-1), *gs),)
 
 
 def _reduced(

@@ -9,7 +9,7 @@ import numpy as np
 
 from typedtensor import _kernels
 from typedtensor._engine.nodes import OUTPUT, Namespace, Value
-from typedtensor._engine.tape import record
+from typedtensor._engine.tape import record, refuse_tracked
 from typedtensor._engine.traced import Array
 from typedtensor._ops.arguments import Axes, all_axes
 from typedtensor._ops.gradients import chain, raw
@@ -49,6 +49,7 @@ def vector_norm(x: Any, /, *, axis: Axes = None, keepdims: bool = False, ord: fl
     >>> tt.linalg.vector_norm(tt.tensor([3.0, 4.0]))
     Tensor(5., dtype=float32, shape=())
     """
+    refuse_tracked("the ord of a norm", ord)
     if math.isnan(ord):
         raise ValueError("needs a number as ord, not nan")
     a, axes, ord = inexact(x), all_axes(axis, x), float(ord)
@@ -111,6 +112,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: MatrixOrder = "fro") 
     >>> tt.linalg.matrix_norm(tt.tensor([[1.0, -2.0], [3.0, 4.0]]), ord=1)
     Tensor(6., dtype=float32, shape=())
     """
+    refuse_tracked("the ord of a norm", ord)
     a = matrices(x)
     if ord == "fro":
         return narrowed(vector_norm(a, axis=(-2, -1), keepdims=keepdims), x)

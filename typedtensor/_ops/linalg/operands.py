@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from typedtensor._dtypes import HALF
-from typedtensor._engine.nodes import Value
+from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Traced
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import converted, inexact_dtype, working_dtype
+from typedtensor._ops.gradients import has_nan, raw, spared
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -48,6 +49,15 @@ def hermitian(x: Traced) -> Tensor[Any, Any]:
     x = squares(x)
     half = 0.5 * x._data
     return record(half + half.mT.conj(), (x, lambda xp, g: symmetric_part(g)))
+
+
+def by_matrix(xp: Namespace, share: Value, *gs: Value) -> Value:
+    """`spared`, for a stack of matrices whose results have the gradients `gs`, or None."""
+    if not has_nan(raw(share)):
+        return share
+    batch = share.shape[:-2]
+    reached = [np.reshape(raw(g), (*batch, -1)).any(-1) for g in gs if g is not None]
+    return spared(xp, share, ~np.any(reached, 0)[..., None, None])
 
 
 def symmetric_part(x: Value) -> Value:

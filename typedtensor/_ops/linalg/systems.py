@@ -15,10 +15,11 @@ from typedtensor._engine.tape import is_tracked, record, record_joint
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._errors import GradientError, ShapeError
 from typedtensor._ops.arguments import operand, promoted, require, widened
-from typedtensor._ops.gradients import raw, zero
+from typedtensor._ops.gradients import chain, raw, zero
 from typedtensor._ops.linalg.cofactors import det_gradient
 from typedtensor._ops.linalg.factorizations import svd
-from typedtensor._ops.linalg.operands import finite_matrices, inexact, narrowed, squares
+from typedtensor._ops.linalg.operands import by_matrix, finite_matrices, inexact, narrowed, squares
+from typedtensor._ops.matmul import chain_matmul
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, D, FloatT, InexactT, S, SameFloat
 from typedtensor._rules.domains import NUMBERS, REAL, require_kind
@@ -63,8 +64,9 @@ def _solve_gradient(
     xp: Namespace, gs: Sequence[Value], needs: Sequence[bool], a: Value, y: Value, is_vector: bool
 ) -> tuple[Value, Value]:
     g, y = (gs[0][..., None], y[..., None]) if is_vector else (gs[0], y)
-    share = xp.linalg.solve(a.mT, g)
-    return -share @ y.mT if needs[0] else None, share[..., 0] if is_vector else share
+    share = by_matrix(xp, xp.linalg.solve(a.mT, g), g)
+    by_a = chain_matmul(xp, -share, y.mT, gradient_first=True) if needs[0] else None
+    return by_a, share[..., 0] if is_vector else share
 
 
 @overload
@@ -85,7 +87,7 @@ def inv(x: Any, /) -> Any:
 
 
 def _inv_gradient(xp: Namespace, g: Value, inverse: Value) -> Value:
-    return -inverse.mT @ g @ inverse.mT
+    return by_matrix(xp, -inverse.mT @ g @ inverse.mT, g)
 
 
 @overload
@@ -137,7 +139,7 @@ def _slogdet_gradient(
         if (singular & (raw(g) != 0)).any():
             raise GradientError("slogdet has no gradient at a singular matrix, but det has")
         a = xp.where(singular[..., None, None], xp.eye(a.shape[-1], dtype=a.dtype), a)
-    return (g[..., None, None] * xp.linalg.inv(a).mT,)
+    return (chain(xp, g[..., None, None], xp.linalg.inv(a).mT),)
 
 
 @op_named("linalg.matrix_power")
