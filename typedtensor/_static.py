@@ -1,6 +1,6 @@
 """The classes in which the mypy plugin writes sizes and shapes. Nothing uses them at run time."""
 
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 A_co = TypeVar("A_co", covariant=True)
 B_co = TypeVar("B_co", covariant=True)
@@ -35,7 +35,7 @@ class Axes(int, Generic[A_co]):
 
 
 class Untracked(Protocol):
-    """A size, shape or dtype that is not known: a supertype of all, and by the plugin a subtype too.
+    """A size, shape or dtype that is not known: a supertype of all, and by the plugin a subtype.
 
     `Any` would not do. A variable rebound to a type with `Any` in it keeps its old shape as well.
     """
@@ -43,3 +43,12 @@ class Untracked(Protocol):
 
 class UntrackedSize(int):
     """The value of an untracked size, as `x.shape` gives it."""
+
+
+if TYPE_CHECKING:
+
+    class SomeSize(int, Protocol):  # type: ignore[misc]
+        """A size worked out from a plain `int`. Like `Untracked`, it passes for any other size.
+
+        As an `int` that every type implements, it is the same type as `int` to `assert_type`.
+        """

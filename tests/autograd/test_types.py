@@ -17,7 +17,8 @@ def rows(x: Matrix) -> Vector[L[2]]: return x.sum(axis=1)
 def of_tree(tree: Tree) -> Scalar: return tree["a"][1]
 def double(x: Vector[N]) -> Vector[N]: return x * 2
 def double_gradient(g: Vector[N], result: Vector[N], x: Vector[N]) -> Vector[N]: return g * 2
-def misfit(g: Scalar, result: Scalar, x: str) -> Scalar: return g
+def misfit(g: Scalar, result: Scalar, x: Matrix) -> str: return ""
+def spread(g: Scalar, result: Scalar, x: Matrix, scale: float) -> Matrix: return x * 0 + g * scale
 
 def use(v: Vector[L[4]], m: Matrix, tree: Tree, wide: Tensor[float64, Shape[L[4]]]) -> None:
     assert_type(tt.grad(norm)(v), Vector[L[4]])
@@ -36,9 +37,13 @@ def use(v: Vector[L[4]], m: Matrix, tree: Tree, wide: Tensor[float64, Shape[L[4]
     assert_type(tt.autograd.grad(norm(v), [v]), tuple[Vector[L[4]], ...])
     assert_type(tt.autograd.checkpoint(double, v), Vector[L[4]])
     assert_type(tt.autograd.custom_op(double, double_gradient)(v), Vector[L[4]])
+    op = tt.autograd.custom_op(total, spread)
+    assert_type(op(m), Scalar)
+    op(v)  # error: tensor-shape
     tt.grad(rows)  # error: arg-type
-    tt.grad(total)(v)  # error: arg-type
-    tt.jvp(rows, m, v)  # error: misc
+    tt.grad(total)(v)  # error: tensor-shape
+    tt.autograd.grad(rows(m), m)  # error: tensor-shape
+    tt.jvp(rows, m, v)  # error: arg-type
     tt.autograd.checkpoint(rows, v)  # error: arg-type
     tt.autograd.custom_op(total, misfit)  # error: arg-type
 """

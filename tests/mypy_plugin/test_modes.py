@@ -157,7 +157,7 @@ box = Box(3)
 box.value = larger(4, 5)
 assert_type(Colour.RED.value + 1, int)
 dataclasses.replace(box, other=1)  # error: call-arg
-functools.partial(larger, 1)("b")  # error: type-var
+functools.partial(larger, 1)("b")  # error: arg-type
 """
     methods = [
         name for name in dir(tt.Tensor) if name[0] != "_" and callable(getattr(tt.Tensor, name))

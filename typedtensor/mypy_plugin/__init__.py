@@ -49,18 +49,17 @@ class _TensorPlugin(Plugin):
         return self._dispatcher.function_signature(fullname) if self._may_claim(fullname) else None
 
     def get_method_signature_hook(self, fullname: str) -> Hook | None:
-        return self._dispatcher.method_signature(fullname) if self._may_claim(fullname) else None
+        if not self._has_library():
+            return None
+        return self._dispatcher.method_signature(fullname, not self._may_claim(fullname))
 
     def get_function_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.function(fullname) if self._has_library() else None
 
     def get_method_hook(self, fullname: str) -> Hook | None:
-        may_be_scalar = fullname.endswith(("pow__", ".__call__")) and self._has_library()
-        return (
-            self._dispatcher.method(fullname)
-            if may_be_scalar or self._may_claim(fullname)
-            else None
-        )
+        if not self._has_library():
+            return None
+        return self._dispatcher.method(fullname, not self._may_claim(fullname))
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.attribute(fullname) if self._may_claim(fullname) else None

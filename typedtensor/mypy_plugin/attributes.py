@@ -4,17 +4,34 @@ from typing import Final
 
 from mypy.nodes import MemberExpr
 from mypy.plugin import AttributeContext
-from mypy.types import TupleType, Type
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    TypeVarLikeType,
+    UnpackType,
+    get_proper_type,
+)
 
-from typedtensor._rules.shapes import ANY_AXES, Segment
-from typedtensor._rules.sizes import UNKNOWN
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment
+from typedtensor._rules.sizes import SOME, UNKNOWN, Vague
 from typedtensor.mypy_plugin import ops
 from typedtensor.mypy_plugin.operands import Operands, read_operand
-from typedtensor.mypy_plugin.reading import read_tensor
+from typedtensor.mypy_plugin.reading import (
+    AXES,
+    AXIS,
+    UNTRACKED,
+    as_instance_of,
+    class_name,
+    is_from_library,
+    read_tensor,
+)
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import rewrite
 
-OF_TENSORS: Final = ("shape", "T", "mT")
+OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag")
 
 
 def of_tensor(name: str, site: Site, access: AttributeContext) -> Type:
@@ -26,8 +43,34 @@ def of_tensor(name: str, site: Site, access: AttributeContext) -> Type:
 
 
 def simplified(site: Site, access: AttributeContext) -> Type:
-    """`Attention(64).qkv` is a `Linear[64, Mul[3, 64]]` until this works it out."""
-    return site.write.simplified(access.default_attr_type)
+    """`Attention(64).qkv` is a `Linear[64, Mul[3, 64]]` until this works it out.
+
+    A size that one method named and stored means nothing in another, where it is untracked.
+    """
+
+    def out_of_scope(part: ProperType) -> Type | None:
+        if isinstance(part, CallableType):
+            return part
+        if isinstance(part, UnpackType) and _has_escaped(site, get_proper_type(part.type)):
+            return UnpackType(site.write.shape(ANY_SHAPE))
+        if not _has_escaped(site, part):
+            return None
+        is_shape = as_instance_of(part, "builtins.tuple")
+        return site.write.shape(ANY_SHAPE) if is_shape else site.write.instance(UNTRACKED)
+
+    def within_library_types(part: ProperType) -> Type | None:
+        return rewrite(part, out_of_scope) if is_from_library(part) else None
+
+    return site.write.simplified(rewrite(access.default_attr_type, within_library_types))
+
+
+def _has_escaped(site: Site, part: ProperType) -> bool:
+    if isinstance(part, TypeVarLikeType):
+        return not part.id.is_meta_var() and not site.is_in_scope(part)
+    names = (
+        part.args if isinstance(part, Instance) and as_instance_of(part, "builtins.tuple") else ()
+    )
+    return class_name(part) == AXIS or any(class_name(name) == AXES for name in names)
 
 
 def of_result(name: str, access: AttributeContext) -> Type:
@@ -44,11 +87,10 @@ def of_result(name: str, access: AttributeContext) -> Type:
 def _shape(site: Site, access: AttributeContext) -> Type:
     """The shape as a value, whose untracked sizes are still integers."""
     spec = read_tensor(access.type)
-    if spec is None or (UNKNOWN not in spec.shape and ANY_AXES not in spec.shape):
+    if spec is None or not {SOME, UNKNOWN, ANY_AXES} & {*spec.shape}:
         return access.default_attr_type
     write = site.write
     if len(spec.shape) > 1 or not isinstance(spec.shape[0], Segment):
-        sizes = write.size_value(UNKNOWN)
-        untracked = write.size(UNKNOWN)
-        return rewrite(write.shape(spec.shape), lambda part: sizes if part == untracked else None)
+        values = {write.size(size): write.size_value(size) for size in Vague}
+        return rewrite(write.shape(spec.shape), values.get)
     return write.instance("builtins.tuple", write.size_value(UNKNOWN))

@@ -234,7 +234,7 @@ class Binder:
             self.bindings.match_dtype(read_dtype(declared), read_dtype(actual), source)
             return ANY
         if is_size_variable(slot):
-            where = f"{slot.name} of {source}"
+            where = f"size {slot.name} of {source}"
             self.bindings.match_size(read_size(declared), read_size(actual), where)
             return ANY
         return self.value(declared, actual, source)

@@ -23,8 +23,8 @@ from mypy.types import (
 )
 
 from typedtensor._rules.catalog import REFUSALS
-from typedtensor._rules.shapes import ANY_SHAPE
-from typedtensor.mypy_plugin import jaxtyping, layers, reading
+from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
+from typedtensor.mypy_plugin import guards, jaxtyping, layers, reading
 from typedtensor.mypy_plugin.binding import Binder, is_size_variable
 from typedtensor.mypy_plugin.reading import as_instance_of, class_name, is_tensor
 from typedtensor.mypy_plugin.sites import Site
@@ -53,13 +53,12 @@ def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext
 
 def _concerns_tensors(site: Site, signature: CallableType) -> bool:
     """Whether a call is the plugin's business. `TypeVar("N", bound=int)` alone does not say so."""
-    is_sized = signature.is_type_obj() and any(map(is_size_variable, signature.variables))
-    for part in parts(signature):
-        if isinstance(part, Instance):
-            if any(base.fullname.startswith("typedtensor.") for base in part.type.mro):
-                return True
-            is_sized = is_sized or any(map(is_size_variable, part.type.defn.type_vars))
-    return is_sized and site.imports_library
+    if reading.mentions_library(signature):
+        return True
+    classes = [part.type for part in parts(signature) if isinstance(part, Instance)]
+    variables = [variable for info in classes for variable in info.defn.type_vars]
+    variables += signature.variables if signature.is_type_obj() else ()
+    return any(map(is_size_variable, variables)) and site.imports_library
 
 
 def specialized(
@@ -119,7 +118,7 @@ class _Call:
         except REFUSALS as error:
             if is_overload:
                 return self._substituted(list(self._signature.arg_types), self._binder.solution())
-            self._site.refuse(error)
+            guards.refuse(self._site, error)
             return self._substituted([ANY] * len(self._formals), {})
         if self._signature.is_type_obj():
             self._known |= layers.constructor_arguments(
@@ -156,6 +155,8 @@ class _Call:
             items = whole.items
         elif iterable := as_instance_of(whole, "typing.Sequence"):
             items = [iterable.args[0]] * len(places)
+        elif (tensor := reading.read_tensor(whole)) and leading_sizes(tensor.shape):
+            items = [self._site.write.tensor(tensor.with_shape(tensor.shape[1:]))] * len(places)
         else:
             return
         for place, item in zip(places, items, strict=True):

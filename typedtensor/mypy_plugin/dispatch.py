@@ -12,6 +12,7 @@ from mypy.types import Type
 from typedtensor.mypy_plugin import (
     attributes,
     calls,
+    containers,
     hints,
     jaxtyping,
     layers,
@@ -21,13 +22,18 @@ from typedtensor.mypy_plugin import (
     signatures,
     transforms,
 )
-from typedtensor.mypy_plugin.reading import MASKED, TENSOR, UNTRACKED, read_tensor
+from typedtensor.mypy_plugin.reading import MASKED, SOME_SIZE, TENSOR, UNTRACKED, read_tensor
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.writing import Writer
 
 Answer: TypeAlias = Callable[[Site, Any], Type]
 Hook: TypeAlias = Callable[[Any], Any]
 
+_OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
+    "typedtensor._autograd.custom.custom_op": transforms.custom_op,
+    "builtins.sum": containers.summed,
+    "builtins.pow": scalars.builtin_power,
+}
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
 # mypy names a call that no signature hook has seen "grow of Net", or just "grow".
 _UNANNOUNCED: Final = " of "
@@ -43,7 +49,7 @@ class Dispatcher:
         self._left_to_mypy: set[str] = set()
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return _make_subtype_of_all if fullname == UNTRACKED else None
+        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE) else None
 
     def annotation(self, fullname: str) -> Hook | None:
         if fullname in self._left_to_mypy:
@@ -72,7 +78,13 @@ class Dispatcher:
             return partial(self._signature, signatures.erased)
         return partial(self._signature, partial(calls.signature, fullname))
 
-    def method_signature(self, fullname: str) -> Hook | None:
+    def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if fullname in containers.STORING:
+            return partial(self._signature, partial(containers.storing, fullname))
+        if ops.is_array_operator(fullname):
+            return partial(self._signature, ops.before_array_operator)
+        if is_foreign:
+            return None
         is_op = self._library_method(fullname) is not None
         return partial(
             self._signature, signatures.erased if is_op else partial(calls.signature, fullname)
@@ -81,13 +93,18 @@ class Dispatcher:
     def function(self, fullname: str) -> Hook | None:
         is_unannounced = _UNANNOUNCED in fullname or fullname.isidentifier()
         answer = calls.unannounced if is_unannounced else ops.function(fullname)
+        answer = answer or _OTHER_FUNCTIONS.get(fullname)
         return partial(self._result, answer) if answer else None
 
-    def method(self, fullname: str) -> Hook | None:
+    def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:
             return lambda ctx: scalars.METHODS[fullname](
                 Site(self._write, ctx.api, ctx.context), ctx
             )
+        if fullname in containers.FETCHING:
+            return partial(self._result, containers.fetched)
+        if is_foreign:
+            return None
         name, separator, _ = fullname.partition(_UNANNOUNCED)
         answer = partial(_unannounced_method, name) if separator else self._library_method(fullname)
         return partial(self._result, answer) if answer else None
@@ -107,9 +124,11 @@ class Dispatcher:
     def _library_method(self, fullname: str) -> Answer | None:
         """What answers a method of a tensor or a layer, be it called on a subclass."""
         owner, _, name = fullname.rpartition(".")
-        if name not in ops.METHODS and name != "__call__":
+        if name not in ops.METHODS and name not in ("__call__", "tolist"):
             return None
         if owner in (TENSOR, MASKED):
+            if name == "tolist":
+                return scalars.as_lists
             return partial(ops.call_method, name) if name in ops.METHODS else None
         info = self._write.find_class(owner)
         definer = info.get_containing_type_info(name) if info else None

@@ -6,15 +6,20 @@ from typing import Final, NamedTuple
 from mypy import nodes
 from mypy.nodes import Context, Expression
 from mypy.plugin import FunctionContext, MethodContext
+from mypy.server.subexpr import get_subexpressions
 from mypy.types import Type, UnionType
 
+from typedtensor._rules.domains import BINARY, PREDICATES, UNARY
 from typedtensor._rules.shapes import ANY_AXES
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.reading import read_tensor
+from typedtensor.mypy_plugin.scopes import called_name
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.values import Values
 
 _ADDING_AXES: Final = ("expand_dims", "unsqueeze")
+_RANGES: Final = ("arange", "linspace")
+_ELEMENTWISE: Final = {*UNARY, *BINARY, *PREDICATES, "astype", "clamp", "clip", "detach", "where"}
 
 
 class Operands(NamedTuple):
@@ -55,7 +60,7 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     value = spec if spec and ANY_AXES not in spec.shape else Values(site).of(expression)
     if spec and not isinstance(value, TensorSpec):
         value = spec
-    if isinstance(value, TensorSpec) and 1 in value.shape and _spells_unit_axis(expression):
+    if isinstance(value, TensorSpec) and 1 in value.shape and _spells_unit_axis(site, expression):
         return replace(value, explicit_axes=True)
     return value
 
@@ -81,7 +86,9 @@ def operand_expressions(node: Context, method: str) -> tuple[Expression | None, 
     return None, None
 
 
-def _spells_unit_axis(expression: Expression) -> bool:
+def _spells_unit_axis(site: Site, expression: Expression) -> bool:
+    """Whether an expression adds a unit axis, and does nothing but elementwise ops after that."""
+    inner: list[Expression] = []
     match expression:
         case nodes.IndexExpr(index=index):
             items = index.items if isinstance(index, nodes.TupleExpr) else [index]
@@ -89,15 +96,41 @@ def _spells_unit_axis(expression: Expression) -> bool:
         case nodes.CallExpr(callee=nodes.NameExpr() | nodes.MemberExpr() as callee):
             if callee.name in _ADDING_AXES or (callee.name == "reshape" and _has_one(expression)):
                 return True
-            receiver = [callee.expr] if isinstance(callee, nodes.MemberExpr) else []
-            return any(map(_spells_unit_axis, [*receiver, *expression.args]))
+            if callee.name in _ELEMENTWISE:
+                inner = [*expression.args, *filter(None, [_receiver(expression)])]
         case nodes.OpExpr() if expression.op != "@":
-            return _spells_unit_axis(expression.left) or _spells_unit_axis(expression.right)
+            inner = [expression.left, expression.right]
         case nodes.ComparisonExpr():
-            return any(map(_spells_unit_axis, expression.operands))
+            inner = expression.operands
         case nodes.UnaryExpr():
-            return _spells_unit_axis(expression.expr)
-    return False
+            inner = [expression.expr]
+        case nodes.NameExpr(node=nodes.Var() as variable):
+            definition = site.scope.only_definition(variable)
+            if definition and _is_table_axis(site, definition.value):
+                return _spells_unit_axis(site, definition.value)
+    return any(_spells_unit_axis(site, part) for part in inner)
+
+
+def _is_table_axis(site: Site, column: Expression) -> bool:
+    """Whether a column is for a square result, is a range, or is made of the vector that it meets.
+
+    Then it is no prediction that meets its target by mistake.
+    """
+    if any(len({*spec.shape}) < len(spec.shape) for spec in site.promised_tensors):
+        return True
+    source = column.base if isinstance(column, nodes.IndexExpr) else _receiver(column)
+    if isinstance(source, nodes.NameExpr) and isinstance(source.node, nodes.Var):
+        here = get_subexpressions(site.node) if isinstance(site.node, Expression) else []
+        if any(isinstance(name, nodes.NameExpr) and name.node is source.node for name in here):
+            return True
+        definition = site.scope.only_definition(source.node)
+        source = definition.value if definition else None
+    return isinstance(source, nodes.CallExpr) and called_name(source) in _RANGES
+
+
+def _receiver(call: Expression) -> Expression | None:
+    callee = call.callee if isinstance(call, nodes.CallExpr) else None
+    return callee.expr if isinstance(callee, nodes.MemberExpr) else None
 
 
 def _is_new_axis(name: nodes.RefExpr) -> bool:

@@ -5,20 +5,23 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from mypy import nodes, operators
-from mypy.plugin import FunctionContext, MethodContext
+from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.types import (
+    CallableType,
     Instance,
     ProperType,
     TupleType,
     Type,
+    UninhabitedType,
     get_proper_type,
 )
 
-from typedtensor._rules import catalog
+from typedtensor._rules import catalog, creation
 from typedtensor._rules.domains import PREDICATES
 from typedtensor._rules.shapes import ANY_AXES, show
 from typedtensor._rules.sizes import UNKNOWN, Size
 from typedtensor._rules.specs import Repeated, TensorSpec, as_size
+from typedtensor.mypy_plugin import guards, intentions, scalars
 from typedtensor.mypy_plugin.operands import (
     Operands,
     operand_expressions,
@@ -67,6 +70,8 @@ _COMPARISONS: Final = {
     "<=": ("lte", "less_equal"),
     ">=": ("gte", "greater_equal"),
 }
+_OPERATORS: Final = {operators.op_methods[symbol] for symbol in (*_ARITHMETIC, *_COMPARISONS)}
+_GRADIENTS: Final = "typedtensor._autograd.gradients.grad"
 DIM: Final = "typedtensor._checking.expectations.dim"
 MODULES: Final = tuple(
     f"typedtensor.{name}."
@@ -98,10 +103,10 @@ _FUNCTIONS: Final = {
     if not name.startswith("nn.")
 }
 _CONVERTING: Final = {
-    f"builtins.{name}": Op(name, f"{name}()") for name in ("bool", "float", "int")
+    f"builtins.{name}": Op(name, f"{name}()") for name in ("bool", "float", "int", "complex", "len")
 }
 _ITERATING: Final = {
-    f"builtins.{name}" for name in ("zip", "enumerate", "reversed", "list", "tuple")
+    f"builtins.{name}" for name in ("zip", "enumerate", "reversed", "list", "tuple", "iter")
 }
 
 
@@ -114,6 +119,10 @@ def function(fullname: str) -> Callable[[Site, FunctionContext], Type] | None:
     """What types the result of a function, if it is an op or a builtin that looks into tensors."""
     if op := function_op(fullname):
         return partial(call_function, op)
+    if fullname == _GRADIENTS:
+        return call_gradients
+    if fullname == "builtins.abs":
+        return call_abs
     if op := _CONVERTING.get(fullname):
         return partial(call_builtin, op)
     return call_iterating if fullname in _ITERATING else call_dim if fullname == DIM else None
@@ -135,6 +144,8 @@ def call_method(name: str, site: Site, call: MethodContext) -> Type:
             receiver, operands.args[0] = other, read_operand(site, receiver, call.arg_types[0][0])
         operands.args.insert(op.is_reflected, read_operand(site, receiver, call.type))
     result = apply(op, site, operands, call.default_return_type)
+    if name == "item":
+        return scalars.item(site, call)
     # In place, the receiver keeps its own class.
     return call.default_return_type if op.rule.endswith("_") else result
 
@@ -143,6 +154,20 @@ def call_builtin(op: Op, site: Site, call: FunctionContext) -> Type:
     """`float(x)` and the like, which need one element."""
     if call.arg_types and len(call.arg_types[0]) == 1 and read_tensor(call.arg_types[0][0]):
         call_function(op, site, call)
+    return call.default_return_type
+
+
+def call_gradients(site: Site, call: FunctionContext) -> Type:
+    """`autograd.grad` of one tensor asks of it what `backward` does."""
+    outputs, _, cotangents, *_ = call.arg_types
+    if len(outputs) == 1 and not cotangents and (spec := read_tensor(outputs[0])):
+        apply(Op("backward", "grad"), site, Operands([spec], {}), ANY)
+    return call.default_return_type
+
+
+def call_abs(site: Site, call: FunctionContext) -> Type:
+    if len(call.arg_types[0]) == 1 and read_tensor(call.arg_types[0][0]):
+        return call_function(Op("abs", "abs"), site, call)
     return call.default_return_type
 
 
@@ -181,13 +206,16 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
     try:
         result = catalog.apply(op.rule, *operands, shown=op.shown)
     except catalog.REFUSALS as error:
-        site.refuse(error)
+        guards.refuse(site, error)
         return site.lenient(_untracked(site, declared))
     if isinstance(result, TensorSpec):
         for finding in result.findings:
             site.report(*finding)
         if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
             apply(Op("bool", "a condition"), site, Operands([result], {}), ANY)
+        if op.rule in creation.RULES:
+            intentions.check_default(site, result.shape)
+        result = result.with_shape(tuple(intentions.as_meant(site, axis) for axis in result.shape))
     if op.rule == "iter":
         result = Repeated(result)
     written = _written(site, result, declared)
@@ -195,6 +223,18 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
         _report_loss(op, site, operands, written)
     is_sharp = isinstance(result, TensorSpec) and ANY_AXES not in result.shape
     return written if is_sharp else site.lenient(written)
+
+
+def is_array_operator(fullname: str) -> bool:
+    return fullname.startswith("numpy.") and fullname.rpartition(".")[2] in _OPERATORS
+
+
+def before_array_operator(site: Site, call: MethodSigContext) -> CallableType:
+    """`array + tensor` is ours, but NumPy's stubs take the tensor for an array."""
+    declared = call.default_signature
+    if len(call.args[0]) == 1 and site.imports_library and read_tensor(site.infer(call.args[0][0])):
+        return declared.copy_modified(arg_types=[UninhabitedType(), *declared.arg_types[1:]])
+    return declared
 
 
 def _is_mirrored(node: nodes.Context, method: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Final, TypeVar
 
 from mypy.maptype import map_instance_to_supertype
+from mypy.nodes import TypeInfo
 from mypy.types import (
     Instance,
     LiteralType,
@@ -34,7 +35,7 @@ from typedtensor._rules.specs import (
     members,
 )
 from typedtensor.mypy_plugin.memory import remembered
-from typedtensor.mypy_plugin.trees import arms
+from typedtensor.mypy_plugin.trees import arms, parts
 
 TENSOR: Final = "typedtensor._tensor.Tensor"
 MASKED: Final = "typedtensor._masked.MaskedTensor"
@@ -45,6 +46,7 @@ BROADCAST: Final = f"{STATIC}.Broadcast"
 AXIS: Final = f"{STATIC}.Axis"
 AXES: Final = f"{STATIC}.Axes"
 UNTRACKED: Final = f"{STATIC}.Untracked"
+SOME_SIZE: Final = f"{STATIC}.SomeSize"
 UNTRACKED_SIZE: Final = f"{STATIC}.UntrackedSize"
 ARITHMETIC: Final[dict[str, Callable[[Size, Size], Size]]] = {
     f"{STATIC}.Add": operator.add,
@@ -96,6 +98,20 @@ def is_tensor(type_: ProperType) -> bool:
     )
 
 
+def is_from_library(type_: ProperType) -> bool:
+    """Whether this is an instance of a class of typedtensor's, or of a subclass of one."""
+    return isinstance(type_, Instance) and _derives_from_library(type_.type)
+
+
+@remembered
+def _derives_from_library(info: TypeInfo) -> bool:
+    return any(base.fullname.startswith("typedtensor.") for base in info.mro)
+
+
+def mentions_library(type_: Type) -> bool:
+    return any(map(is_from_library, parts(type_)))
+
+
 def is_formula(type_: ProperType) -> bool:
     """Whether this is arithmetic on sizes or shapes, which may not be in its simplest form."""
     name = class_name(type_)
@@ -129,7 +145,7 @@ def read_size(type_: Type) -> Size:
         return named(axis, Origin(AXIS, proper))
     if proper.type.is_newtype:
         return named(proper.type.name, Origin(name, proper))
-    return SOME if name == "builtins.int" else UNKNOWN
+    return SOME if name in ("builtins.int", SOME_SIZE) else UNKNOWN
 
 
 def read_shape(type_: Type) -> Shape:

@@ -6,17 +6,18 @@ that import typedtensor, these get the types that they have in numerical code.
 
 from typing import Final
 
-from mypy.plugin import MethodContext
+from mypy.plugin import FunctionContext, MethodContext
 from mypy.plugins.default import int_pow_callback
 from mypy.types import AnyType, Instance, Type, get_proper_type
 
 from typedtensor._rules.domains import UNARY
-from typedtensor._rules.promotion import inexact
+from typedtensor._rules.promotion import KIND, inexact
+from typedtensor._rules.shapes import is_ranked
 from typedtensor._rules.sizes import UNKNOWN
-from typedtensor._rules.specs import scalar_kind
-from typedtensor.mypy_plugin.reading import as_instance_of, class_name, literal_value
+from typedtensor._rules.specs import members, scalar_kind
+from typedtensor.mypy_plugin.reading import as_instance_of, class_name, literal_value, read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.values import Values
+from typedtensor.mypy_plugin.values import SCALAR_CLASSES, Values
 
 _FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is inexact}
 
@@ -37,6 +38,31 @@ def numpy_function(site: Site, call: MethodContext) -> Type:
     name = literal_value(function.args[0]) if isinstance(function, Instance) else None
     if name in _FRACTIONAL - {"reciprocal"} and _is_open(site, result) and _takes_reals(site, call):
         return site.write.instance("numpy.float64")
+    return result
+
+
+def builtin_power(site: Site, call: FunctionContext) -> Type:
+    given = [Values(site).of_type(type_) for types in call.arg_types for type_ in types]
+    is_real = {*map(scalar_kind, given)} in ({"floating"}, {"floating", "integer"})
+    if is_real and _is_open(site, call.default_return_type):
+        return site.write.instance("builtins.float")
+    return call.default_return_type
+
+
+def item(site: Site, call: MethodContext) -> Type:
+    """The Python number that a tensor holds."""
+    spec = read_tensor(call.type)
+    kinds = {KIND[name] for name in members(spec.dtype)} if spec and not spec.masked else ()
+    names = [name for name, kind in SCALAR_CLASSES.items() if {kind} == kinds]
+    return site.write.instance(names[0]) if names else call.default_return_type
+
+
+def as_lists(site: Site, call: MethodContext) -> Type:
+    spec, result = read_tensor(call.type), item(site, call)
+    if spec is None or not is_ranked(spec.shape) or result is call.default_return_type:
+        return call.default_return_type
+    for _ in spec.shape:
+        result = site.write.instance("builtins.list", result)
     return result
 
 

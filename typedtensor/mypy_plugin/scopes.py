@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from mypy import nodes
+from mypy.literals import literal_hash
 from mypy.nodes import Expression, NameExpr, Statement, Var
 from mypy.server.subexpr import get_subexpressions
+
+_JUMPS: Final = (nodes.BreakStmt, nodes.ContinueStmt)
+_READERS: Final = ("len", "stack", "concat", "sum", "tuple", "zip", "enumerate", "reversed")
 
 
 class Definition(NamedTuple):
@@ -19,8 +23,15 @@ class Definition(NamedTuple):
     path: tuple[int | slice, ...] = ()
 
 
+class Append(NamedTuple):
+    """An item that is added to a list: once, or once for each item of `loop`."""
+
+    item: Expression
+    loop: Expression | None
+
+
 class Scope:
-    """A function or a module, with all that is nested in it. It is read when first needed."""
+    """A function, class or module, with all that is nested in it. It is read when first needed."""
 
     def __init__(self, body: Sequence[Statement]) -> None:
         self._body = body
@@ -33,9 +44,108 @@ class Scope:
         found = self._definitions(variable)
         return found[0] if len(found) == 1 and not variable.is_argument else None
 
-    def is_used_once(self, variable: Var) -> bool:
-        """Whether a name is read in one place only, so that nothing can have changed its list."""
-        return sum(name.node is variable for name in self._names[variable.name]) == 2
+    def only_attribute_value(self, name: str) -> Expression | None:
+        """The value of the one assignment to an attribute of this name."""
+        found = [
+            definition
+            for target, definition in self._targets
+            if isinstance(target, nodes.MemberExpr) and target.name == name
+        ]
+        return found[0].value if len(found) == 1 and found[0] and not found[0].path else None
+
+    def target_of(self, value: object) -> Expression | None:
+        """The name or attribute to which an expression is assigned."""
+        return self._targets_by_value.get(value)
+
+    def is_stacked(self, target: Expression) -> bool:
+        """Whether a list is given to `stack`, so that its items must be alike."""
+        return any(
+            called_name(call) == "stack" and literal_hash(call.args[0]) == literal_hash(target)
+            for call in self._expressions
+            if isinstance(call, nodes.CallExpr) and call.args
+        )
+
+    def appends(self, variable: Var, use: Expression) -> list[Append] | None:
+        """All that is added to a list between its only definition and one use, in order.
+
+        None if the list may change in another way, or an unknown number of times.
+        """
+        definition = self.only_definition(variable)
+        uses = {name for name in self._names[variable.name] if name.node is variable}
+        uses -= {use, self.target_of(definition and definition.value)} | self._only_read
+        found: list[Append] = []
+        for statement in self._following(definition.value) if definition and uses else ():
+            if (statement.end_line or statement.line) >= use.line:
+                break
+            loop = statement if isinstance(statement, nodes.ForStmt) else None
+            if loop and any(isinstance(inner, _JUMPS) for inner in _statements([loop])):
+                continue
+            for inner in loop.body.body if loop else [statement]:
+                match inner.expr if isinstance(inner, nodes.ExpressionStmt) else None:
+                    case nodes.CallExpr(
+                        callee=nodes.MemberExpr(name="append", expr=NameExpr() as name), args=[item]
+                    ) if name in uses:
+                        uses.remove(name)
+                        found.append(Append(item, loop.expr if loop else None))
+        return None if uses else found
+
+    def _following(self, value: Expression) -> Sequence[Statement]:
+        """The statements after the assignment of a value, to the end of its block."""
+        blocks = (found.body for found in _statements(self._body) if isinstance(found, nodes.Block))
+        for block in (self._body, *blocks):
+            for place, statement in enumerate(block):
+                if isinstance(statement, nodes.AssignmentStmt) and statement.rvalue is value:
+                    return block[place + 1 :]
+        return ()
+
+    @cached_property
+    def _only_read(self) -> set[Expression]:
+        """Expressions that stand where a list is not changed and not kept."""
+        assigned = {target for target, _ in self._targets}
+        found: set[Expression] = set()
+        for statement in _statements(self._body):
+            if isinstance(statement, nodes.ForStmt):
+                found.add(statement.expr)
+            elif isinstance(statement, nodes.DelStmt):
+                assigned.update(get_subexpressions(statement))
+        for expression in self._expressions:
+            if isinstance(expression, nodes.IndexExpr) and expression not in assigned:
+                found.add(expression.base)
+            elif isinstance(expression, nodes.CallExpr) and called_name(expression) in _READERS:
+                found.update(expression.args)
+        return found
+
+    @cached_property
+    def defaults(self) -> dict[object, str]:
+        """Each expression that stands in for a name that is None, with that name."""
+        found: dict[object, str] = {}
+        for statement in _statements(self._body):
+            match statement:
+                case nodes.IfStmt(expr=[test], body=[block]) if name := _tested(test, "is"):
+                    for inner in block.body[-1:]:
+                        match inner:
+                            case nodes.AssignmentStmt(lvalues=[NameExpr(name=target)]) if (
+                                target == name
+                            ):
+                                found[inner.rvalue] = name
+        for choice in self._expressions:
+            if isinstance(choice, nodes.ConditionalExpr):
+                sides = (choice.if_expr, choice.else_expr)
+                for operator, (default, given) in (("is", sides), ("is not", sides[::-1])):
+                    if isinstance(given, NameExpr) and given.name == _tested(choice.cond, operator):
+                        found[default] = given.name
+        return found
+
+    @cached_property
+    def equalities(self) -> list[tuple[Expression, Expression]]:
+        """The two sides of each `==` and `!=`."""
+        return [
+            (left, right)
+            for found in self._expressions
+            if isinstance(found, nodes.ComparisonExpr)
+            for operator, left, right in found.pairwise()
+            if operator in ("==", "!=")
+        ]
 
     def call_of(self, callee: object) -> nodes.CallExpr | None:
         """The call `callee(...)`, if that is where an expression stands."""
@@ -93,6 +203,18 @@ class Scope:
 
     @cached_property
     def _assignments(self) -> dict[str, list[tuple[NameExpr, Definition | None]]]:
+        assignments = defaultdict(list)
+        for target, definition in self._targets:
+            if isinstance(target, NameExpr):
+                assignments[target.name].append((target, definition))
+        return assignments
+
+    @cached_property
+    def _targets_by_value(self) -> dict[object, Expression]:
+        return {found.value: target for target, found in self._targets if found and not found.path}
+
+    @cached_property
+    def _targets(self) -> list[tuple[Expression, Definition | None]]:
         targets: list[tuple[Expression, Definition | None]] = []
         for statement in _statements(self._body):
             if isinstance(statement, nodes.AssignmentStmt):
@@ -106,25 +228,38 @@ class Scope:
         for expression in self._expressions:
             if isinstance(expression, nodes.AssignmentExpr):
                 targets.append((expression.target, Definition(expression.value)))
-        assignments = defaultdict(list)
-        for target in targets:
-            for name, definition in _unpacked(*target):
-                assignments[name.name].append((name, definition))
-        return assignments
+        return [single for target in targets for single in _unpacked(*target)]
 
 
-@lru_cache(maxsize=4)
-def scope_of(owner: nodes.FuncItem | nodes.MypyFile, first: Statement) -> Scope:
-    """The scope of a function or module. An edit under the daemon shows in `first`, a new node."""
+@lru_cache(maxsize=8)
+def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Statement) -> Scope:
+    """An edit under the daemon shows in `first`, which is then a new node."""
+    if isinstance(owner, nodes.ClassDef):
+        return Scope(owner.defs.body)
     return Scope(owner.defs if isinstance(owner, nodes.MypyFile) else owner.body.body)
+
+
+def _tested(test: Expression, operator: str) -> str | None:
+    """The name in `name is None` or `name is not None`."""
+    match test:
+        case nodes.ComparisonExpr(operands=[NameExpr(name=name), NameExpr(name="None")]):
+            return name if test.operators == [operator] else None
+    return None
+
+
+def called_name(call: nodes.CallExpr) -> str:
+    return call.callee.name if isinstance(call.callee, NameExpr | nodes.MemberExpr) else ""
 
 
 def _unpacked(
     target: Expression, definition: Definition | None
-) -> Iterator[tuple[NameExpr, Definition | None]]:
-    if isinstance(target, NameExpr):
+) -> Iterator[tuple[Expression, Definition | None]]:
+    if not isinstance(target, nodes.TupleExpr | nodes.ListExpr):
         yield target, definition
-    elif isinstance(target, nodes.TupleExpr | nodes.ListExpr):
+    elif (values := _displayed(definition)) and len(values) == len(_unstarred(target.items)):
+        for item, value in zip(target.items, values, strict=True):
+            yield from _unpacked(item, Definition(value))
+    else:
         after_star = 0
         for place, item in enumerate(target.items):
             step: int | slice = place - after_star
@@ -133,6 +268,17 @@ def _unpacked(
                 step = slice(place, place + 1 - after_star or None)
             inner = definition and Definition(definition.value, (*definition.path, step))
             yield from _unpacked(item, inner)
+
+
+def _displayed(definition: Definition | None) -> list[Expression]:
+    """The values on the right of `a, b = x, y`."""
+    if definition is None or definition.path or not isinstance(definition.value, nodes.TupleExpr):
+        return []
+    return _unstarred(definition.value.items)
+
+
+def _unstarred(items: list[Expression]) -> list[Expression]:
+    return [] if any(isinstance(item, nodes.StarExpr) for item in items) else items
 
 
 def _statements(body: Sequence[Statement | None]) -> Iterator[Statement]:

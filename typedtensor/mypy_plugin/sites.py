@@ -13,12 +13,14 @@ from mypy.nodes import (
     ComparisonExpr,
     Context,
     Expression,
+    FuncDef,
     FuncItem,
     Import,
     ImportAll,
     ImportBase,
     ImportFrom,
     MemberExpr,
+    NameExpr,
     OpExpr,
     RefExpr,
     TempNode,
@@ -27,10 +29,19 @@ from mypy.nodes import (
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
-from mypy.types import CallableType, Instance, ProperType, Type, TypeVarTupleType, get_proper_type
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    Type,
+    TypeVarLikeType,
+    TypeVarTupleType,
+    get_proper_type,
+)
 
 from typedtensor._errors import DTypeError
-from typedtensor._rules.shapes import ANY_AXES, Segment
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Shape, unify
+from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin import memory
 from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.reading import (
@@ -42,7 +53,7 @@ from typedtensor.mypy_plugin.reading import (
     read_tensor,
 )
 from typedtensor.mypy_plugin.scopes import Scope, scope_of
-from typedtensor.mypy_plugin.trees import parts, rewrite
+from typedtensor.mypy_plugin.trees import arms, parts, rewrite
 from typedtensor.mypy_plugin.writing import ANY, Writer
 
 
@@ -108,21 +119,90 @@ class Site:
         is_local = name.fullname.rpartition(".")[0] == self._checker.tree.fullname
         return self._module_scope if is_local else None
 
-    def lenient(self, result: Type) -> Type:
-        """A result whose untracked ranks pass for the shape variables of the function around it.
+    def is_in_scope(self, variable: TypeVarLikeType) -> bool:
+        """Whether a function or class around this place is generic in the variable."""
+        return any(
+            variable.id == own.id for o in self._checker.scope.stack for own in _variables(o)
+        )
 
-        mypy lets `tuple[Any, ...]` pass for any tuple, but not for a variable such as `S`.
+    def initial_value(self, access: MemberExpr) -> tuple[Expression, Scope] | None:
+        """What `self.name` is set to and where, if its class does so once, in `__init__`."""
+        function, owner = self._checker.scope.top_level_function(), access.expr
+        is_self = isinstance(owner, NameExpr) and isinstance(owner.node, Var) and owner.node.is_self
+        if not (is_self and isinstance(function, FuncDef) and function.info):
+            return None
+        scope = scope_of(function.info.defn, function.info.defn.defs.body[0])
+        value, start = scope.only_attribute_value(access.name), function.info.get_method("__init__")
+        if value and start and start.line <= value.line <= (start.end_line or 0):
+            return value, scope
+        return None
+
+    def has_inferred(self, target: Expression, type_: Type) -> bool:
+        """Whether this function, or this module's top level, made a variable of just this type."""
+        variable = self._variable(target)
+        if variable is None or not variable.is_inferred or variable.type != type_:
+            return False
+        if isinstance(target, NameExpr):
+            return self.scope.is_assigned(variable)
+        return self.scope.only_attribute_value(variable.name) is not None
+
+    def widen(self, target: Expression, type_: Type) -> None:
+        """Give a variable of which `has_inferred` holds another type."""
+        variable = self._variable(target)
+        assert variable is not None
+        variable.type = type_
+        self._checker.binder.cleanse(target)
+
+    def _variable(self, target: Expression) -> Var | None:
+        node = target.node if isinstance(target, NameExpr) else None
+        if isinstance(target, MemberExpr):
+            owner = self.recorded_type(target.expr)
+            symbol = owner.type.names.get(target.name) if isinstance(owner, Instance) else None
+            node = symbol.node if symbol else None
+        return node if isinstance(node, Var) else None
+
+    def lenient(self, result: Type) -> Type:
+        """A result whose untracked ranks raise no alarm of mypy's own.
+
+        mypy lets `tuple[Any, ...]` pass for any tuple, but not for a variable such as `S`. And a
+        variable rebound to a shape such as `(..., K)` keeps each old shape that might be that one.
         """
 
         def opened(type_: ProperType) -> Type | None:
             if not (isinstance(type_, Instance) and class_name(type_) in (TENSOR, MASKED)):
                 return None
             dtype, shape = type_.args
-            if ANY_AXES not in read_shape(shape) or not self._has_shape_variables():
+            if ANY_AXES not in (axes := read_shape(shape)):
                 return type_
-            return type_.copy_modified(args=[dtype, self.write.instance(UNTRACKED)])
+            if self._has_shape_variables():
+                shape = self.write.instance(UNTRACKED)
+            elif axes != ANY_SHAPE and any(unify(old, axes) for old in self._old_shapes() - {axes}):
+                shape = self.write.shape(ANY_SHAPE)
+            return type_.copy_modified(args=[dtype, shape])
 
         return rewrite(result, opened)
+
+    def _old_shapes(self) -> set[Shape]:
+        """The shapes that the variable has had to which this expression is assigned."""
+        target = self.scope.target_of(self.node)
+        variable = self._variable(target) if target else None
+        specs = map(read_tensor, arms(variable.type)) if variable and variable.type else ()
+        return {spec.shape for spec in specs if spec} - {ANY_SHAPE}
+
+    @property
+    def parameter_types(self) -> dict[str, Type]:
+        """What the function around this place declares, before any narrowing or rebinding."""
+        function = self._checker.scope.current_function()
+        if function is None or not isinstance(function.type, CallableType):
+            return {}
+        names = [argument.variable.name for argument in function.arguments]
+        return dict(zip(names, function.type.arg_types, strict=False))
+
+    @property
+    def promised_tensors(self) -> list[TensorSpec]:
+        """The tensors in the return type of the function around this place."""
+        found = [part for type_ in self._checker.return_types[-1:] for part in parts(type_)]
+        return [spec for part in found if (spec := read_tensor(part))]
 
     def _has_shape_variables(self) -> bool:
         functions = [f for f in self._checker.scope.stack if isinstance(f, FuncItem) and f.type]
@@ -229,9 +309,13 @@ class Site:
 
 @memory.remembered
 def _is_variadic(owner: object) -> bool:
+    return any(isinstance(variable, TypeVarTupleType) for variable in _variables(owner))
+
+
+def _variables(owner: object) -> Sequence[TypeVarLikeType]:
     if isinstance(owner, FuncItem) and isinstance(owner.type, CallableType):
-        return any(isinstance(variable, TypeVarTupleType) for variable in owner.type.variables)
-    return isinstance(owner, TypeInfo) and owner.has_type_var_tuple_type
+        return owner.type.variables
+    return owner.defn.type_vars if isinstance(owner, TypeInfo) else ()
 
 
 def _imported_modules(statement: ImportBase) -> list[str]:

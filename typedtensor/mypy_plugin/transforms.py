@@ -7,8 +7,8 @@ a lambda nor the rank of a Jacobian.
 from typing import Final
 
 from mypy import nodes
-from mypy.plugin import FunctionSigContext
-from mypy.types import CallableType, Type
+from mypy.plugin import FunctionContext, FunctionSigContext
+from mypy.types import CallableType, Type, get_proper_type
 
 from typedtensor._rules import catalog
 from typedtensor._rules.matching import Bindings
@@ -57,3 +57,9 @@ def _result(name: str, site: Site, point: Type, output: Type) -> Type:
     rows = varied if name == "hessian" else value
     matrix = catalog.apply("jacobian", [rows, varied], {}) if rows and varied else None
     return site.lenient(site.write.tensor(matrix)) if isinstance(matrix, TensorSpec) else ANY
+
+
+def custom_op(site: Site, call: FunctionContext) -> Type:
+    """The op has the signature of `forward`, which mypy would meet with that of its gradient."""
+    forward = get_proper_type(call.arg_types[0][0]) if call.arg_types[0] else None
+    return forward if isinstance(forward, CallableType) else call.default_return_type

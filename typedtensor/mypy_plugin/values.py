@@ -6,7 +6,7 @@ Types say what they can. Syntax says the rest, because mypy knows `d // h` only 
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Final
+from typing import Final, cast
 
 from mypy import nodes
 from mypy.nodes import Expression, Var
@@ -35,7 +35,16 @@ from typedtensor._rules.shapes import (
     leading_sizes,
     trailing_sizes,
 )
-from typedtensor._rules.sizes import SOME, UNKNOWN, Formula, Size, divide, product
+from typedtensor._rules.sizes import (
+    SOME,
+    UNKNOWN,
+    Formula,
+    Size,
+    divide,
+    is_negative,
+    product,
+    symbols,
+)
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
@@ -48,8 +57,10 @@ from typedtensor._rules.specs import (
 )
 from typedtensor.mypy_plugin import reading
 from typedtensor.mypy_plugin.reading import as_instance_of, read_shape, read_tensor
+from typedtensor.mypy_plugin.scopes import Append, Scope
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import arms, is_recursive
+from typedtensor.mypy_plugin.writing import ANY
 
 SOME_INTEGER: Final = Scalar("integer")
 SCALAR_CLASSES: Final[dict[str, Kind]] = {
@@ -72,7 +83,7 @@ _ON_INTEGERS: Final[dict[str, Callable[[int, int], int]]] = {
 # A larger power or shift is no size, and working it out could take for ever.
 _LARGEST_EXPONENT: Final = 64
 _LONGEST_SEQUENCE: Final = 64
-_SEQUENCE_MAKERS: Final = ("builtins.tuple", "builtins.list", "builtins.slice")
+_SEQUENCE_MAKERS: Final = ("builtins.tuple", "builtins.list", "builtins.slice", "builtins.range")
 
 
 class Values:
@@ -82,8 +93,10 @@ class Values:
         self,
         site: Site,
         type_of: Callable[[Expression], ProperType] | None = None,
-        following: frozenset[Var] = frozenset(),
+        following: frozenset[object] = frozenset(),
+        scope: Scope | None = None,
     ) -> None:
+        self._scope = scope
         self._site = site
         self._type_of = type_of or site.infer
         self._following = following
@@ -91,7 +104,7 @@ class Values:
     def of(self, expression: Expression, known: Type | None = None) -> object:
         """The value of an expression, whose type may be `known` already."""
         match expression:
-            case nodes.IntExpr() | nodes.FloatExpr() | nodes.StrExpr():
+            case nodes.IntExpr() | nodes.FloatExpr() | nodes.ComplexExpr() | nodes.StrExpr():
                 return expression.value
             case nodes.EllipsisExpr():
                 return ...
@@ -116,9 +129,24 @@ class Values:
                 items.append(self.of(expression))
             elif isinstance(value := self.of(expression.expr), list | tuple):
                 items += value
+            elif isinstance(value, TensorSpec):
+                items.append(
+                    _Run(
+                        value.with_shape(value.shape[1:])
+                        if is_ranked(value.shape)
+                        else TensorSpec(),
+                        as_size(tensor_length(value)),
+                    )
+                )
             else:
-                items.append(_Run(value.item if isinstance(value, Repeated) else UNKNOWN))
+                items.append(
+                    _Run(value.item, value.length) if isinstance(value, Repeated) else _Run(UNKNOWN)
+                )
         return _without_runs(items)
+
+    def item(self, lookup: nodes.IndexExpr) -> object:
+        """`sequence[index]`, as far as syntax tells."""
+        return _item(self.of(lookup.base), self.of(lookup.index), UNKNOWN)
 
     def of_type(self, type_: Type) -> object:
         proper = get_proper_type(type_)
@@ -173,7 +201,8 @@ class Values:
             return SOME_INTEGER if size is UNKNOWN else size
         for name, kind in SCALAR_CLASSES.items():
             if as_instance_of(type_, name):
-                return Scalar(kind)
+                is_numpy = as_instance_of(type_, "numpy.generic") is not None
+                return Scalar(kind, self.dtype_of(type_) if is_numpy else None)
         if array := as_instance_of(type_, "numpy.ndarray"):
             dtype = self.of_type(array.args[1])
             return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, read_shape(array.args[0]))
@@ -187,7 +216,10 @@ class Values:
         if sequence is None or as_instance_of(type_, "builtins.str"):
             return UNKNOWN
         item = sequence.args[0]
-        return Repeated(UNKNOWN if is_recursive(item) else _loosened(self.of_type(item)))
+        value = UNKNOWN if is_recursive(item) else _loosened(self.of_type(item))
+        is_tuple = as_instance_of(type_, "builtins.tuple") is not None
+        # As an index, a tuple of integers is not the list of them.
+        return ANY_SHAPE if is_tuple and scalar_kind(value) == "integer" else Repeated(value)
 
     def _spelled(self, expression: Expression, typed: object) -> object:
         is_integer = typed is SOME or typed == SOME_INTEGER
@@ -220,20 +252,38 @@ class Values:
     def _of_variable(self, name: nodes.RefExpr, variable: Var, typed: object) -> object:
         if isinstance(variable.final_value, int | float):
             return variable.final_value
-        scope = self._site.scope_defining(name)
+        scope = self._scope if self._scope and name.kind != nodes.GDEF else None
+        scope = scope or self._site.scope_defining(name)
         definition = scope and scope.only_definition(variable)
         if not variable.is_inferred or variable.is_argument:
             is_rebound = scope and variable.is_argument and scope.is_assigned(variable)
             return _loosened(typed) if is_rebound else typed
         if not scope or not definition or variable in self._following:
             return _loosened(typed)
-        # Names may have been rebound since, so the types are those recorded back then.
-        then = Values(self._site, self._site.recorded_type, self._following | {variable})
+        then = self._back_then(variable, scope)
         value = then.of(definition.value)
         for step in definition.path:
             value = _item(value, step, UNKNOWN)
-        may_have_changed = isinstance(value, list) and not scope.is_used_once(variable)
-        return _loosened(typed) if value is UNKNOWN or may_have_changed else value
+        if isinstance(value, list | Repeated) and as_instance_of(
+            variable.type or ANY, "builtins.list"
+        ):
+            value = then._grown(value, scope.appends(variable, name))
+        return _loosened(typed) if value is UNKNOWN else value
+
+    def _back_then(self, followed: object, scope: Scope) -> "Values":
+        """For an earlier expression. Names may be rebound since, so types are as recorded."""
+        return Values(self._site, self._site.recorded_type, self._following | {followed}, scope)
+
+    def _grown(self, start: list[object] | Repeated, appends: list[Append] | None) -> object:
+        if not appends:
+            return UNKNOWN if appends is None else start
+        items: list[object] = []
+        items += [_Run(start.item, start.length)] if isinstance(start, Repeated) else start
+        for item, loop in appends:
+            value = self.of(item)
+            items.append(value if loop is None else _Run(value, self._length(loop)))
+        tensors = [item.item if isinstance(item, _Run) else item for item in items]
+        return _without_runs(items) if all(isinstance(t, TensorSpec) for t in tensors) else UNKNOWN
 
     def _of_attribute(self, access: nodes.MemberExpr) -> object:
         owner = self._type_of(access.expr)
@@ -245,8 +295,19 @@ class Values:
             owner = get_proper_type(owner.upper_bound)
         member = owner.type.get(access.name) if isinstance(owner, Instance) else None
         node = member and member.node
+        if not isinstance(node, Var) or not node.is_inferred:
+            return SOME
         # mypy infers `int` for `self.head = d // h`, though its author knew more.
-        return UNKNOWN if isinstance(node, Var) and node.is_inferred else SOME
+        found = self._site.initial_value(access) if node not in self._following else None
+        size = as_size(self._back_then(node, found[1]).of(found[0])) if found else UNKNOWN
+        origins = [name.key.type for name in symbols(size) if isinstance(name.key, reading.Origin)]
+        is_known = all(
+            self._site.is_in_scope(o)
+            if isinstance(o, TypeVarType)
+            else reading.class_name(o) != reading.AXIS
+            for o in origins
+        )
+        return size if is_known else UNKNOWN
 
     def _of_call(self, call: nodes.CallExpr, typed: object) -> object:
         function = _callee_name(call)
@@ -266,6 +327,9 @@ class Values:
                 return product(sizes)
             case "builtins.tuple" | "builtins.list", [list() | tuple() as items]:
                 return tuple(items) if function == "builtins.tuple" else list(items)
+            case "builtins.range", [_, *_] if all(_is_small(bound) for bound in arguments):
+                bounds = cast(list[int], arguments)
+                return typed if 0 in bounds[2:] or bounds[3:] else tuple(range(*bounds))
             case "builtins.slice", [_, *_]:
                 return slice(*arguments[:3])
             case "builtins.min" | "builtins.max", [int() as left, int() as right]:
@@ -275,17 +339,31 @@ class Values:
     def _of_comprehension(self, generator: nodes.GeneratorExpr, typed: object) -> object:
         if len(generator.sequences) > 1 or generator.condlists[0]:
             return typed
-        source, count = generator.sequences[0], None
-        if isinstance(source, nodes.CallExpr) and _callee_name(source) == "builtins.range":
-            bounds = [0, *(as_size(self.of(bound)) for bound in source.args)][-2:]
-            count = bounds[1] - bounds[0] if len(source.args) < 3 and len(bounds) == 2 else None
-        elif isinstance(items := self.of(source), list | tuple) and is_ranked(as_shape(items)):
-            count = len(items)
-        elif isinstance(items, TensorSpec):
-            count = tensor_length(items)
-        if not isinstance(typed, Repeated) or not isinstance(count, int | Formula):
+        if not isinstance(typed, Repeated):
             return typed
-        return Repeated(typed.item, count)
+        item = typed.item
+        if isinstance(inner := generator.left_expr, nodes.ListComprehension):
+            item = self._of_comprehension(inner.generator, item)
+        return Repeated(item, self._length(generator.sequences[0]))
+
+    def _length(self, source: Expression) -> Size:
+        """How many items a loop over this takes."""
+        if isinstance(source, nodes.CallExpr) and set(source.arg_kinds[:1]) == {nodes.ARG_POS}:
+            match _callee_name(source), source.args:
+                case "builtins.range", [_] | [_, _] if set(source.arg_kinds) == {nodes.ARG_POS}:
+                    start, stop = [0, *(as_size(self.of(bound)) for bound in source.args)][-2:]
+                    count = stop - start
+                    return UNKNOWN if count is SOME or is_negative(count) else count
+                case "builtins.enumerate" | "builtins.reversed", [inner, *_]:
+                    return self._length(inner)
+        match self.of(source):
+            case list() | tuple() as items if is_ranked(as_shape(items)):
+                return len(items)
+            case TensorSpec() as tensor:
+                return as_size(tensor_length(tensor))
+            case Repeated(length=length):
+                return length
+        return UNKNOWN
 
 
 class _Run(Repeated):
@@ -316,16 +394,22 @@ def _without_runs(items: list[object]) -> list[object] | Repeated:
     if not any(isinstance(item, _Run) for item in items):
         return items
     flat = [item.item if isinstance(item, _Run) else item for item in items]
-    if all(isinstance(i, Segment) or i is UNKNOWN or scalar_kind(i) == "integer" for i in flat):
+    sizes = [item for item in flat if isinstance(item, Segment) or scalar_kind(item) == "integer"]
+    if sizes and len(sizes) + flat.count(UNKNOWN) == len(flat):
         return [ANY_AXES if isinstance(item, _Run) else item for item in items]
-    return Repeated(either(flat))
+    return Repeated(either(flat), sum(i.length if isinstance(i, _Run) else 1 for i in items))
+
+
+def _is_small(value: object) -> bool:
+    return isinstance(value, int) and abs(value) <= _LONGEST_SEQUENCE
 
 
 def _is_settled(value: object) -> bool:
     """Whether syntax can add nothing to what a type has said."""
     if isinstance(value, tuple):
         return all(map(_is_settled, value))
-    return isinstance(value, TensorSpec | int | Formula | str | Segment | None)
+    is_known = isinstance(value, TensorSpec | int | Formula | str | Segment | None)
+    return is_known and value != ANY_AXES
 
 
 def _loosened(value: object) -> object:

@@ -22,7 +22,7 @@ from mypy.types import (
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.matching import Bindings
 from typedtensor._rules.shapes import ANY_AXES, Broadcast, Segment, Shape
-from typedtensor._rules.sizes import SOME, UNKNOWN, Factor, Formula, Size, Symbol, Term
+from typedtensor._rules.sizes import SOME, Factor, Formula, Size, Symbol, Term, Vague
 from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, TensorSpec
 from typedtensor.mypy_plugin import reading
 from typedtensor.mypy_plugin.memory import remembered
@@ -64,7 +64,7 @@ class Writer:
         if isinstance(size, int):
             return self.literal(size)
         if not isinstance(size, Formula):
-            return self.instance("builtins.int" if size is SOME else reading.UNTRACKED)
+            return self.instance(reading.SOME_SIZE if size is SOME else reading.UNTRACKED)
         first, *rest = sorted(size.terms, key=lambda term: term[1] < 0)
         total = self._term(first)
         for factors, times in rest:
@@ -74,7 +74,9 @@ class Writer:
 
     def size_value(self, size: Size) -> Type:
         """The type of a size as a value, which has to support arithmetic."""
-        return self.instance(reading.UNTRACKED_SIZE) if size is UNKNOWN else self.size(size)
+        if isinstance(size, Vague):
+            return self.instance("builtins.int" if size is SOME else reading.UNTRACKED_SIZE)
+        return self.size(size)
 
     def shape(self, shape: Shape) -> Type:
         segments = [axis for axis in shape if isinstance(axis, Segment)]

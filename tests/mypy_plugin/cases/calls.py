@@ -50,6 +50,7 @@ def functions(x: F[L[2], L[3]], w: F[L[3], L[4]], v: F[L[4]], wide: F64[L[4]], n
     assert_type(project(x, w), F[L[2], L[4]])
     assert_type(project(w=w, x=x, bias=v), F[L[2], L[4]])
     assert_type(project(*(x, w)), F[L[2], L[4]])
+    assert_type(joined(*x), F[L[6]])
     assert_type(joined(v, x[0]), F[L[7]])
     assert_type(halved(v), F[L[2]])
     assert_type(identity(n + 1), F[Add[N, L[1]], Add[N, L[1]]])
@@ -254,6 +255,7 @@ def masked(gaps: tt.MaskedTensor[float32, Shape[B, D]], row: F[D], column: F[B])
     assert_type(row.with_mask(row > 0), tt.MaskedTensor[float32, Shape[D]])
     project(gaps, identity(2))  # error: arg-type
     gaps > column  # error: tensor-shape
+    row += gaps[0]  # error: tensor-dtype
 
 
 def energy(w: F[D], x: F[N, D]) -> F[()]:

@@ -15,7 +15,8 @@ def arithmetic(x: F[B, D], row: F[D], ids: Ints[B], wide: F64[D]) -> None:
     assert_type(ids // 2, Ints[B])
     assert_type(ids * 0.5, F[B])
     assert_type(-(x**2), F[B, D])
-    assert_type(abs(x), F[B, D])
+    assert_type(abs(x * 1j), F[B, D])
+    assert_type((x * 1j).imag, F[B, D])
     assert_type(x * wide, F64[B, D])
     assert_type(x * np.float64(2), F[B, D])
     assert_type(x @ row, F[B])
@@ -56,6 +57,10 @@ def arrays(x: F[B, D], array: np.ndarray[tuple[D], np.dtype[np.float64]]) -> Non
     assert_type(tt.tensor(array), F64[D])
     assert_type(x.numpy(), np.ndarray[tuple[B, D], np.dtype[np.float32]])
     assert_type(x.astype(np.float64), F64[B, D])
+    assert_type(array - x, F64[B, D])
+    assert_type(np.int8(1) >= x, Mask[B, D])
+    assert_type(tt.tensor([np.float64(2), 1]), F64[L[2]])
+    array + x.T  # error: tensor-shape
     x.T + array  # error: tensor-shape
 
 

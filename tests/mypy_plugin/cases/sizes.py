@@ -33,6 +33,7 @@ def from_shapes(x: F[B, T, D], h: H) -> None:
     assert_type(x.reshape(len(x), math.prod(x.shape[1:])), F[B, Mul[D, T]])
     assert_type(x.reshape(x.size), F[Mul[Mul[B, T], D]])
     assert_type(x.sum(axis=x.ndim - 1), F[B, T])
+    assert_type(x.sum(axis=tuple(range(1, x.ndim))), F[B])
     assert_type(tt.dim(d // h), Div[D, H])
     *lead, last = x.shape
     assert_type(tt.zeros((*lead, 2 * last)), F[B, T, Add[D, D]])
@@ -127,6 +128,7 @@ def unknown_arguments(x: F[B, D], axis: int, flag: bool, anything: Any, sizes: l
     x.reshape(*sizes) @ x
     x.sum(**anything) @ x
     x[anything] @ x
+    x[tuple(sizes)] @ x
     tt.zeros(anything) @ x
 
 
