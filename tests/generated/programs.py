@@ -33,7 +33,10 @@ CODES = {tt.ShapeError: "tensor-shape", tt.DTypeError: "tensor-dtype", IndexErro
 # These are about code that runs, so the run cannot judge them.
 LINTS = ("tensor-broadcast", "tensor-reshape")
 # No type says what these depend on, so such a step is left out of the program.
-ABOUT_VALUES = re.compile(r"Singular matrix|not positive definite|needs finite values|read-only")
+ABOUT_VALUES = re.compile(
+    r"Singular matrix|not positive definite|needs finite values|read-only"
+    r"| and u?int\d+ \(.*: index \d+ is out of bounds"
+)
 ASSIGNMENT = re.compile(r"v\d+(\[.*\])? ([-+*/%&|^@]*|<<|>>)= ")
 # The op's name, which is `"+"` for mypy and `add` for the run.
 SUBJECT = re.compile(r"^(a truth value|a condition|\S+) ")

@@ -173,7 +173,7 @@ FAMILIES = [
             "tt.tensor([{scalar}, {scalar}], dtype={dtype})",
             "tt.tensor([[1, 2], [{scalar}] * {stride}])",
             "tt.from_dlpack({x}.astype(tt.complex64))",
-            "tt.linspace(0, {scalar}, {size}, dtype={dtype})",
+            "tt.linspace(0, {literal}, {size}, dtype={dtype})",
             "tt.arange({size}, dtype={dtype})",
             "tt.randint(0, 3, {any_shape}, dtype={dtype})",
             *each("tt.OP({any_shape})", "zeros rand randn uniform"),

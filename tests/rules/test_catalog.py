@@ -12,6 +12,7 @@ from typedtensor._rules.specs import (
     ANY_DTYPE,
     OpenDType,
     Repeated,
+    Scalar,
     TensorSpec,
     count_given,
 )
@@ -91,6 +92,9 @@ RESULTS = [
     (call("reshape", f(2, T, 4, D // 4), (2, T, -1)), f(2, T, D)),
     (call("flatten", f(B, 8, H // 2, T // 2), 1), f(B, 8 * (H // 2) * (T // 2))),
     (call("flatten", f((D + 1) // 2, 2)), f(D)),
+    (call("flatten", f(5, D // 2, D // 3, 2, 3)), f(5 * D * D)),
+    (call("reshape", f(T, B // 2, D // 2, 2, 2), T, -1), f(T, B * D)),
+    (call("flatten", f(4, T // 2, D // 2)), f(4 * (T // 2) * (D // 2))),
     (call("repeat", f(D // 2), 2), f(UNKNOWN)),
     (call("stack", Repeated(f(D), T)), f(T, D)),
     (call("getitem", f(B, T, D), (SOME, None, -1)), f(1, D)),
@@ -119,6 +123,8 @@ RESULTS = [
     (call("tensor", [[1, 2.5], [0, T]]), f(2, 2)),
     (call("tensor", [Scalar("floating", "float64"), 1]), d(2)),
     (call("tensor", []), f(0)),
+    (call("tensor", [[1, 2], [Scalar("integer", "int8"), 2]]), of("int8")(2, 2)),
+    (call("arange", 0.0, D, 2.0), f((D + 1) // 2)),
     (call("masked", [None, None]), TensorSpec("float32", (2,), True)),
     (call("masked", [[1, None], [None, 2]]), TensorSpec("int64", (2, 2), True)),
     (call("fill_masked", TensorSpec("float32", (B, D), True), f(D)), f(B, D)),
@@ -217,6 +223,7 @@ REFUSED = [
     (call("tensor", [[1], [2, 3]]), ShapeError, "ragged"),
     (call("backward", f(B)), ShapeError, "one element"),
     (call("backward", f(B), f(T)), ShapeError, "gradient of shape (B,), not (T,)"),
+    (call("getitem", f(B), slice(None, None, 0)), ShapeError, "step is zero"),
     (call("len", f()), ShapeError, "at least 1 axis"),
     (call("fill_masked", f(B, D), f(B)), ShapeError, "the value (B,) to (B, D)"),
     (call("zeros", 3, dtype="int64", requires_grad=True), DTypeError, "only to floating"),
@@ -286,6 +293,10 @@ def test_nothing_is_refused_when_nothing_is_known(name):
         assert not getattr(result, "findings", ())
 
 
+def test_a_call_that_does_not_fit_the_op_is_left_to_mypy():
+    assert apply("sum", [f(B)], {"dim": 0}) is UNKNOWN
+
+
 def findings(name, *args):
     return [finding.code for finding in apply(name, args, {}).findings]
 
@@ -317,6 +328,7 @@ def test_meant_broadcasts_pass(left, right):
 def test_only_reshapes_that_move_a_named_axis_are_found():
     assert findings("reshape", f(B, T, 256), (B, 8, T, 32)) == ["tensor-reshape"]
     assert findings("reshape", f(B, H, T, D // H), (B, T, D)) == ["tensor-reshape"]
+    assert findings("reshape", f(B, 8, T // 2), (B, T // 2, 8)) == ["tensor-reshape"]
     assert findings("reshape", f(T, D), (D, T)) == ["tensor-reshape"]
     assert findings("reshape", f(B, T, D), (B, T, H, D // H)) == []
     assert findings("reshape", f(B, H, T, T), (B * H, T, T)) == []

@@ -6,7 +6,7 @@ from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.matching import Bindings
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Broadcast, Variadic
 from typedtensor._rules.sizes import SOME, UNKNOWN, named
-from typedtensor._rules.specs import ABSTRACT, ANY_DTYPE, OpenDType
+from typedtensor._rules.specs import ABSTRACT, ANY_DTYPE, OpenDType, TensorSpec
 
 B, D, K = map(named, "BDK")
 S, R = Variadic("S"), Variadic("R")
@@ -95,3 +95,33 @@ def test_dtype_variables_bind_once_and_within_their_bound():
     assert bindings.dtype(F) == "float32"
     with pytest.raises(DTypeError, match="F is float32 from x"):
         bindings.match_dtype(F, "float64", "y")
+
+
+def test_a_base_dtype_agrees_with_its_members_and_an_untracked_one_with_all():
+    bindings = Bindings()
+    for dtype in ("float32", ABSTRACT["Floating"], ANY_DTYPE):
+        bindings.match_dtype(F, dtype, "x")
+    assert bindings.dtype(F) == "float32"
+    with pytest.raises(DTypeError, match=r"but Integer is expected$"):
+        bindings.match_dtype(ABSTRACT["Integer"], "float32", "y")
+
+
+def test_a_dtype_that_is_not_free_matches_only_itself():
+    bindings = Bindings(lambda variable: False)
+    bindings.match_dtype(F, F, "x")
+    assert bindings.dtype(F) == F
+    with pytest.raises(DTypeError, match="x has dtype float32, but F is expected"):
+        bindings.match_dtype(F, "float32", "x")
+
+
+def test_tensors_and_sizes_bind_the_same_names():
+    bindings = Bindings()
+    bindings.match(TensorSpec(F, (B,)), TensorSpec("float64", (2,)), "x")
+    bindings.match_size(D, 3, "d")
+    assert bindings.tensor(TensorSpec(F, (B * D,))) == TensorSpec("float64", (6,))
+    with pytest.raises(ShapeError, match=r"^n is 5, but B is expected: B is 2 from x$"):
+        bindings.match_size(B, 5, "n")
+
+
+def test_a_formula_with_no_one_solution_binds_nothing():
+    assert bind(((D // 2,), (3,))).size(D) is UNKNOWN

@@ -68,6 +68,13 @@ def test_message(call, kind, message):
     assert (caught.type, str(caught.value)) == (kind, message)
 
 
+def test_a_list_that_holds_itself_is_refused():
+    endless = []
+    endless += [endless, endless]
+    with pytest.raises(tt.ShapeError, match=r"^tensor got lists nested"):
+        tt.tensor(endless)
+
+
 def test_an_inner_op_is_not_named():
     with pytest.raises(IndexError, match=r"^take of float32 \(2, 3\) and int64 \(1,\): index 5 "):
         tt.take(X, tt.tensor([5]), axis=0)

@@ -108,6 +108,7 @@ def test_sizes_that_agree_when_divisions_are_even_do_not_differ():
     assert differ(D // 2, D // 2 + 1)
     assert differ(D // 2, D // 4)
     assert assume_exact(B * H * (D // H)) == B * D
+    assert assume_exact(2 * (D // 2) * (T // 2)) == 2 * (D // 2) * (T // 2)
     assert assume_exact(3 * (D // 2)) == 3 * (D // 2)
 
 

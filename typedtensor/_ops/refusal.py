@@ -15,7 +15,7 @@ from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._ops.parameters import misfit, tensor_wanted
 from typedtensor._rules import catalog
 from typedtensor._rules.sizes import UNKNOWN
-from typedtensor._rules.specs import TensorSpec
+from typedtensor._rules.specs import PLAIN_NUMBERS, TensorSpec
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -56,7 +56,11 @@ def explained(
     if isinstance(error, AttributeError):
         wanted_tensor = error.name in ("_data", "shape", "ndim")
         return not_a_tensor(subject, error.obj) if wanted_tensor else error
-    described, reason = list(map(describe, args)), str(error)
+    try:
+        described, reason = list(map(describe, args)), str(error)
+    except RecursionError:
+        # A list holds itself, as the op has said.
+        return explained(name, error, (), {})
     # A rule would take a list for the tensor that it spells, and object to something else.
     if name in catalog.RULES and "needs a Tensor" not in reason:
         try:
@@ -96,7 +100,10 @@ def describe(value: object) -> object:
     if isinstance(value, tuple):
         return tuple(map(describe, value))
     if isinstance(value, list):
-        return list(map(describe, value))
+        if PLAIN_NUMBERS.issuperset(map(type, value)):
+            return value
+        # In a list, NumPy's scalars keep their precision.
+        return [describe(np.asarray(i) if isinstance(i, np.inexact) else i) for i in value]
     return (
         value if isinstance(value, int | float | complex | str | EllipsisType | None) else UNKNOWN
     )

@@ -8,6 +8,7 @@ from typedtensor._rules.reshaping import require_sizes
 from typedtensor._rules.shapes import Shape, replace_axis, show, size_at
 from typedtensor._rules.sizes import UNKNOWN, Size, is_negative, unless_rounded
 from typedtensor._rules.specs import (
+    PLAIN_NUMBERS,
     DTypeSpec,
     Repeated,
     Rule,
@@ -130,7 +131,9 @@ def _with_numpy_dtypes(data: object) -> object:
         return TensorSpec(data.dtype, ())
     if isinstance(data, Repeated):
         return Repeated(_with_numpy_dtypes(data.item), data.length)
-    return [*map(_with_numpy_dtypes, data)] if is_listed(data) else data
+    if is_listed(data) and not PLAIN_NUMBERS.issuperset(map(type, data)):
+        return [*map(_with_numpy_dtypes, data)]
+    return data
 
 
 def _steps(start: object, stop: object, step: object) -> Size:
@@ -138,7 +141,11 @@ def _steps(start: object, stop: object, step: object) -> Size:
         case (int(first) | float(first), int(last) | float(last), int(gap) | float(gap)):
             count = (last - first) / gap
             return max(math.ceil(count), 0) if math.isfinite(count) else UNKNOWN
-    span, stride = as_size(stop) - as_size(start), as_size(step)
+    begin, end, stride = (
+        int(value) if isinstance(value, float) and value.is_integer() else as_size(value)
+        for value in (start, stop, step)
+    )
+    span = end - begin
     if is_negative(stride):
         span, stride = -span, -stride
     return UNKNOWN if is_negative(span) else unless_rounded((span + stride - 1) // stride)

@@ -120,7 +120,8 @@ def batch_norm(
         "bias": bias,
     }
     require_shape((size_at(shape, 1),), **vectors)
-    return TensorSpec(floating(input, **vectors), shape)
+    # The weight comes first, since it is all that a layer's type tells of.
+    return TensorSpec(floating(input, **{"weight": weight, **vectors}), shape)
 
 
 def scaled_dot_product_attention(

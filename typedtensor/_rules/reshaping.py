@@ -1,5 +1,6 @@
 """Rules of the ops that regroup or reorder axes and keep every element."""
 
+from collections import Counter
 from dataclasses import replace
 
 from typedtensor._errors import ShapeError
@@ -25,12 +26,14 @@ from typedtensor._rules.shapes import (
 from typedtensor._rules.sizes import (
     UNKNOWN,
     Formula,
+    Quotient,
     Size,
     Vague,
     assume_exact,
     differ,
     divide,
     product,
+    symbols,
 )
 from typedtensor._rules.specs import (
     Finding,
@@ -75,7 +78,7 @@ def flatten(x: object, /, start_axis: object = 0, end_axis: object = -1) -> Tens
     if start > end:
         raise ShapeError(f"got start axis {start_axis} after end axis {end_axis} of {show(shape)}")
     joined = shape[start : end + 1]
-    size = assume_exact(product(joined)) if is_ranked(joined) else UNKNOWN
+    size = _merged(joined) if is_ranked(joined) else UNKNOWN
     return tensor.with_shape((*shape[:start], size, *shape[end + 1 :]))
 
 
@@ -216,6 +219,8 @@ def _inferred(shape: Shape, wanted: Shape) -> Size:
     before, after = _sizes_apart_from_segments(shape, tuple(s for s in wanted if s != -1))
     if 0 in wanted:
         raise ShapeError(f"cannot work out the -1 in {show(wanted)}, which also holds a 0")
+    if Counter(after) <= Counter(before) and not any(isinstance(s, Vague) for s in before):
+        return _merged(tuple((Counter(before) - Counter(after)).elements()))
     total, given = product(before), product(after)
     if divide(total, given) * given != total:
         total, given = (assume_exact(size, everywhere=True) for size in (total, given))
@@ -226,6 +231,25 @@ def _inferred(shape: Shape, wanted: Shape) -> Size:
             f"{total} elements do not divide by {given}"
         )
     return size
+
+
+def _merged(sizes: Sizes) -> Size:
+    """The size of axes made one. Those that were cut into blocks, `(H//8, 8)`, are whole again."""
+    blocks = Counter[Size](
+        factor.denominator
+        for size in sizes
+        if isinstance(size, Formula)
+        for factor in size.terms[0][0]
+        if isinstance(factor, Quotient)
+    )
+    rest = Counter(sizes) - blocks
+    if blocks and rest + blocks == Counter(sizes):
+        kept = product(size for size in rest.elements() if isinstance(size, int))
+        named = product(
+            [*blocks.elements(), *(s for s in rest.elements() if not isinstance(s, int))]
+        )
+        return kept * assume_exact(named, everywhere=True)
+    return assume_exact(product(sizes))
 
 
 def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
@@ -239,10 +263,11 @@ def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
     def is_shared(shape: Shape, size: Formula) -> bool:
         # From `(T, T + 1)` to `(T + 1, T)`, the two `T`s need not be one axis.
         others = [axis for axis in shape if isinstance(axis, Formula) and axis != size]
-        return any(size.symbol in factors for axis in others for factors, _ in axis.terms)
+        names = {*symbols(size)}
+        return any(names & {*factors} for axis in others for factors, _ in axis.terms)
 
     for size in before:
-        if isinstance(size, Formula) and size.symbol and size in after:
+        if isinstance(size, Formula) and size in after:
             if is_shared(before, size) and is_shared(after, size):
                 continue
             old, new = strides(before, size), strides(after, size)

@@ -236,7 +236,7 @@ def assume_exact(size: Size, *, everywhere: bool = False) -> Size:
         if isinstance(factor, Quotient):
             whole, by = factor.numerator, factor.denominator
             times, rest = _long_division(size, _sum(_times(_terms(by), [((factor,), 1)])))
-            if rest == 0 and (everywhere or isinstance(by, Formula) or _terms(times)[0][1] == 1):
+            if rest == 0 and (everywhere or isinstance(by, Formula) or _is_plain(times)):
                 # A constant below the divisor is what rounds up, as in `(D + 1)//2`.
                 rounding = dict(_terms(whole)).get((), 0) if isinstance(by, int) else 0
                 return assume_exact(times * (whole - rounding), everywhere=everywhere)
@@ -380,6 +380,13 @@ def _lowest_terms(
         )
 
     return reduced(above), reduced(below)
+
+
+def _is_plain(size: int | Formula) -> bool:
+    """Whether a size leads with names only, and so with no constant that may be a coincidence."""
+    factors, times = _terms(size)[0]
+    halved = (isinstance(f, Quotient) and isinstance(f.denominator, int) for f in factors)
+    return times == 1 and not any(halved)
 
 
 def _sign_where(size: Size, largest: Symbol | None, short: int) -> bool | None:

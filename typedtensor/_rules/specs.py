@@ -5,7 +5,7 @@ Any other argument reaches a rule as the plain Python value. An integer that is 
 """
 
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Final, NamedTuple, TypeAlias, TypeGuard
@@ -13,7 +13,7 @@ from typing import Final, NamedTuple, TypeAlias, TypeGuard
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.domains import REAL, require_kind
 from typedtensor._rules.promotion import DEFAULT, KIND, RANK, Kind, promote, promote_scalar
-from typedtensor._rules.shapes import ANY_SHAPE, Segment, Shape, show, unify
+from typedtensor._rules.shapes import ANY_SHAPE, Broadcast, Segment, Shape, Variadic, show, unify
 from typedtensor._rules.sizes import SOME, UNKNOWN, Formula, Size
 
 
@@ -47,6 +47,9 @@ ABSTRACT: Final = {
         _base("Complex", "complex"),
     )
 }
+
+
+PLAIN_NUMBERS: Final = frozenset((bool, int, float, complex))
 
 
 class Finding(NamedTuple):
@@ -177,7 +180,7 @@ def scalar_kind(value: object) -> Kind | None:
 
 def is_listed(value: object) -> TypeGuard[Sequence[object]]:
     """Whether this is a sequence of known length, which `(0, *rest)` is not."""
-    return isinstance(value, tuple | list) and not any(isinstance(i, Segment) for i in value)
+    return isinstance(value, tuple | list) and {Variadic, Broadcast}.isdisjoint(map(type, value))
 
 
 def count_given(value: object) -> int | None:
@@ -249,14 +252,25 @@ def _nested(items: Sequence[object]) -> TensorSpec:
     if not items:
         return TensorSpec(DEFAULT["floating"], (0,))
     shape = ANY_SHAPE
-    # One scalar of each type is enough, however long the list is.
-    distinct = {type(item) if isinstance(item, float | int) else id(item): item for item in items}
-    for item in map(as_tensor, distinct.values()):
+    for item in map(as_tensor, _distinct(items)):
         merged = unify(shape, item.shape)
         if merged is None:
             raise ShapeError(f"got a ragged list, with items {show(shape)} and {show(item.shape)}")
         shape = merged
-    return TensorSpec(promoted(*distinct.values()), (len(items), *shape))
+    return TensorSpec(promoted(*_leaves(items)), (len(items), *shape))
+
+
+def _distinct(items: Sequence[object]) -> Iterable[object]:
+    """One scalar of each type is enough, however long the list is."""
+    by_type = dict(zip(map(type, items), items, strict=True))
+    return by_type.values() if by_type.keys() <= PLAIN_NUMBERS else items
+
+
+def _leaves(items: Sequence[object]) -> Iterator[object]:
+    for item in _distinct(items):
+        if isinstance(item, Repeated):
+            item = [item.item]
+        yield from _leaves(item) if is_listed(item) and item else (item,)
 
 
 def _promote_pair(left: str, right: str) -> str:
