@@ -170,6 +170,8 @@ def test_a_scalar_or_array_on_either_side():
 
 
 def test_errors_give_the_whole_shapes():
+    with pytest.raises(tt.ShapeError, match=r"reshape.*\(2, 3\).*\(4,\)"):
+        tt.reshape(table(), (4,))
     with pytest.raises(tt.ShapeError, match=r"add.*\(2, 3\).*\(2,\)"):
         table() + tt.ones(2)
     with pytest.raises(tt.DTypeError, match="bitwise_not"):
@@ -253,6 +255,11 @@ def test_a_masked_leaf():
         lambda x: x[[1, 1, 0], 1:],
         lambda x: x[:, tt.tensor([True, False, True])],
         lambda x: next(iter(x)),
+        lambda x: tt.reshape(x, (3, 2)),
+        lambda x: tt.permute_dims(x, (1, 0)),
+        lambda x: tt.matrix_transpose(x),
+        lambda x: tt.expand_dims(x, axis=0).moveaxis(0, -1),
+        lambda x: tt.broadcast_to(x, (2, 2, 3)).flip(-1),
     ],
 )
 def test_the_mask_moves_with_the_values(move):

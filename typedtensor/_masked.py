@@ -213,22 +213,6 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         """As `Tensor.reshape`."""
         return self._rearranged(lambda x: x.reshape(shape, *more))
 
-    def flatten(self, start_axis: int = 0, end_axis: int = -1) -> MaskedTensor[D_co, AnyShape]:
-        """As `Tensor.flatten`."""
-        return self._rearranged(lambda x: x.flatten(start_axis, end_axis))
-
-    def squeeze(self, axis: int | tuple[int, ...]) -> MaskedTensor[D_co, AnyShape]:
-        """As `Tensor.squeeze`."""
-        return self._rearranged(lambda x: x.squeeze(axis))
-
-    def unsqueeze(self, axis: int) -> MaskedTensor[D_co, AnyShape]:
-        """As `Tensor.unsqueeze`."""
-        return self._rearranged(lambda x: x.unsqueeze(axis))
-
-    def swapaxes(self, axis1: int, axis2: int) -> MaskedTensor[D_co, AnyShape]:
-        """As `Tensor.swapaxes`."""
-        return self._rearranged(lambda x: x.swapaxes(axis1, axis2))
-
     def permute(self, axes: ShapeLike, /, *more: int) -> MaskedTensor[D_co, AnyShape]:
         """As `Tensor.permute`."""
         return self._rearranged(lambda x: x.permute(axes, *more))
@@ -298,7 +282,7 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
                 valid &= item._valid._data
         # The op sees only what is present, so nothing else can warn, raise or get a gradient.
         present = plain(
-            *(broadcast_to(x, shape)[valid] if isinstance(x, Traced) else x for x in values)  # type: ignore[arg-type]
+            *(broadcast_to(x, shape)[valid] if isinstance(x, Traced) else x for x in values)  # type: ignore[call-overload]
         )
         result = wrap(np.zeros(shape, present._data.dtype))
         result[valid] = present

@@ -14,6 +14,7 @@ from typedtensor._ops import (
     selection,
     transcendental,
     unary,
+    views,
 )
 from typedtensor._ops.operators import forward, in_place, reflected, update
 from typedtensor._ops.signatures import Operand
@@ -120,6 +121,15 @@ class SharedMethods:
     max = reductions.max
     all = reductions.all
     any = reductions.any
+
+    broadcast_to = views.broadcast_to
+    expand_dims = views.expand_dims
+    flatten = views.flatten
+    flip = views.flip
+    moveaxis = views.moveaxis
+    squeeze = views.squeeze
+    swapaxes = views.swapaxes
+    unsqueeze = views.unsqueeze
 
     __pos__ = unary.positive
     __neg__ = unary.negative

@@ -145,14 +145,6 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     log_softmax = softmax.log_softmax
     logsumexp = softmax.logsumexp
     softmax = softmax.softmax
-    broadcast_to = views.broadcast_to
-    expand_dims = views.expand_dims
-    flatten = views.flatten
-    flip = views.flip
-    moveaxis = views.moveaxis
-    squeeze = views.squeeze
-    swapaxes = views.swapaxes
-    unsqueeze = views.unsqueeze
     repeat = joining.repeat
     roll = joining.roll
     tile = joining.tile
@@ -231,7 +223,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: object) -> bool:
-        return isinstance(value, OPERANDS) and bool((self == value).any())
+        return isinstance(value, OPERANDS) and bool(self.eq(value).any())
 
     # Ways out
 

@@ -48,6 +48,10 @@ class Gapped(ABC):
     def _reduce(self, name: str, axis: Any, keepdims: bool) -> Any:
         """Apply the reduction `name` to the values that are present."""
 
+    @abstractmethod
+    def _rearranged(self, move: Callable[[Any], Any]) -> Any:
+        """Apply `move`, which only picks and reorders elements, to the values and the mask."""
+
 
 def find_gapped(*operands: Any) -> type[Gapped] | None:
     for item in operands:

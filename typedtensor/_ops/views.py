@@ -1,10 +1,11 @@
-"""Ops that show the same memory in another shape or order."""
+"""Ops that show the same memory in another shape or order. A mask moves with its values."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -12,19 +13,40 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
-from typedtensor._engine.traced import Array, root
+from typedtensor._engine.traced import Array, Traced, root
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, sizes
+from typedtensor._ops.elementwise import Gapped
 from typedtensor._ops.gradients import unchanged
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S
 
 if TYPE_CHECKING:
+    from typedtensor._masked import MaskedTensor as Masked
     from typedtensor._tensor import Tensor
 
 
+def _or_masked(move: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(move)
+    def moving(x: Any, /, *args: Any, **options: Any) -> Any:
+        if isinstance(x, Traced) or not isinstance(x, Gapped):
+            return move(x, *args, **options)
+        return x._rearranged(lambda part: move(part, *args, **options))
+
+    return moving
+
+
+@overload
+def reshape(
+    x: Tensor[D], /, shape: ShapeLike, *, copy: bool | None = None
+) -> Tensor[D, AnyShape]: ...
+@overload
+def reshape(
+    x: Masked[D], /, shape: ShapeLike, *, copy: bool | None = None
+) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def reshape(x: Tensor[D], /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor[D, AnyShape]:
+def reshape(x: Any, /, shape: ShapeLike, *, copy: bool | None = None) -> Any:
     """The same values, in row-major order, in another shape. One size may be -1.
 
     The result is a view where the layout allows. `copy=True` always copies, and `copy=False`
@@ -58,8 +80,13 @@ def _reshaped_array(data: Array, shape: tuple[int, ...]) -> Array:
         return _kernels.contiguous(data).reshape(shape)
 
 
+@overload
+def flatten(x: Tensor[D], /, start_axis: int = 0, end_axis: int = -1) -> Tensor[D, AnyShape]: ...
+@overload
+def flatten(x: Masked[D], /, start_axis: int = 0, end_axis: int = -1) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def flatten(x: Tensor[D], /, start_axis: int = 0, end_axis: int = -1) -> Tensor[D, AnyShape]:
+def flatten(x: Any, /, start_axis: int = 0, end_axis: int = -1) -> Any:
     """Merge the axes from `start_axis` to `end_axis`, both included, into one.
 
     Examples
@@ -74,8 +101,13 @@ def flatten(x: Tensor[D], /, start_axis: int = 0, end_axis: int = -1) -> Tensor[
     return reshape(x, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
 
 
+@overload
+def expand_dims(x: Tensor[D], /, axis: int | tuple[int, ...] = 0) -> Tensor[D, AnyShape]: ...
+@overload
+def expand_dims(x: Masked[D], /, axis: int | tuple[int, ...] = 0) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def expand_dims(x: Tensor[D], /, axis: int | tuple[int, ...] = 0) -> Tensor[D, AnyShape]:
+def expand_dims(x: Any, /, axis: int | tuple[int, ...] = 0) -> Any:
     """Add an axis of size 1 at each given position of the result.
 
     Examples
@@ -90,8 +122,13 @@ def expand_dims(x: Tensor[D], /, axis: int | tuple[int, ...] = 0) -> Tensor[D, A
     return record_view(values, x, reshaped, x._data.shape)
 
 
+@overload
+def unsqueeze(x: Tensor[D], /, axis: int) -> Tensor[D, AnyShape]: ...
+@overload
+def unsqueeze(x: Masked[D], /, axis: int) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def unsqueeze(x: Tensor[D], /, axis: int) -> Tensor[D, AnyShape]:
+def unsqueeze(x: Any, /, axis: int) -> Any:
     """`expand_dims` for one axis, under PyTorch's name.
 
     Examples
@@ -102,8 +139,13 @@ def unsqueeze(x: Tensor[D], /, axis: int) -> Tensor[D, AnyShape]:
     return expand_dims(x, axis)
 
 
+@overload
+def squeeze(x: Tensor[D], /, axis: int | tuple[int, ...]) -> Tensor[D, AnyShape]: ...
+@overload
+def squeeze(x: Masked[D], /, axis: int | tuple[int, ...]) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def squeeze(x: Tensor[D], /, axis: int | tuple[int, ...]) -> Tensor[D, AnyShape]:
+def squeeze(x: Any, /, axis: int | tuple[int, ...]) -> Any:
     """Drop axes of size 1. They must be named, so that a batch of one keeps its axis.
 
     Examples
@@ -115,8 +157,13 @@ def squeeze(x: Tensor[D], /, axis: int | tuple[int, ...]) -> Tensor[D, AnyShape]
     return record_view(values, x, reshaped, x._data.shape)
 
 
+@overload
+def permute_dims(x: Tensor[D], /, axes: Sequence[int]) -> Tensor[D, AnyShape]: ...
+@overload
+def permute_dims(x: Masked[D], /, axes: Sequence[int]) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def permute_dims(x: Tensor[D], /, axes: Sequence[int]) -> Tensor[D, AnyShape]:
+def permute_dims(x: Any, /, axes: Sequence[int]) -> Any:
     """Reorder the axes: axis `i` of the result is axis `axes[i]` of `x`.
 
     Examples
@@ -132,8 +179,13 @@ def _unpermuted(xp: Namespace, g: Value, axes: tuple[int, ...]) -> Value:
     return g.transpose(sorted(range(len(axes)), key=lambda place: axes[place] % len(axes)))
 
 
+@overload
+def swapaxes(x: Tensor[D], /, axis1: int, axis2: int) -> Tensor[D, AnyShape]: ...
+@overload
+def swapaxes(x: Masked[D], /, axis1: int, axis2: int) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def swapaxes(x: Tensor[D], /, axis1: int, axis2: int) -> Tensor[D, AnyShape]:
+def swapaxes(x: Any, /, axis1: int, axis2: int) -> Any:
     """Exchange two axes.
 
     Examples
@@ -148,8 +200,13 @@ def _swapped(xp: Namespace, g: Value, axis1: int, axis2: int) -> Value:
     return g.swapaxes(axis1, axis2)
 
 
+@overload
+def matrix_transpose(x: Tensor[D], /) -> Tensor[D, AnyShape]: ...
+@overload
+def matrix_transpose(x: Masked[D], /) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def matrix_transpose(x: Tensor[D], /) -> Tensor[D, AnyShape]:
+def matrix_transpose(x: Any, /) -> Any:
     """Exchange the last two axes: `x.mT`.
 
     Examples
@@ -160,10 +217,17 @@ def matrix_transpose(x: Tensor[D], /) -> Tensor[D, AnyShape]:
     return record_view(x._data.mT, x, _swapped, -1, -2)
 
 
-@op
+@overload
 def moveaxis(
     x: Tensor[D], source: int | tuple[int, ...], destination: int | tuple[int, ...], /
-) -> Tensor[D, AnyShape]:
+) -> Tensor[D, AnyShape]: ...
+@overload
+def moveaxis(
+    x: Masked[D], source: int | tuple[int, ...], destination: int | tuple[int, ...], /
+) -> Masked[D, AnyShape]: ...
+@_or_masked
+@op
+def moveaxis(x: Any, source: int | tuple[int, ...], destination: int | tuple[int, ...], /) -> Any:
     """Move axes to new positions. The others keep their order.
 
     Examples
@@ -176,8 +240,13 @@ def moveaxis(
     return record_view(values, x, lambda xp, g: xp.moveaxis(g, destination, source))
 
 
+@overload
+def flip(x: Tensor[D, S], /, axis: Axes = None) -> Tensor[D, S]: ...
+@overload
+def flip(x: Masked[D, S], /, axis: Axes = None) -> Masked[D, S]: ...
+@_or_masked
 @op
-def flip(x: Tensor[D, S], /, axis: Axes = None) -> Tensor[D, S]:
+def flip(x: Any, /, axis: Axes = None) -> Any:
     """Reverse the order along some axes, or along all.
 
     Examples
@@ -190,8 +259,13 @@ def flip(x: Tensor[D, S], /, axis: Axes = None) -> Tensor[D, S]:
     return record_view(x._data[key], x, lambda xp, g: g[key])
 
 
+@overload
+def broadcast_to(x: Tensor[D], /, shape: ShapeLike) -> Tensor[D, AnyShape]: ...
+@overload
+def broadcast_to(x: Masked[D], /, shape: ShapeLike) -> Masked[D, AnyShape]: ...
+@_or_masked
 @op
-def broadcast_to(x: Tensor[D], /, shape: ShapeLike) -> Tensor[D, AnyShape]:
+def broadcast_to(x: Any, /, shape: ShapeLike) -> Any:
     """A read-only view that repeats `x` along new axes and axes of size 1.
 
     Examples
