@@ -65,6 +65,11 @@ def main() -> None:
     content = list(arguments.text.read_bytes())
     if len(content) <= CONTEXT:
         parser.error(f"{arguments.text} must be longer than {CONTEXT} bytes")
+    if min(arguments.steps, arguments.batch_size) < 1:
+        parser.error("--steps and --batch-size must be at least 1")
+    for output in filter(None, (arguments.plot, arguments.save)):
+        if not output.parent.is_dir():  # or the run would be lost at its very end
+            parser.error(f"there is no folder {output.parent} to write {output.name} in")
 
     tt.manual_seed(0)
     text = tt.expect(tt.tensor(content), Tensor[int64, Shape[int]])

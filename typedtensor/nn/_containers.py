@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Any, Generic, TypeVarTuple, cast, overload
+from typing import Any, Generic, Unpack, cast, overload
 
-from typing_extensions import TypeVar
+from typing_extensions import TypeVar, TypeVarTuple
 
 from typedtensor._tensor import Tensor
 from typedtensor.nn._module import Module
 
-Layers = TypeVarTuple("Layers")
+Layers = TypeVarTuple("Layers", default=Unpack[tuple[Any, ...]])
 M = TypeVar("M", default=Any)
 
 

@@ -41,7 +41,11 @@ class Module:
     training = True
     _buffers: Mapping[str, bool] = {}  # whether each is persistent
 
-    if not TYPE_CHECKING:
+    if TYPE_CHECKING:
+        # So that what is typed only as a Module, such as an item of a mixed list, can be called.
+        def __call__(self, *args: Any, **options: Any) -> Any: ...
+
+    else:
         # By identity, also in the modules that are lists and dicts.
         __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
 

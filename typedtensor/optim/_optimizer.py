@@ -17,7 +17,7 @@ from typedtensor._tensor import Tensor
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
-Parameters: TypeAlias = Iterable[Tensor[Any, Any]] | Iterable[Mapping[str, Any]]
+Parameters: TypeAlias = Iterable[Tensor[Any, Any] | Mapping[str, Any]]
 
 
 class Optimizer(ABC):
