@@ -38,7 +38,7 @@ lint: $(DEV)
 	$(BIN)/lint-imports
 	MYPYPATH=stubs $(BIN)/python -m mypy.stubtest --ignore-missing-stub $(basename $(notdir $(wildcard stubs/*)))
 
-bench: $(PEERS)
+bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks
 
 docs: $(VENV)/with-docs

@@ -87,6 +87,8 @@ def test_bad_masks():
         x.with_mask(tt.ones(3, dtype=tt.bool))
     with pytest.raises(TypeError, match="not list"):
         x.with_mask([True, False])
+    with pytest.raises(TypeError, match="use x.with_mask"):
+        tt.masked(x, x > 0)
     with pytest.raises(TypeError, match="not ndarray"):
         tt.MaskedTensor(np.ones(2), x > 0)
 

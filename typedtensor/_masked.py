@@ -365,6 +365,8 @@ def masked(data: object, dtype: DTypeLike | None = None, *, requires_grad: bool 
     >>> tt.masked([1.0, None, 3.0]).mean()
     MaskedTensor(2., dtype=float32, shape=())
     """
+    if isinstance(dtype, Traced | np.ndarray):
+        raise TypeError("masked takes a dtype after the data; for a mask, use x.with_mask(valid)")
     present: list[object] = []
     values, valid = _separated(data, present)
     default = None if present else np.float32
