@@ -307,6 +307,8 @@ def test_a_size_crossed_with_itself_is_found():
     assert (
         finding.note == "drop the unit axis with squeeze(1), or write y[None, :] if (B, B) is meant"
     )
+    (finding,) = apply("add", [TensorSpec("int64", (B,), spelling="p"), f(B, 1)], {}).findings
+    assert "write p[None, :]" in finding.note
     assert findings("where", m(T), f(B, T, 1), 0.0) == ["tensor-broadcast"]
 
 

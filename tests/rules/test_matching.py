@@ -32,8 +32,12 @@ def test_a_mismatch_names_the_argument_that_fixed_the_size():
     with pytest.raises(ShapeError) as caught:
         bind(((B, D), (2, 3)), ((D, K), (4, 5)))
     assert str(caught.value) == "y has shape (4, 5), but (D, K) is expected: D is 3 from x"
-    with pytest.raises(ShapeError, match=r"expected: D comes from x$"):
-        bind(((D,), (D,)), ((D,), (D - 1,)))
+
+
+def test_a_mismatch_is_told_in_the_callers_sizes_if_it_shares_the_names():
+    with pytest.raises(ShapeError) as caught:
+        bind(((B, D), (D, B)), ((B, D, K), (B, D, 3)))
+    assert str(caught.value) == "y has shape (B, D, 3), but (D, B, K) is expected, to match x"
 
 
 @pytest.mark.parametrize(

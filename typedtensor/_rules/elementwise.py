@@ -148,12 +148,13 @@ def _crossings(tensors: list[TensorSpec], result: Shape) -> list[Finding]:
             if size == 1 and other != 1 and other in only_long:
                 index = ", ".join(["None"] * (len(long) - len(short)) + [":"] * len(short))
                 left, right = dict.fromkeys(t.shape for t in tensors if t.shape in (long, short))
+                name = next(tensor.spelling for tensor in tensors if tensor.shape == short)
                 findings.append(
                     Finding(
                         "tensor-broadcast",
                         f"broadcasts {show(left)} with {show(right)} to {show(result)}",
                         f"drop the unit axis with squeeze({axis}), "
-                        f"or write y[{index}] if {show(result)} is meant",
+                        f"or write {name}[{index}] if {show(result)} is meant",
                     )
                 )
     return findings

@@ -216,21 +216,35 @@ class Bindings:
         return ANY_AXES not in expected
 
     def _mismatch(self, claim: _Claim, *names: Symbol | Variadic, reason: str = "") -> ShapeError:
+        bound = [name for name in dict.fromkeys(names) if name in self.sources]
+        # Where the caller uses the signature's own names, only its sizes tell the two apart.
+        clashes = not reason and _spellings(claim.actual) & {name.name for name in bound}
+        expected = self._as_far_as_bound(claim.declared) if clashes else claim.declared
         if claim.is_size:
-            problem = f"{claim.source} is {claim.actual[0]}, but {claim.declared[0]} is expected"
+            problem = f"{claim.source} is {claim.actual[0]}, but {expected[0]} is expected"
         else:
             problem = (
-                f"{claim.source} has shape {show(claim.actual)}, "
-                f"but {show(claim.declared)} is expected"
+                f"{claim.source} has shape {show(claim.actual)}, but {show(expected)} is expected"
             )
+        if clashes:
+            sources = dict.fromkeys(self.sources[name] for name in bound)
+            return ShapeError(f"{problem}, to match {' and '.join(sources)}")
         reasons = [reason] if reason else []
-        for name in dict.fromkeys(names):
-            if name in self.sources:
-                value = self.sizes[name] if isinstance(name, Symbol) else show(self.segments[name])
-                # A caller may well use the signature's own names.
-                told = "comes" if str(value) in (str(name), f"({name})") else f"is {value}"
-                reasons.append(f"{name} {told} from {self.sources[name]}")
+        for name in bound:
+            value = self.sizes[name] if isinstance(name, Symbol) else show(self.segments[name])
+            reasons.append(f"{name} is {value} from {self.sources[name]}")
         return ShapeError(f"{problem}: {'; '.join(reasons)}" if reasons else problem)
+
+    def _as_far_as_bound(self, declared: Shape) -> Shape:
+        known = Bindings(self.sources.__contains__)
+        known.sizes, known.segments = self.sizes, self.segments
+        return known.shape(tuple(ANY_AXES if isinstance(a, Broadcast) else a for a in declared))
+
+
+def _spellings(shape: Shape) -> set[str]:
+    sizes = (axis for axis in shape if not isinstance(axis, Segment))
+    segments = {axis.name for axis in shape if isinstance(axis, Variadic)}
+    return segments | {symbol.name for size in sizes for symbol in symbols(size)}
 
 
 def _is_base_of(base: DTypeSpec, dtype: DTypeSpec) -> bool:

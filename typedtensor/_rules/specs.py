@@ -65,12 +65,14 @@ class TensorSpec:
     """A tensor without its values.
 
     `explicit_axes` says that the operand's own expression adds a unit axis, as `a[:, None]` does.
+    `spelling` is what advice calls the operand.
     """
 
     dtype: DTypeSpec = ANY_DTYPE
     shape: Shape = ANY_SHAPE
     masked: bool = False
     explicit_axes: bool = field(default=False, compare=False)
+    spelling: str = field(default="y", compare=False)
     findings: tuple[Finding, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
