@@ -140,6 +140,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     cumprod = cumulative.cumulative_prod
     # No `sort`: NumPy's method works in place, so `x.sort()` as a statement would do nothing.
     argsort = searching.argsort
+    median = searching.median
     nonzero = searching.nonzero
     topk = searching.topk
     log_softmax = softmax.log_softmax
@@ -222,8 +223,8 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     def __iter__(self) -> Iterator[Tensor[D_co, AnyShape]]:
         return map(self.__getitem__, range(len(self)))
 
-    def __contains__(self, value: object) -> bool:
-        return isinstance(value, OPERANDS) and bool(self.eq(value).any())
+    def __contains__(self, value: Any) -> bool:
+        return issubclass(type(value), OPERANDS) and bool(self.eq(value).any())
 
     # Ways out
 

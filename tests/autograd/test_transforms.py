@@ -169,3 +169,14 @@ def test_bad_arguments():
         tt.jvp(tt.sin, x, tt.ones(3))
     with pytest.raises(tt.ShapeError, match=r"vjp needs a tensor.*sequence of 1"):
         tt.vjp(tt.sin, x)[1]([x])
+
+
+def test_tangents_need_the_structure_of_the_argument():
+    point = [double(2.0), {"a": double(3.0)}]
+
+    def product(p):
+        return p[0] * p[1]["a"]
+
+    assert tt.jvp(product, point, [double(1.0), {"a": double(10.0)}])[1].item() == 23
+    with pytest.raises(tt.ShapeError, match=r"jvp.*\['a'\].*\['b'\]"):
+        tt.jvp(product, point, [double(1.0), {"b": double(10.0)}])

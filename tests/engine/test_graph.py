@@ -192,3 +192,15 @@ def test_no_complex_tensor_enters_a_graph_by_a_side_door():
     with pytest.raises(tt.DTypeError, match="real"):
         leaf().backward(target)
     assert not target.any()
+
+
+@pytest.mark.parametrize("step", [tt.exp, lambda x: tt.linalg.eigvalsh(tt.linalg.outer(x, x))])
+@pytest.mark.parametrize(
+    "again", [lambda y, x: y.sum().backward(), lambda y, x: tt.autograd.grad(y.sum(), x)]
+)
+def test_no_route_passes_through_a_freed_op(step, again):
+    x = leaf()
+    y = step(x)
+    y.sum().backward()
+    with pytest.raises(tt.GradientError, match="retain_graph"):
+        again(y, x)

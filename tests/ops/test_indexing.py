@@ -83,7 +83,8 @@ def test_a_bad_index_is_an_index_error(key):
 def test_a_repeated_index_adds_its_gradients(width):
     x = tt.zeros(3, width, requires_grad=True)
     x[[0, 0, -1]].sum().backward()
-    assert x.grad.mean(1).tolist() == [2, 0, 1]
+    x.T[:, [0, 0, -1]].sum().backward()
+    assert x.grad.mean(1).tolist() == [4, 0, 2]
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,10 @@ def cumulative_prod(
     return record(values, (x, _by_factor, x, axis, include_initial))
 
 
+cumsum = cumulative_sum
+cumprod = cumulative_prod
+
+
 def _by_factor(xp: Namespace, g: Value, x: Value, axis: int, skip: bool) -> Value:
     # Solves later[i] = g[i] + x[i + 1] * later[i + 1] by doubling. It never divides by x, so it
     # is exact at zeros.

@@ -78,6 +78,10 @@ def _add_at(key: Key, basic: bool, values: Array, target: Array) -> None:
     elif len(key) == 1 and target.dtype.kind == "f":
         rows = values.reshape(indices.size, *target.shape[1:])
         _kernels.scatter_add_rows(target, indices.reshape(-1), rows)
+    elif target.flags.c_contiguous and _kernels.LARGE <= 8 * values.size >= target.size:
+        # `add.at` is quick only on vectors.
+        places = np.arange(target.size).reshape(target.shape)[key]
+        np.add.at(target.reshape(-1), places.reshape(-1), values.reshape(-1))
     else:
         np.add.at(target, key, values)
 

@@ -15,7 +15,7 @@ from typedtensor._ops.arguments import NumPyDType, ShapeLike, require, sizes, wo
 from typedtensor._ops.casting import finfo
 from typedtensor._ops.conversion import fresh
 from typedtensor._ops.refusal import op
-from typedtensor._ops.signatures import D2, AnyShape, typed_as
+from typedtensor._ops.signatures import D2, AnyShape, D, S, typed_as
 from typedtensor._rules.domains import REAL, require_kind
 
 if TYPE_CHECKING:
@@ -131,6 +131,65 @@ def randn(
     chosen = _floating("randn", dtype)
     values = generator(rng).standard_normal(sizes(shape, *more), working_dtype(chosen))
     return fresh(values.astype(chosen, copy=False), requires_grad)
+
+
+@overload
+def rand_like(
+    x: Tensor[D, S],
+    /,
+    *,
+    dtype: None = None,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Tensor[D, S]: ...
+@overload
+def rand_like(
+    x: Tensor[Any, S],
+    /,
+    *,
+    dtype: DTypeLike,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Tensor[Any, S]: ...
+@op
+def rand_like(
+    x: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """`rand` in the shape of `x`, and by default in its dtype.
+
+    Examples
+    --------
+    >>> tt.rand_like(tt.zeros(2, 3)).shape
+    (2, 3)
+    """
+    chosen = x._data.dtype if dtype is None else dtype
+    return rand(x._data.shape, dtype=chosen, rng=rng, requires_grad=requires_grad)
+
+
+@typed_as(rand_like)
+@op
+def randn_like(
+    x: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    rng: Generator | None = None,
+    requires_grad: bool = False,
+) -> Any:
+    """`randn` in the shape of `x`, and by default in its dtype.
+
+    Examples
+    --------
+    >>> tt.randn_like(tt.zeros(2, dtype=tt.float64)).dtype
+    typedtensor.float64
+    """
+    chosen = x._data.dtype if dtype is None else dtype
+    return randn(x._data.shape, dtype=chosen, rng=rng, requires_grad=requires_grad)
 
 
 @op

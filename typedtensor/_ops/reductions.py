@@ -13,9 +13,9 @@ import numpy as np
 from typedtensor import _kernels
 from typedtensor._dtypes import NAME, NUMPY, DTypeLike, bool_, int64, numpy_dtype
 from typedtensor._engine.nodes import OUTPUT, Namespace, Value
-from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.tape import is_tracked, record, refuse_tracked
 from typedtensor._engine.traced import Array, Traced, wrap
-from typedtensor._ops import binary, signatures, unary
+from typedtensor._ops import binary, signatures
 from typedtensor._ops.arguments import (
     Axes,
     NumPyDType,
@@ -24,7 +24,6 @@ from typedtensor._ops.arguments import (
     inexact_dtype,
     require,
     wide_array,
-    widened,
     working_dtype,
 )
 from typedtensor._ops.casting import astype
@@ -167,13 +166,31 @@ def _by_variance(xp: Namespace, g: Value, deviation: Value, constant: Array) -> 
 
 
 def _variance(x: Traced, axis: Axes, correction: float, keepdims: bool) -> Traced:
-    wide = converted(x, NUMPY["float64"]) if x._data.dtype.kind in "biu" else widened(x)
-    deviations = binary.subtract(wide, mean(wide, axis, keepdims=True))
-    if deviations._data.dtype.kind == "c":
-        deviations = unary.abs(deviations)
-    freedom = _count(x._data.shape, all_axes(axis, x)) - correction
-    squares = sum(unary.square(deviations), axis, keepdims=keepdims)
-    return binary.divide(squares, freedom if freedom > 0 else math.nan)
+    refuse_tracked("the correction of a variance", correction)
+    data, axes = x._data, all_axes(axis, x)
+    deviations = _centred(
+        data.astype(np.float64) if data.dtype.kind in "biu" else wide_array(data), axes
+    )
+    if data.dtype.kind == "c":
+        deviations = np.asarray(np.abs(deviations))
+    squares = _kernels.total(
+        _kernels.elementwise(np.square, deviations, out=deviations), axes, keepdims
+    )
+    freedom = _count(data.shape, axes) - float(correction)
+    freedom = freedom if freedom > 0 else math.nan
+    return record(squares / freedom, (x, _by_deviation, x, axes, freedom))
+
+
+def _by_deviation(
+    xp: Namespace, g: Value, x: Value, axes: tuple[int, ...], freedom: float
+) -> Value:
+    deviations = _centred(x, axes) if xp is np else x - mean(x, axes, keepdims=True)
+    return chain(xp, g.reshape(_kept(x.shape, axes)) * (2 / freedom), deviations)
+
+
+def _centred(data: Array, axes: tuple[int, ...]) -> Array:
+    centre = _kernels.total(data, axes, True) / _count(data.shape, axes)
+    return _kernels.elementwise(np.subtract, data, centre)
 
 
 def _spread_dtype(x: Traced) -> NumPyDType:

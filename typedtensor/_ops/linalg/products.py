@@ -9,11 +9,11 @@ import numpy as np
 from typedtensor._dtypes import DTypeLike
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
+from typedtensor._engine.traced import Traced, wrap
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import along, one_axis, promoted, require, widened
-from typedtensor._ops.gradients import raw
 from typedtensor._ops.linalg.operands import narrowed
-from typedtensor._ops.refusal import op_named
+from typedtensor._ops.refusal import op, op_named
 from typedtensor._ops.signatures import AnyShape, D, InexactT, Same
 from typedtensor._rules.domains import NUMBERS
 
@@ -34,12 +34,32 @@ def diagonal(x: Tensor[D], /, *, offset: int = 0) -> Tensor[D, AnyShape]:
     return record_view(values, x, _on_diagonal, x._data.shape, offset)
 
 
+@op
+def diag(x: Tensor[D], /, k: int = 0) -> Tensor[D, AnyShape]:
+    """As in NumPy: the square matrix with a vector on diagonal `k`, or a matrix's diagonal `k`.
+
+    Examples
+    --------
+    >>> tt.diag(tt.tensor([1, 2]))
+    Tensor([[1, 0],
+            [0, 2]], dtype=int64, shape=(2, 2))
+    """
+    if x._data.ndim == 2:
+        return diagonal(x, offset=k)
+    if x._data.ndim != 1:
+        raise ShapeError("needs a vector or a matrix")
+    size = x._data.size + abs(k)
+    return _embedded(x, (size, size), k)
+
+
 def _on_diagonal(xp: Namespace, g: Value, shape: tuple[int, ...], offset: int) -> Value:
-    spread, places = np.zeros(shape, raw(g).dtype), np.arange(g.shape[-1])
-    spread[..., places + max(-offset, 0), places + max(offset, 0)] = raw(g)
-    if xp is np:
-        return spread
-    return record(spread, (g, lambda xp, g: xp.linalg.diagonal(g, offset=offset)))
+    return _embedded(wrap(g), shape, offset)._data if xp is np else _embedded(g, shape, offset)
+
+
+def _embedded(x: Traced, shape: tuple[int, ...], offset: int) -> Tensor[Any, Any]:
+    spread, places = np.zeros(shape, x._data.dtype), np.arange(x._data.shape[-1])
+    spread[..., places + max(-offset, 0), places + max(offset, 0)] = x._data
+    return record(spread, (x, lambda xp, g: xp.linalg.diagonal(g, offset=offset)))
 
 
 @overload
