@@ -112,6 +112,13 @@ PAIRS = {
     "literal": (int, L["sum", "mean"], 0, "sum", "max"),
     "plain list": (int, list[str], 0, ["a"], ["a"] * 999 + [1]),
     "plain dict": (int, dict[str, float], 0, {"a": 1}, {"a": 1.0, "b": "2"}),
+    "plain tuple": (int, tuple[int, str], 0, (1, "a"), [1, "a"]),
+    "plain named size": (int, Length, 0, 2, "2"),
+    "not a size": (Vector, N, z(2), 2, 2.0),
+    "not a shape": (Tensor[float32, S], S, z(2), (2,), [2]),
+    "not a dtype": (Tensor[F], type[F], z(1), float32, "float32"),
+    "not a dict": (Vector, Keyed, z(2), {"x": z(2)}, [z(2)]),
+    "module dict": (Vector, nn.ModuleDict[nn.Linear[N, N]], z(2), nn.ModuleDict(), {}),
     "plain union": (int, int | L["same"], 0, "same", "valid"),
     "lazy sequence": (int, Sequence[int], 0, range(10**15), 3),
     "norm's dtype": (

@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple, NewType, Self, TypeVar
@@ -229,6 +229,32 @@ def test_asynchronous_generators():
     assert len(asyncio.run(collect(TWO))) == 2
     with pytest.raises(BadResult):
         asyncio.run(collect(THREE))
+
+
+def test_asynchronous_generators_take_what_is_sent_and_thrown():
+    @tt.checked
+    async def echo(x: Vector[N]) -> AsyncGenerator[Vector[N], Vector[N]]:
+        while True:
+            with suppress(KeyError):
+                x = yield x
+
+    async def converse():
+        generator = echo(TWO)
+        assert await anext(generator) is await generator.athrow(KeyError()) is TWO
+        await generator.asend(THREE)
+
+    with pytest.raises(BadArgument, match="the sent value"):
+        asyncio.run(converse())
+
+
+def test_what_cannot_be_checked_is_refused():
+    def numbers() -> int:
+        yield 1
+
+    with pytest.raises(TypeError, match="a generator returns an Iterator, not int"):
+        tt.checked(numbers)
+    with pytest.raises(TypeError, match="a function or a class, not 3"):
+        tt.checked(3)
 
 
 PEP_695 = """

@@ -6,6 +6,7 @@ import pytest
 import typedtensor as tt
 from typedtensor import nn
 from typedtensor._autograd.trees import leaves
+from typedtensor.nn import functional as F
 from typedtensor.testing import assert_close, gradcheck
 
 LAYERS = {
@@ -115,6 +116,81 @@ def test_a_wrong_input_is_named(name):
 def test_bad_arguments_are_named(make, message):
     with pytest.raises((ValueError, TypeError, IndexError), match=message):
         make()
+
+
+WINDOW = {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True}
+
+
+@pytest.mark.parametrize(
+    ("layer", "function", "options"),
+    [
+        (nn.Identity, tt.positive, {}),
+        (nn.ReLU6, F.relu6, {}),
+        (nn.LeakyReLU, F.leaky_relu, {"negative_slope": 0.3}),
+        (nn.ELU, F.elu, {"alpha": 0.3}),
+        (nn.GELU, F.gelu, {"approximate": "tanh"}),
+        (nn.SiLU, F.silu, {}),
+        (nn.Softplus, F.softplus, {"beta": 0.5, "threshold": 1}),
+        (nn.Sigmoid, F.sigmoid, {}),
+        (nn.Softmax, lambda x, dim: F.softmax(x, dim), {"dim": 1}),
+        (nn.LogSoftmax, lambda x, dim: F.log_softmax(x, dim), {"dim": 1}),
+        (nn.Flatten, lambda x: x.reshape(2, 48), {}),
+        (nn.MaxPool1d, F.max_pool1d, WINDOW | {"dilation": 2}),
+        (nn.MaxPool2d, F.max_pool2d, WINDOW | {"dilation": 2}),
+        (nn.AvgPool1d, F.avg_pool1d, WINDOW | {"count_include_pad": False}),
+        (nn.AvgPool2d, F.avg_pool2d, WINDOW),
+        (nn.AdaptiveAvgPool1d, F.adaptive_avg_pool1d, {"output_size": 3}),
+        (nn.AdaptiveAvgPool2d, F.adaptive_avg_pool2d, {"output_size": (None, 3)}),
+    ],
+)
+def test_a_layer_passes_its_options_to_its_function(layer, function, options):
+    x = 5 * tt.randn((2, 6, 8))
+    assert_close(layer(**options)(x), function(x, **options), rtol=0, atol=0)
+
+
+WEIGHT, LABELS = tt.tensor([1.0, 2.0, 3.0]), tt.tensor([2, 0, 1])
+CHANCES = tt.eye(3) / 2
+
+
+@pytest.mark.parametrize(
+    ("layer", "function", "target", "options"),
+    [
+        (nn.MSELoss, F.mse_loss, CHANCES, {}),
+        (nn.L1Loss, F.l1_loss, CHANCES, {}),
+        (nn.NLLLoss, F.nll_loss, LABELS, {"weight": WEIGHT, "ignore_index": 0}),
+        (
+            nn.CrossEntropyLoss,
+            F.cross_entropy,
+            LABELS,
+            {"weight": WEIGHT, "ignore_index": 0, "label_smoothing": 0.2},
+        ),
+        (nn.BCELoss, F.binary_cross_entropy, CHANCES, {"weight": WEIGHT}),
+        (
+            nn.BCEWithLogitsLoss,
+            F.binary_cross_entropy_with_logits,
+            CHANCES,
+            {"weight": WEIGHT, "pos_weight": 1 / WEIGHT},
+        ),
+    ],
+)
+def test_a_loss_passes_its_options_to_its_function(layer, function, target, options):
+    x, options = tt.rand((3, 3)), options | {"reduction": "none"}
+    assert_close(layer(**options)(x, target), function(x, target, **options), rtol=0, atol=0)
+
+
+def test_attention_with_narrow_keys_equals_padded_ones():
+    narrow = nn.MultiheadAttention(4, 2, bias=False, kdim=1, vdim=3)
+    wide = nn.MultiheadAttention(4, 2, bias=False)
+
+    def padded(x):
+        return tt.pad(x, [(0, 0), (0, 4 - x.shape[1])])
+
+    *projections, output = narrow.state_dict().values()
+    joined = tt.concat([padded(weight) for weight in projections])
+    wide.load_state_dict({"in_proj_weight": joined, "out_proj.weight": output})
+    inputs = tt.randn((2, 4)), tt.randn((5, 1)), tt.randn((5, 3))
+    options = {"attn_mask": tt.randn((2, 2, 5)), "average_attn_weights": False}
+    assert_close(narrow(*inputs, **options), wide(*map(padded, inputs), **options))
 
 
 def test_batch_norm_tracks_statistics_only_in_training():
