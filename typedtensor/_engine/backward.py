@@ -136,8 +136,10 @@ def propagate(
                     pending[node] = summed[node] = _kernels.contiguous(np.asarray(pending[node]))
                 if type(g) is Patch:
                     g.add_to(summed[node])
+                elif (total := summed[node]).size < LARGE:
+                    total += g
                 else:
-                    _add_into(summed[node], g)
+                    _add_into(total, g)
             if not queue:
                 return found
             node = heappop(queue)[1]

@@ -26,6 +26,7 @@ Value: TypeAlias = Any  # an array or a tensor, whichever the namespace works on
 Rule: TypeAlias = Callable[..., Value]
 Flow: TypeAlias = "list[tuple[Node, Value]]"
 
+SINGLE: Final = np.dtype(np.float32)
 GRADIENT_DTYPE: Final = {
     dtype: np.dtype(np.float32) if dtype in HALF else dtype for dtype in FLOATING
 }
@@ -160,12 +161,23 @@ class Step(Saving):
                 continue
             if not saved:
                 share = rule(xp, g)
-            elif len(saved) == 1:  # spelt out, since a starred call takes three times as long
-                share = rule(xp, g, self.unpack(xp, saved)[0])
+            elif xp is np and len(saved) == 1:  # most small ops, spared the cost of `unpack`
+                (item,) = saved
+                if isinstance(item, Traced):
+                    is_ready = item._memory.steady and (item := item._data).dtype is SINGLE
+                elif item is OUTPUT:
+                    item, memory = self.outputs[0]
+                    is_ready = memory.steady and item.dtype is SINGLE
+                else:
+                    is_ready = type(item) is not Output
+                share = rule(xp, g, item if is_ready else self.unpack(xp, saved)[0])
             else:
                 share = rule(xp, g, *self.unpack(xp, saved))
-            fits = type(share) is ndarray and share.dtype is parent.dtype
-            if not (fits and share.shape == parent.shape):
+            if not (
+                type(share) is ndarray
+                and share.dtype is parent.dtype
+                and share.shape == parent.shape
+            ):
                 share = parent.conform(xp, share)
             flow.append((parent, share))
         return flow

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import traceback
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor._engine.mode import recording, tracing
 from typedtensor._engine.nodes import (
     GRADIENT_DTYPE,
     OUTPUT,
+    SINGLE,
     Joint,
     Leaf,
     Node,
@@ -25,6 +26,8 @@ from typedtensor._errors import GradientError
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
 
+_SAVED: Final = slice(2, None)
+
 
 def record(data: Any, *edges: tuple[Any, ...]) -> Tensor[Any, Any]:
     """Wrap a fresh result. Each edge is `(input, rule, *saved)`.
@@ -33,6 +36,11 @@ def record(data: Any, *edges: tuple[Any, ...]) -> Tensor[Any, Any]:
     tracked tensors are dropped with what they would save. `OUTPUT` saves the result; values
     that are not tensors are kept as they are, so an array among them must be private to the op.
     """
+    return record_edges(data, edges)
+
+
+def record_edges(data: Any, edges: Sequence[tuple[Any, ...]]) -> Tensor[Any, Any]:
+    """`record`, for edges that are in a sequence already."""
     # Every op comes through here, so the usual case makes as few calls as it can.
     result = wrap(data)
     if not recording.get():
@@ -48,24 +56,29 @@ def record(data: Any, *edges: tuple[Any, ...]) -> Tensor[Any, Any]:
             current_node(source)  # refuses a node that is out of date
         if parent is None:
             continue
-        saved: Sequence[Any] = ()
-        if len(edge) > 2:
-            for item in (saved := edge[2:]):
-                if item is OUTPUT:
-                    outputs = ((result._data, result._memory),)
-                elif isinstance(item, Traced) and not item._memory.steady:
-                    saved = _guarded(saved)
+        saved: Sequence[Any] = edge[_SAVED]
+        for item in saved:
+            if item is OUTPUT:
+                outputs = ((result._data, result._memory),)
+            elif isinstance(item, Traced) and not item._memory.steady:
+                saved = _guarded(saved)
         links.append((parent, edge[1], saved))
     if links:
-        data, memory = result._data, result._memory
-        dtype = GRADIENT_DTYPE.get(data.dtype)
-        if dtype is None:
-            refuse_complex(data)
-            return result
+        data = result._data
+        dtype = data.dtype
+        if dtype is not SINGLE:
+            if dtype not in GRADIENT_DTYPE:
+                refuse_complex(data)
+                return result
+            dtype = GRADIENT_DTYPE[dtype]
         result._node = node = Step()
-        node.dtype, node.shape, node.order = dtype, data.shape, tick()
-        node.links, node.outputs = links, outputs
+        node.dtype = dtype
+        node.shape = data.shape
+        node.order = tick()
+        node.links = links
+        node.outputs = outputs
         node.origin = _calling_line() if tracing.get() else None
+        memory = result._memory
         memory.watched = memory.steady = True
     return result
 

@@ -6,6 +6,7 @@ from typing import Any
 from typedtensor import _kernels
 from typedtensor._ops import signatures
 from typedtensor._ops.elementwise import unary
+from typedtensor._ops.gradients import ONE
 from typedtensor._ops.signatures import typed_as
 
 
@@ -18,7 +19,7 @@ def sigmoid(x: Any, /, *, out: Any = None) -> Any:
     >>> tt.sigmoid(tt.tensor([-1000.0, 0.0, 1000.0])).tolist()
     [0.0, 0.5, 1.0]
     """
-    return unary("sigmoid", _kernels.sigmoid, x, out, lambda xp, y: y * (1 - y), of_output=True)
+    return unary("sigmoid", _kernels.sigmoid, x, out, lambda xp, y: y * (ONE - y), of_output=True)
 
 
 @typed_as(signatures.floating)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from types import MethodType
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import asarray
 
 from typedtensor import _kernels
 from typedtensor._dtypes import HALF, NAME, NUMPY
-from typedtensor._engine.nodes import OUTPUT, Namespace, Value
-from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.nodes import OUTPUT, SINGLE, Namespace, Value
+from typedtensor._engine.tape import is_tracked, record_edges
 from typedtensor._engine.traced import Array, Traced
 from typedtensor._engine.writes import open_untracked, overwrite
 from typedtensor._errors import ShapeError
@@ -79,10 +81,8 @@ def unary(
     if not isinstance(x, Traced) or not (out is None or isinstance(out, Traced)):
         if (gapped := find_gapped(x, out)) is None:
             raise not_a_tensor(name, out if isinstance(x, Traced) else x)
-
-        def plain(values: Traced) -> Any:
-            return unary(name, kernel, values, None, slope, of_output=of_output, rule=rule)
-
+        # Not a closure, which would slow every use of these names.
+        plain = partial(unary, name, kernel, out=None, slope=slope, of_output=of_output, rule=rule)
         return gapped._map(name, plain, (x,), out)
     try:
         data = x._data
@@ -96,9 +96,10 @@ def unary(
         if values.dtype is not dtype:
             values = values.astype(dtype, copy=False)
         if slope is None:
-            result = record(values, (x, rule))
+            result = record_edges(values, ((x, rule),))
         else:
-            result = record(values, (x, _through, slope, OUTPUT if of_output else x))
+            through = MethodType(_through, slope)  # like `partial`, and quicker to call
+            result = record_edges(values, ((x, through, OUTPUT if of_output else x),))
         return result if out is None else store(name, result, out)
     except FAILURES as error:
         raise explained(name, error, (x,), {"out": out}) from None
@@ -113,22 +114,30 @@ def binary(name: str, kernel: Kernel, x1: Any, x2: Any, out: Any, edges: Edges) 
     a, b = x1, x2
     try:
         if isinstance(a, Traced) and isinstance(b, Traced) and out is None:
-            dtype = _binary_dtype(name, a._data.dtype, b._data.dtype)
+            left, right = a._data, b._data
+            if left.dtype is right.dtype is SINGLE and left.size < LARGE > right.size:
+                return record_edges(kernel(left, right), edges(a, b))  # nothing to promote
+            dtype = _binary_dtype(name, left.dtype, right.dtype)
         elif isinstance(a, Traced) and type(b) in SCALAR_KINDS and out is None:
-            dtype = _binary_dtype(name, a._data.dtype, b.__class__)
+            left = a._data
+            if left.dtype is SINGLE and type(b) is not complex and left.size < LARGE:
+                right = asarray(b, SINGLE)
+                return record_edges(kernel(left, right), edges(a, right))
+            dtype = _binary_dtype(name, left.dtype, b.__class__)
         elif gapped := find_gapped(a, b, out):
-            return gapped._map(name, lambda *x: binary(name, kernel, *x, None, edges), (a, b), out)  # type: ignore[call-arg]
+            plain = partial(binary, name, kernel, out=None, edges=edges)
+            return gapped._map(name, plain, (a, b), out)
         else:
             a, b = two_operands(a, b)
             dtype = _binary_dtype(name, _dtype_or_type(a), _dtype_or_type(b))
         if isinstance(a, Traced):
             left = a._data if a._data.dtype is dtype else (a := converted(a, dtype))._data
         else:
-            left = a = np.asarray(a, dtype)
+            left = a = asarray(a, dtype)
         if isinstance(b, Traced):
             right = b._data if b._data.dtype is dtype else (b := converted(b, dtype))._data
         else:
-            right = b = np.asarray(b, dtype)
+            right = b = asarray(b, dtype)
         if out is not None and _writes_directly(kernel, out, dtype, (left, right), a, b):
             _kernels.elementwise(kernel, left, right, out=open_untracked(out))  # type: ignore[arg-type]
             return out
@@ -138,7 +147,7 @@ def binary(name: str, kernel: Kernel, x1: Any, x2: Any, out: Any, edges: Edges) 
             values = kernel(left, right)
         else:
             values = run(kernel, left, right)
-        result = record(values, *edges(a, b))
+        result = record_edges(values, edges(a, b))
         return result if out is None else store(name, result, out)
     except FAILURES as error:
         raise explained(name, error, (x1, x2), {"out": out}) from None
@@ -168,7 +177,7 @@ def store(name: str, result: Traced, out: Any) -> Any:
     return out
 
 
-def _through(xp: Namespace, g: Value, slope: Slope, point: Value) -> Value:
+def _through(slope: Slope, xp: Namespace, g: Value, point: Value) -> Value:
     return chain(xp, g, slope(xp, point))
 
 

@@ -1,10 +1,18 @@
 """Pieces that gradient rules share."""
 
+import sys
+from typing import Final
+
 import numpy as np
 
 from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.traced import Traced
+
+# NumPy takes longer to convert a Python 1 than to do arithmetic on a small array.
+ONE: Final = np.ones((), np.float32)
+_FEW: Final = 256
+_LITTLE_ENDIAN: Final = sys.byteorder == "little"
 
 
 def unchanged(xp: Namespace, g: Value) -> Value:
@@ -32,8 +40,18 @@ def chain(xp: Namespace, g: Value, slope: Value) -> Value:
     if xp is not np:
         wild = ~np.isfinite(raw(slope))
         return g * (xp.where(wild & (raw(g) == 0), 0, slope) if wild.any() else slope)
-    large = g.size >= _kernels.LARGE
-    product = _kernels.elementwise(np.multiply, g, np.asarray(slope)) if large else g * slope
+    if g.size < _FEW:
+        product = g * slope
+        # Every op pays for this test, and no NumPy call is as quick: in a NaN, the byte with the
+        # sign has all its other bits set.
+        width = product.itemsize
+        signs = product.tobytes()[width - 1 if _LITTLE_ENDIAN else 0 :: width]
+        if 0x7F not in signs and 0xFF not in signs:
+            return product
+    elif g.size < _kernels.LARGE:
+        product = g * slope
+    else:
+        product = _kernels.elementwise(np.multiply, g, np.asarray(slope))
     if has_nan(product):
         return np.where((g == 0) & ~np.isfinite(slope), 0, product)
     return product

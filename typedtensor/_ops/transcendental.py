@@ -13,6 +13,7 @@ from typedtensor._engine.traced import Array
 from typedtensor._kernels import LARGE
 from typedtensor._ops import signatures
 from typedtensor._ops.elementwise import run, unary
+from typedtensor._ops.gradients import ONE
 from typedtensor._ops.signatures import typed_as
 
 
@@ -229,7 +230,7 @@ def tanh(x: Any, /, *, out: Any = None) -> Any:
     >>> tt.tanh(tt.tensor([0.0, 20.0]))
     Tensor([0., 1.], dtype=float32, shape=(2,))
     """
-    return unary("tanh", _tanh, x, out, lambda xp, y: 1 - y * y, of_output=True)
+    return unary("tanh", _tanh, x, out, lambda xp, y: ONE - y * y, of_output=True)
 
 
 @typed_as(signatures.floating)
