@@ -18,6 +18,7 @@ ATTENTION: Final = (8, 8, 256, 64)
 SMALL_GPT: Final = (256, 128, 256, 4, 4)
 DISTILGPT2: Final = (50257, 1024, 768, 12, 6)
 PROMPT_LENGTH: Final = 128
+REPLY_LENGTH: Final = 128
 LEARNING_RATE: Final = 1e-4
 
 

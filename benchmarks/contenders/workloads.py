@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from benchmarks import inputs
@@ -95,7 +96,10 @@ class Workloads:
         prompt = self.library.tensor(
             inputs.integers("x", inputs.DISTILGPT2[0], 1, inputs.PROMPT_LENGTH)
         )
-        tokens = self.generate(model, prompt, inputs.DISTILGPT2[1] - inputs.PROMPT_LENGTH)
+        # The median leaves out the steps that read the prompt again.
+        tokens = (
+            token for _ in count() for token in self.generate(model, prompt, inputs.REPLY_LENGTH)
+        )
         return lambda: [next(tokens)]
 
     def resnet(self, batch: int) -> Step:

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -22,3 +24,25 @@ def path(request, monkeypatch):
     loops = pytest.importorskip("typedtensor._kernels.compiled").LOOPS if is_compiled else {}
     monkeypatch.setattr(dispatch, "compiled_loops", lambda: loops)
     return request.param
+
+
+@pytest.fixture
+def any_size(monkeypatch):
+    """Sends the smallest operands where only large ones go: to blocks, threads and Numba."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("typedtensor.") and hasattr(module, "LARGE"):
+            monkeypatch.setattr(module, "LARGE", 2)
+    monkeypatch.setattr(dispatch, "_TILED_WORK", 1)
+
+
+@pytest.fixture
+def on_both_paths(monkeypatch):
+    """Gives a function's result on the NumPy loops, and then on the compiled ones."""
+    loops = pytest.importorskip("typedtensor._kernels.compiled").LOOPS
+
+    def run(function):
+        for available in {}, loops:
+            monkeypatch.setattr(dispatch, "compiled_loops", available.copy)
+            yield function()
+
+    return run

@@ -1,12 +1,20 @@
 import inspect
+import os
 import pkgutil
+import shutil
+import subprocess
+import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from typedtensor import _kernels
 from typedtensor._kernels import dispatch
+
+# These replace BLAS, and NumPy's way to their results has another form.
+TILED = {"tiled_product", "tiled_matmul", "tiled_attention", "row_dots"}
 
 
 def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
@@ -17,15 +25,61 @@ def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
         for value in vars(import_module(module.name)).values()
         if isinstance(value, dispatch.Loop)
     }
-    for name, loop in compiled.items():
+    for name in compiled.keys() - TILED:
         if name in references:
-            assert inspect.signature(loop.py_func) == inspect.signature(references[name])
-        elif not name.startswith(("tiled_", "row_dots")):
+            assert inspect.signature(compiled[name].py_func) == inspect.signature(references[name])
+        else:
             assert getattr(np, name).__name__ == name
 
 
 def test_only_large_packed_float32_is_compiled(path):
     x = np.ones(4 * _kernels.LARGE, np.float32)
     assert (dispatch.choose_compiled("exp", [x]) is not None) == (path == "numba")
+    assert (dispatch.choose_tiled("tiled_product", x, 10**9) is not None) == (path == "numba")
     for other in x[:100], x[::2], x.astype(np.float64):
         assert dispatch.choose_compiled("exp", [other]) is None
+    assert dispatch.choose_tiled("tiled_product", x, 1000) is None
+    assert dispatch.choose_tiled("tiled_product", x.astype(np.float64), 10**9) is None
+
+
+def test_only_dispatch_names_the_compiled_loops():
+    package = Path(_kernels.__file__).parents[1]
+    sources = [path for path in package.rglob("*.py") if path.parent.name != "compiled"]
+    knowing = [path.name for path in sources if "_kernels.compiled" in path.read_text()]
+    assert knowing == ["dispatch.py"]
+
+
+def test_numba_loads_late_and_an_unwritable_package_is_cached_at_home(tmp_path):
+    pytest.importorskip("numba")
+    package = Path(_kernels.__file__).parents[1]
+    ignore = shutil.ignore_patterns("*.nb?")
+    copy = shutil.copytree(package, tmp_path / "typedtensor", ignore=ignore)
+    # Permissions would not stop root, but a file in the place of a folder stops everyone.
+    cache = copy / "_kernels" / "compiled" / "__pycache__"
+    shutil.rmtree(cache, ignore_errors=True)
+    cache.touch()
+    code = """
+import sys, typedtensor as tt
+tt.nn.functional.relu(tt.ones((64, 64)) @ tt.ones((64, 64)))
+print("numba" in sys.modules, tt.nn.functional.relu(tt.ones(100_000)).sum().item())
+from typedtensor._kernels.compiled import LOOPS
+print(len(LOOPS["relu_values"].stats.cache_hits))
+"""
+
+    def run(home):
+        unset = "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "TYPEDTENSOR_FAST"
+        inherited = {name: value for name, value in os.environ.items() if name not in unset}
+        command, environment = [sys.executable, "-c", code], inherited | {"HOME": str(home)}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+
+    assert run(tmp_path / "home") == ["False", "100000.0", "0"]
+    assert run(tmp_path / "home") == ["False", "100000.0", "1"]
+
+
+def test_a_loop_with_nowhere_to_be_cached_still_runs(monkeypatch):
+    compiler = pytest.importorskip("typedtensor._kernels.compiled.compiler")
+    monkeypatch.setattr(compiler, "LOOPS", {})
+    scope = {}
+    exec("def double(x): return 2 * x", scope)  # has no file, and so no place for a cache
+    compiler.loop(scope["double"])
+    assert compiler.LOOPS["double"](4) == 8

@@ -153,7 +153,7 @@ def test_batch_norm(length):
 def test_attention(batch, queries, keys, causal):
     hidden = np.where(np.tri(queries, keys), 0, -np.inf) if causal else 0
     shapes = [
-        (batch, 5, *sizes) for sizes in [(queries, 8), (keys, 8), (keys, 12), (queries, keys)]
+        (batch, 5, *sizes) for sizes in [(queries, 24), (keys, 24), (keys, 12), (queries, keys)]
     ]
     for operands in shapes[:3], shapes:
         check(
@@ -194,7 +194,7 @@ def test_convolution(geometry, batch, groups):
     check(
         lambda x, weight, bias: _kernels.conv2d(x, weight, bias, *geometry[1:], groups),
         formula,
-        *[(batch, 12, 29, 30), (16, 12 // groups, *geometry[0]), (16,)],
+        *[(batch, 24, 29, 30), (40, 24 // groups, *geometry[0]), (40,)],
     )
 
 

@@ -57,7 +57,7 @@ def relu_values(x: Array, out: Array) -> None:
 
 
 def _chain(slope: Array, grad: Array) -> None:
-    """`slope *= grad`, but 0 wherever `grad` is. Only a NaN input has a slope that is not finite."""
+    """`slope *= grad`, but 0 wherever `grad` is, even if the input there was NaN."""
     slope *= grad
     if np.isnan(np.maximum.reduce(slope, None, initial=0)):
         slope[grad == 0] = 0

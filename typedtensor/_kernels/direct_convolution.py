@@ -5,19 +5,18 @@ matrix gives the output, and with taps as rows the gradient of the weights.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pair, Pullback
-from typedtensor._kernels.dispatch import VECTOR, Loop
+from typedtensor._kernels.dispatch import VECTOR, Loop, divide_products
 from typedtensor._kernels.memory import empty, flat_strided, packed
-from typedtensor._kernels.products import THREAD_WORK, bias_row
+from typedtensor._kernels.products import bias_row
 from typedtensor._kernels.sums import total
-from typedtensor._kernels.threads import blocks, divide, parallel
+from typedtensor._kernels.threads import blocks, parallel
 from typedtensor._kernels.windows import sweeps
 
 # Images go together until their results outgrow the cache, or the weights if those are larger.
@@ -78,8 +77,8 @@ def _correlate(
         images, own = (part, slice(0, filters)) if by_images else (slice(0, len(x)), part)
         width = own.stop - own.start
         right = (matrix, own.start * filter_stride, tap_stride, filter_stride)
-        for chunk in blocks(images, max(_CHUNK_ELEMENTS, weight.size) // (pixels * width)):
-            flat, rows, taps = _windows(x[chunk], axes)
+        chunks = blocks(images, max(_CHUNK_ELEMENTS, weight.size) // (pixels * width))
+        for chunk, flat, rows, taps in _windows(x, axes, chunks):
             result = empty((chunk.stop - chunk.start, pixels, width), x.dtype)
             target = (result.reshape(-1), 0, width)
             tiled((flat, 0, rows, taps), right, (base, own.start, 0), target, width, 0)
@@ -89,8 +88,8 @@ def _correlate(
                 for image in range(len(result)):
                     transpose_matrices.uncut((result[image, None], out[chunk][image, None, own]))
 
-    most = len(x) * pixels * weight.size // THREAD_WORK
-    parallel(run, divide(len(x), most) if by_images else divide(filters, most, VECTOR))
+    length, unit = (len(x), 1) if by_images else (filters, VECTOR)
+    parallel(run, divide_products(length, len(x) * pixels * weight.size, unit))
     return out.reshape(len(x), filters, axes[0].outputs, axes[1].outputs)
 
 
@@ -101,7 +100,7 @@ def _input_gradient(
     axes: tuple[_Axis, ...],
     shape: tuple[int, ...],
 ) -> Array:
-    """Inputs that lie a whole stride apart meet the same taps, so each such set is a correlation."""
+    """Inputs a whole stride apart meet the same taps, so each such set is a correlation."""
     weight = weight.swapaxes(0, 1)
     if axes[0].stride == axes[1].stride == 1:
         reverse = tuple([_reverse(*each, 0)[1] for each in zip(axes, shape[2:], strict=True)])
@@ -138,8 +137,8 @@ def _weight_gradient(
     def run(images: slice) -> Array:
         sums = empty((1, depth, filters), x.dtype)
         target, base = (sums.reshape(-1), 0, filters), (bias_row(None, filters), 0, 0)
-        for chunk in blocks(images, max(_CHUNK_ELEMENTS, sums.size) // (pixels * filters)):
-            flat, rows, taps = _windows(x[chunk], axes)
+        chunks = blocks(images, max(_CHUNK_ELEMENTS, sums.size) // (pixels * filters))
+        for chunk, flat, rows, taps in _windows(x, axes, chunks):
             upstream = empty((chunk.stop - chunk.start, pixels, filters), x.dtype)
             transpose_matrices.uncut((grad[chunk].reshape(-1, filters, pixels), upstream))
             right = (upstream.reshape(-1), 0, filters, 1)
@@ -147,7 +146,7 @@ def _weight_gradient(
             base = target
         return sums
 
-    sums, *others = parallel(run, divide(batch, grad.size * depth // THREAD_WORK))
+    sums, *others = parallel(run, divide_products(batch, grad.size * depth))
     for other in others:
         sums += other
     out = empty((1, filters, depth), x.dtype)
@@ -155,31 +154,27 @@ def _weight_gradient(
     return out
 
 
-def _windows(x: Array, axes: tuple[_Axis, ...]) -> tuple[Array, Array, Array]:
-    """The images with their padding as a vector, and the offsets in it of pixels and of taps."""
+def _windows(
+    x: Array, axes: tuple[_Axis, ...], chunks: list[slice]
+) -> Iterator[tuple[slice, Array, Array, Array]]:
+    """Each chunk, its padded images as a vector, and the offsets there of pixels and of taps."""
     (top, bottom), (left, right) = map(_Axis.margins, axes, x.shape[2:])
-    if top or bottom or left or right:
-        height, width = x.shape[2:]
-        padded = empty((*x.shape[:2], top + height + bottom, left + width + right), x.dtype)
-        pad_planes.uncut((padded, x), top, left)
-        x = padded
-    return flat_strided(x)[0], *_offsets(x.shape, axes, top, left)
-
-
-@lru_cache(maxsize=64)
-def _offsets(
-    shape: tuple[int, ...], axes: tuple[_Axis, ...], top: int, left: int
-) -> tuple[Array, Array]:
-    (batch, channels, height, width), (down, across) = shape, axes
+    most, channels = max(chunk.stop - chunk.start for chunk in chunks), x.shape[1]
+    height, width = top + x.shape[2] + bottom, left + x.shape[3] + right
 
     def grid(planes: Array, rows: Array, columns: Array) -> Array:
-        return ((planes[:, None, None] * height + rows[:, None]) * width + columns).reshape(-1)
+        return np.asarray((planes[:, None, None] * height + rows[:, None]) * width + columns)
 
-    corners = [np.arange(axis.outputs) * axis.stride for axis in axes]
-    return (
-        grid(np.arange(batch) * channels, *corners),
-        grid(np.arange(channels), np.array(down.taps) + top, np.array(across.taps) + left),
-    )
+    pixels = grid(np.arange(most) * channels, *[np.arange(a.outputs) * a.stride for a in axes])
+    taps = grid(np.arange(channels), np.add(axes[0].taps, top), np.add(axes[1].taps, left))
+    has_margins = (height, width) != x.shape[2:]
+    padded = empty((most * has_margins, channels, height, width), x.dtype)
+    for chunk in chunks:
+        images = x[chunk]
+        if has_margins:
+            pad_planes.uncut((padded[: len(images)], images), top, left)
+        flat = flat_strided(padded if has_margins else images)[0]
+        yield chunk, flat, pixels[: len(images)].reshape(-1), taps.reshape(-1)
 
 
 @Loop

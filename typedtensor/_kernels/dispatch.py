@@ -20,8 +20,9 @@ BLOCK: Final = 1 << 16
 SHARE: Final = 1 << 17
 # Cuts at multiples of this many elements keep each part aligned for vector instructions.
 VECTOR: Final = 16
-# The fewest multiply-adds for which register tiles are worth loading.
-_TILED_WORK: Final = 1 << 21
+# The fewest multiply-adds that repay waking another thread, and loading the register tiles.
+_THREAD_WORK: Final = 1 << 21
+_TILED_WORK: Final = 1 << 22
 _SINGLE: Final = np.dtype(np.float32)
 
 
@@ -34,13 +35,18 @@ def compiled_loops() -> dict[str, Callable[..., Any]]:
     return loops
 
 
-def choose_compiled(name: str, arrays: Sequence[Array | None]) -> Callable[..., Any] | None:
-    """The Numba loop of that name, if there is one and the first array is its kind of work."""
+def choose_compiled(
+    name: str, arrays: Sequence[Array | None], passes: int = 1
+) -> Callable[..., Any] | None:
+    """The Numba loop of that name, if there is one and the first array is its kind of work.
+
+    A loop that saves many `passes` of NumPy's over the array wins on a smaller one.
+    """
     first = arrays[0]
-    if first is None or first.size < LARGE or first.dtype != _SINGLE:
+    if first is None or first.size * passes < LARGE or first.dtype != _SINGLE:
         return None
     for array in arrays:
-        if array is not None and not (array.flags.c_contiguous and array.flags.aligned):
+        if array is not None and not ((flags := array.flags).c_contiguous and flags.aligned):
             return None
     return compiled_loops().get(name)
 
@@ -50,6 +56,11 @@ def choose_tiled(name: str, like: Array, work: int) -> Callable[..., Any] | None
     if work < _TILED_WORK or like.dtype != _SINGLE:
         return None
     return compiled_loops().get(name)
+
+
+def divide_products(length: int, work: int, unit: int = 1) -> list[slice]:
+    """`divide`, for `work` multiply-adds in all."""
+    return divide(length, work // _THREAD_WORK, unit)
 
 
 class Loop(Generic[Result]):
@@ -63,19 +74,19 @@ class Loop(Generic[Result]):
         self.name = function.__name__
         self.reference = np.errstate(all="ignore")(function)
 
-    def __call__(self, cut: Sequence[Any], *whole: Any) -> list[Result]:
+    def __call__(self, cut: Sequence[Any], *whole: Any, passes: int = 1) -> list[Result]:
         """Run on blocks of the arrays in `cut`, passing `whole` to each; list the results.
 
         The first array sets the size of the work. The others may be None.
         """
         size = cut[0].size
-        if size < LARGE:
+        if size * passes < LARGE:
             return [self.reference(*cut, *whole)]
-        length = len(cut[0])
-        compiled = choose_compiled(self.name, cut)
-        if compiled and size < 2 * SHARE:
-            return [compiled(*cut, *whole)]
+        compiled = choose_compiled(self.name, cut, passes)
         function = compiled or self.reference
+        if size < (2 * SHARE if compiled else BLOCK):
+            return [function(*cut, *whole)]
+        length = len(cut[0])
         unit = VECTOR if cut[0].ndim == 1 else 1
         step = length if compiled else BLOCK * length // size
 

@@ -11,11 +11,11 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pullback
-from typedtensor._kernels.dispatch import choose_tiled
+from typedtensor._kernels.dispatch import choose_tiled, divide_products
 from typedtensor._kernels.exponentials import softmax_backward_rows, softmax_rows
 from typedtensor._kernels.memory import empty, empty_in_order, flat_strided, packed
-from typedtensor._kernels.products import THREAD_WORK, share_products
-from typedtensor._kernels.threads import blocks, divide, parallel
+from typedtensor._kernels.products import share_products
+from typedtensor._kernels.threads import blocks, parallel
 
 _TILE_SCORES: Final = 1 << 17
 _TILE_QUERIES: Final = 64
@@ -51,7 +51,7 @@ def attention(
         sizes = (*q.shape[1:3], *k.shape[2:], v.shape[3])
         parallel(
             lambda part: tiled(operands, targets, sizes, (part.start, part.stop), causal, scale),
-            divide(len(q) * q.shape[1], work // THREAD_WORK),
+            divide_products(len(q) * q.shape[1], work),
         )
 
     def weights_of(tile: _Tile) -> Array:
@@ -61,7 +61,8 @@ def attention(
             weights += mask[tile.queries][..., tile.keys[2]]
         if causal:
             unsure = weights[..., tile.queries[2].start + 1 :]
-            np.copyto(unsure, -np.inf, where=~np.tri(*unsure.shape[2:], -1, np.bool_))
+            rows, columns = unsure.shape[2:]
+            np.copyto(unsure, -np.inf, where=~np.tri(rows, columns, -1, np.bool_))
         softmax_rows.reference(weights, weights)
         return weights
 

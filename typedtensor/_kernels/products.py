@@ -6,17 +6,16 @@ from typing import Final, TypeVar
 
 import numpy as np
 
-from typedtensor._kernels.arrays import Array, Pullback
-from typedtensor._kernels.dispatch import VECTOR, choose_tiled
+from typedtensor._kernels.arrays import LARGE, Array, Pullback
+from typedtensor._kernels.dispatch import VECTOR, choose_tiled, divide_products
 from typedtensor._kernels.memory import as_rows, contiguous, empty, flat_strided
 from typedtensor._kernels.sums import total
-from typedtensor._kernels.threads import blas_libraries, divide, parallel, serial_blas
+from typedtensor._kernels.threads import blas_libraries, parallel, serial_blas
 
 Result = TypeVar("Result")
 
-# Counts of multiply-adds: the most that BLAS keeps on one thread; the fewest that repay a thread.
+# The most multiply-adds that BLAS keeps on one thread.
 _TINY: Final = 1 << 18
-THREAD_WORK: Final = 1 << 21
 # Reading an operand's element from memory takes about as long as this many multiply-adds.
 _READ_COST: Final = 8
 _FEW_ROWS: Final = 48
@@ -27,7 +26,7 @@ def share_products(task: Callable[[slice], Result], length: int, work: int) -> l
     if work <= _TINY or not blas_libraries():
         return [task(slice(0, length))]
     with serial_blas:
-        return parallel(task, divide(length, work // THREAD_WORK))
+        return parallel(task, divide_products(length, work))
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -64,13 +63,18 @@ def multiply_stacks(a: Array, b: Array, out: Array) -> None:
 
 def product(a: Array, b: Array, bias: Array | None = None) -> Array:
     """`a @ b + bias`, for matrices."""
-    if a.size * b.shape[1] <= _TINY:
+    work = a.size * b.shape[1]
+    if work <= _TINY:
         out: Array = a @ b
-        if bias is not None:
-            out += bias
+    elif max(a.size, b.size, len(a) * b.shape[1]) < LARGE and work < 8 * _TINY:
+        with serial_blas:
+            out = _for_blas(a) @ _for_blas(b)
+    else:
+        out = empty((a.shape[0], b.shape[1]), a.dtype)
+        _multiply(_for_blas(a), _for_blas(b), bias, out)
         return out
-    out = empty((a.shape[0], b.shape[1]), a.dtype)
-    _multiply(_for_blas(a), _for_blas(b), bias, out)
+    if bias is not None:
+        out += bias
     return out
 
 
@@ -87,7 +91,7 @@ def _multiply(a: Array, b: Array, bias: Array | None, out: Array) -> None:
             _multiply_tiled(tiled, a, b, bias, out, by_rows, work)
         return
     matrix, vector = (b.T, a[0]) if len(a) == 1 else (a, b[:, 0])
-    is_dots = min(out.shape) == 1 and len(matrix) >= 8 and matrix.strides[1] == matrix.itemsize
+    is_dots = min(out.shape) == 1 and matrix.strides[1] == matrix.itemsize
     if is_dots and (len(a) == 1 or bias is None) and (dots := choose_tiled("row_dots", out, work)):
         _multiply_vector(dots, matrix, vector, bias, out.reshape(-1), work)
         return
@@ -129,7 +133,7 @@ def _multiply_tiled(
             gap,
         )
 
-    parallel(multiply, divide(height if by_rows else width, work // THREAD_WORK, VECTOR))
+    parallel(multiply, divide_products(height if by_rows else width, work, VECTOR))
 
 
 def _multiply_vector(
@@ -139,7 +143,7 @@ def _multiply_vector(
     x, base = np.array(x), bias_row(bias, len(out))
     parallel(
         lambda part: dots((data, part.start * stride, stride), x, base[part], out[part]),
-        divide(len(out), min(len(out) // 8, work // THREAD_WORK)),
+        divide_products(len(out), work, VECTOR),
     )
 
 

@@ -1,6 +1,7 @@
 """Optimizer steps, in place on a parameter and its state."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def sgd_step(
 ) -> None:
     """One step of SGD, with momentum if there is a `velocity`."""
     settings = map(float, (lr, momentum, 1 - dampening, weight_decay))
-    _update(sgd_update, parameter, grad, (velocity,), *settings, bool(nesterov))
+    _update(sgd_update, 4, (parameter, grad, velocity), *settings, bool(nesterov))
 
 
 def adam_step(
@@ -47,17 +48,19 @@ def adam_step(
     rate = lr * correction / (1 - beta1**step)
     shrink, penalty = (1 - lr * weight_decay, 0) if decoupled else (1, weight_decay)
     settings = map(float, (rate, beta1, beta2, eps * correction, shrink, penalty))
-    _update(adam_update, parameter, grad, (mean, square, peak), *settings)
+    _update(adam_update, 12, (parameter, grad, mean, square, peak), *settings)
 
 
-def _update(
-    loop: Loop[None], parameter: Array, grad: Array, state: tuple[Array | None, ...], *settings: Any
-) -> None:
-    written = (parameter, *state)
-    if parameter.size >= LARGE and all(x is None or x.flags.c_contiguous for x in written):
-        parameter, grad = parameter.reshape(-1), packed(grad).reshape(-1)
-        state = tuple([None if x is None else x.reshape(-1) for x in state])
-    loop((parameter, grad, *state), *settings)
+def _update(loop: Loop[None], passes: int, arrays: Sequence[Any], *settings: Any) -> None:
+    if arrays[0].size * passes < LARGE:
+        loop.reference(*arrays, *settings)
+        return
+    parameter, grad, *state = arrays
+    if all(x is None or x.flags.c_contiguous for x in (parameter, *state)):
+        flat = [None if x is None else x.ravel() for x in (parameter, packed(grad), *state)]
+        loop(flat, *settings, passes=passes)
+    else:
+        loop.reference(*arrays, *settings)
 
 
 @Loop

@@ -144,7 +144,7 @@ class Blas(NamedTuple):
 
 @cache
 def blas_libraries() -> list[Blas]:
-    """The loaded copies of OpenBLAS as NumPy's wheels build it. Any other BLAS keeps its threads."""
+    """The loaded copies of OpenBLAS as NumPy's wheels build it. Others keep their threads."""
     from threadpoolctl import threadpool_info
 
     # threadpoolctl's own setter ignores every thread but the first to use it.

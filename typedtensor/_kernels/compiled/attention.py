@@ -26,7 +26,7 @@ Heads = tuple[Array, int, int, int, int]
 # How many heads, queries and keys, and the features of a key and of a value.
 Sizes = tuple[int, int, int, int, int]
 
-_QUERIES = np.int64(64)
+_QUERIES: Scalar = np.int64(64)
 _LOWEST = np.finfo(f32).min
 
 

@@ -19,7 +19,7 @@ LOOPS: dict[str, Callable[..., Any]] = {}
 
 class _WideLower(Lower):
     def pre_lower(self) -> None:
-        super().pre_lower()
+        super().pre_lower()  # type: ignore[no-untyped-call]
         # LLVM leaves half of each AVX-512 register unused unless a function asks. Numba's own
         # switch would change the user's functions too, and llvmlite's `add` lacks this attribute.
         set.add(self.function.attributes, '"prefer-vector-width"="512"')
@@ -28,13 +28,13 @@ class _WideLower(Lower):
             self.function.attributes.add("optsize")
 
     def post_lower(self) -> None:
-        super().post_lower()
+        super().post_lower()  # type: ignore[no-untyped-call]
         for block in self.function.blocks:
             if hint := getattr(block, "loop_hint", None):
                 block.terminator.set_metadata("llvm.loop", hint)
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
+@register_pass(mutates_CFG=True, analysis_only=False)  # type: ignore[no-untyped-call]
 class _WideLowering(NativeLowering):
     _name = "typedtensor_wide_lowering"
     lowering_class = _WideLower
@@ -42,7 +42,8 @@ class _WideLowering(NativeLowering):
 
 class _Pipeline(CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        builder: Any = DefaultPassBuilder
+        pipeline = builder.define_nopython_pipeline(self.state)
         pipeline.passes = [
             (_WideLowering if step is NativeLowering else step, description)
             for step, description in pipeline.passes
@@ -53,9 +54,9 @@ class _Pipeline(CompilerBase):
 
 def _compile(function: Function, **options: Any) -> Function:
     # Multiply-adds may fuse, but NaN, infinities and the order of operations are all respected.
-    options = {"error_model": "numpy", "fastmath": {"contract"}} | options
-    compiled = numba.njit(pipeline_class=_Pipeline, no_cfunc_wrapper=True, **options)(function)
-    return cast(Function, compiled)
+    defaults: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+    defaults |= {"pipeline_class": _Pipeline, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**defaults | options)(function))
 
 
 def loop(function: Function) -> Function:

@@ -4,22 +4,25 @@ The definition says what the operation does, and runs only where a loop is run a
 Offsets and strides count the elements of flat float32 arrays. Nothing checks them.
 """
 
+import inspect
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from itertools import product
 from typing import Any, Final
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.core.registry import cpu_target
-from numba.extending import lower_builtin, type_callable
 
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.compiled.compiler import Function, Scalar
 
-_FEATURES: Final = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+# These have few types or none.
+ir, cgutils, types, extending, registry = map(
+    import_module,
+    ["llvmlite.ir", "numba.core.cgutils", "numba.types", "numba.extending", "numba.core.registry"],
+)
+
+_FEATURES: Final = registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 HAS_AVX512: Final = "+avx512f" in _FEATURES
 # The float32s in a vector register.
 LANES: Final = 16 if HAS_AVX512 else 8 if "+avx" in _FEATURES else 4
@@ -33,7 +36,7 @@ _LANE_NUMBERS = ir.VectorType(_INT32, LANES)
 
 
 def _emitted_by(
-    emit: Callable[..., Any], result: Any = numba.none
+    emit: Callable[..., Any], result: Any = types.none
 ) -> Callable[[Function], Function]:
     """Compile calls of the decorated function to `emit(builder, *arguments)`.
 
@@ -42,39 +45,39 @@ def _emitted_by(
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def unwrap(kind: Any, value: Any) -> Any:
-            if isinstance(kind, numba.types.Array):
+            if isinstance(kind, types.Array):
                 return context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, numba.types.BaseTuple):
+            if isinstance(kind, types.BaseTuple):
                 return list(map(unwrap, kind, cgutils.unpack_tuple(builder, value)))
-            is_integer = isinstance(kind, numba.types.Integer)
-            return context.cast(builder, value, kind, numba.int64 if is_integer else numba.float32)
+            is_integer = isinstance(kind, types.Integer)
+            return context.cast(builder, value, kind, types.int64 if is_integer else types.float32)
 
         value = emit(builder, *map(unwrap, signature.args, arguments))
-        return context.get_dummy_value() if result is numba.none else value
+        return context.get_dummy_value() if result is types.none else value
 
     def register(function: Function) -> Function:
         def typer(*kinds: Any) -> Any:
             return result
 
-        typer.pysig = numba.core.utils.pysignature(function)
-        type_callable(function)(lambda context: typer)
-        lower_builtin(function, numba.types.VarArg(numba.types.Any))(lower)
+        vars(typer)["pysig"] = inspect.signature(function)
+        extending.type_callable(function)(lambda context: typer)
+        extending.lower_builtin(function, types.VarArg(types.Any))(lower)
         return function
 
     return register
 
 
-@_emitted_by(lambda builder, x: builder.bitcast(x, _INT32), numba.int32)
+@_emitted_by(lambda builder, x: builder.bitcast(x, _INT32), types.int32)
 def to_bits(x: Scalar) -> Scalar:
     return np.float32(x).view(np.int32)
 
 
-@_emitted_by(lambda builder, x: builder.bitcast(builder.trunc(x, _INT32), _FLOAT), numba.float32)
+@_emitted_by(lambda builder, x: builder.bitcast(builder.trunc(x, _INT32), _FLOAT), types.float32)
 def from_bits(x: Scalar) -> Scalar:
     return np.int32(x).view(np.float32)
 
 
-@_emitted_by(lambda builder, a, b, c: builder.fma(a, b, c), numba.float32)
+@_emitted_by(lambda builder, a, b, c: builder.fma(a, b, c), types.float32)
 def fma(a: Scalar, b: Scalar, c: Scalar) -> Scalar:
     """`a * b + c`, rounded once."""
     return np.float32(float(a) * float(b) + float(c))

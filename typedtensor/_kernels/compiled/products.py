@@ -32,8 +32,9 @@ _DEPTH = 512
 # Rows of a column-major operand that are copied together, and an odd number of cache lines that
 # holds them. In place, its columns would compete for a few sets of the cache.
 _STRIP, _STRIP_STRIDE = 96, 112
-PANEL = np.int64(TILE_COLUMNS)
-START = np.int64(0)  # a literal would be a type of its own, and compile each routine again
+# To Numba a Python int is a type of its own, for which it would compile each routine again.
+PANEL: Scalar = np.int64(TILE_COLUMNS)
+START: Scalar = np.int64(0)
 
 
 @inline
@@ -172,7 +173,7 @@ def _eight_dots(matrix: Array, first: int, gap: int, x: Array) -> tuple[Scalar, 
 
 @loop
 def row_dots(matrix: Rows, x: Array, base: Array, out: Array) -> None:
-    """`out = base + matrix @ x`, for eight rows or more.
+    """`out = base + matrix @ x`.
 
     Memory is the limit, and it delivers more to eight distant streams than to one.
     """
