@@ -1,14 +1,15 @@
 """What the mypy plugin adds to mypy's time, and how that time grows with the code.
 
-    python benchmarks/plugin.py [--lines 5000] [--repeats 3]
+    python benchmarks/plugin.py [--lines 5000] [--repeats 3] [--only tensors|plain|growth]
 
-Each program is checked with and without the plugin, in turn, and the least CPU time counts. The
-library is already in mypy's cache and the program is not, so start-up hides as little as it can.
+Each program is checked with and without the plugin, in turn, and the least CPU time counts. In a
+first run mypy's cache is empty. After an edit it holds all but the program.
 """
 
 import argparse
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -93,58 +94,71 @@ def program(header: str, unit: str, lines: int) -> str:
     return header + "".join(unit.format(n=n) for n in range(lines // unit.count("\n")))
 
 
-def cpu_seconds(folder: Path, source: str) -> float:
+def cpu_seconds(folder: Path, source: str, *, plugin: bool, first: bool = False) -> float:
     """The time of one mypy run on a program that it has not seen."""
     (folder / "program.py").write_text(f"{source}# {time.time_ns()}\n")
+    (folder / "mypy.ini").write_text(CONFIG + "plugins = typedtensor.mypy_plugin\n" * plugin)
+    cache = folder / f"cache-{plugin}"
+    if first:
+        shutil.rmtree(cache, ignore_errors=True)
     # An installed package has its bytecode compiled, whatever this shell says.
     bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
-    environment = os.environ | bytecode
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(
-        [sys.executable, "-m", "mypy", "program.py"],
+        [sys.executable, "-m", "mypy", f"--cache-dir={cache}", "program.py"],
         cwd=folder,
-        env=environment,
+        env=os.environ | bytecode,
         capture_output=True,
         text=True,
     )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     # Alone, mypy cannot follow the shapes, and may complain.
-    if done.returncode > (folder.name == "alone"):
+    if done.returncode > (not plugin):
         sys.exit(done.stdout[-2000:] + done.stderr)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def overhead(folder: Path, name: str, source: str, repeats: int) -> None:
+    for when, first in (("first run", True), ("after an edit", False)):
+        runs = [
+            [cpu_seconds(folder, source, plugin=plugin, first=first) for plugin in (False, True)]
+            for _ in range(repeats)
+        ]
+        alone, plugged = map(min, zip(*runs, strict=True))
+        print(
+            f"{name}, {when}: {alone:.2f} s alone, "
+            f"{plugged:.2f} s with the plugin ({plugged / alone - 1:+.0%})"
+        )
+
+
+def growth(folder: Path, lines: int, repeats: int) -> None:
+    cpu_seconds(folder, TENSOR_HEADER, plugin=True)
+    sources = [program(TENSOR_HEADER, TENSOR_UNIT, count) for count in (0, lines // 5, lines * 2)]
+    empty, tenth, whole = (
+        min(cpu_seconds(folder, source, plugin=True) for _ in range(repeats)) for source in sources
+    )
+    factor = (whole - empty) / (tenth - empty)
+    print(f"ten times the tensor code takes {factor:.1f} times as long, start-up aside")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", choices=("tensors", "plain", "growth"))
     parser.add_argument("--lines", type=int, default=5000)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    lines, repeats = options.lines, options.repeats
     with tempfile.TemporaryDirectory() as temporary:
-        alone, plugged = Path(temporary, "alone"), Path(temporary, "plugged")
-        for folder, extra in ((alone, ""), (plugged, "plugins = typedtensor.mypy_plugin\n")):
-            folder.mkdir()
-            (folder / "mypy.ini").write_text(CONFIG + extra)
-            cpu_seconds(folder, TENSOR_HEADER + PLAIN_HEADER)
-
-        def least(source: str, *folders: Path) -> list[float]:
-            runs = [[cpu_seconds(f, source) for f in folders] for _ in range(options.repeats)]
-            return [min(times) for times in zip(*runs, strict=True)]
-
-        for name, header, unit in (
-            ("tensor code", TENSOR_HEADER, TENSOR_UNIT),
-            ("code without tensors", PLAIN_HEADER, PLAIN_UNIT),
-        ):
-            without, with_plugin = least(program(header, unit, options.lines), alone, plugged)
-            print(
-                f"{options.lines} lines of {name}: {without:.2f} s alone, "
-                f"{with_plugin:.2f} s with the plugin ({with_plugin / without - 1:+.0%})"
-            )
-        empty, tenth, whole = (
-            least(program(TENSOR_HEADER, TENSOR_UNIT, lines), plugged)[0]
-            for lines in (0, options.lines // 5, options.lines * 2)
-        )
-        growth = (whole - empty) / (tenth - empty)
-        print(f"ten times the tensor code takes {growth:.1f} times as long, start-up aside")
+        folder = Path(temporary)
+        cpu_seconds(folder, "", plugin=True)  # compiles the bytecode
+        if options.only in (None, "tensors"):
+            source = program(TENSOR_HEADER, TENSOR_UNIT, lines)
+            overhead(folder, f"{lines} lines of tensor code", source, repeats)
+        if options.only in (None, "plain"):
+            source = program(PLAIN_HEADER, PLAIN_UNIT, lines)
+            overhead(folder, f"{lines} lines without tensors", source, repeats)
+        if options.only in (None, "growth"):
+            growth(folder, lines, repeats)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,13 @@ def test_a_note_says_the_fix(errors, code):
 def test_a_message_names_the_operator_and_the_shapes(errors):
     first = next(error for error in errors["operators"] if error.code == "tensor-broadcast")
     assert first.message == '"-" broadcasts (N, 1) with (N,) to (N, N)'
+    assert "write y[None, :]" in first.note
+
+
+def test_a_line_is_blamed_once_however_often_mypy_visits_it(errors):
+    for file in errors.values():
+        places = [(error.line, error.code) for error in file]
+        assert len(set(places)) == len(places)
 
 
 def test_the_plugin_knows_every_default_that_decides_a_shape():

@@ -26,6 +26,13 @@ class Net(nn.Module, Generic[D, H]):
     def __init__(self, config: Config[D, H]) -> None:
         wide = config.width * config.heads
         self.up = nn.Linear(config.width, wide)
+        self.wide = wide
+
+    def parts(self, x: Tensor[float32, Shape[B, D]]) -> Tensor[float32, Shape[B]]:
+        found = [x]
+        found.append(self.up(x))
+        tt.concat(found, axis=1) @ tt.ones(self.wide)  # error: tensor-shape
+        return found[1] @ tt.ones(self.wide)
 
     def __call__(self, x: Tensor[float32, Shape[B, D]]) -> Tensor[float32, Shape[B, Mul[D, H]]]:
         kept = x[x[:, 0] > 0]
@@ -84,9 +91,7 @@ def test_parallel_workers():
     assert_as_marked(PROGRAM, check(PROGRAM, "--num-workers=2"))
 
 
-def test_beside_pydantic():
-    pytest.importorskip("pydantic")
-    settings = """\
+SETTINGS = """\
 import pydantic
 import typedtensor as tt
 from model import Config, Net
@@ -101,13 +106,7 @@ def main(settings: Settings) -> None:
     Net(Config(settings.width, 2))(tt.ones((5, 8)))
     tt.ones((settings.width, 2)) + tt.ones(3)  # error: tensor-shape
 """
-    sources = {**PROGRAM, "settings": settings}
-    config = CONFIG.replace("plugins = ", "plugins = pydantic.mypy, ")
-    assert_as_marked(sources, check(sources, config=config))
-
-
-def test_python_312_syntax():
-    source = """\
+NEW_SYNTAX = """\
 from typing import Literal, assert_type
 import typedtensor as tt
 from typedtensor import Add, Shape, Tensor, float32, nn
@@ -133,7 +132,14 @@ assert_type(Net(4)(four), Vector[Literal[5]])
 assert_type(last(tt.ones((2, 3))), Vector[Literal[2]])
 Net(3)(four)  # error: tensor-shape
 """
-    assert_as_marked({"new": source}, check({"new": source}, "--python-version=3.12"))
+
+
+def test_beside_pydantic_and_in_the_syntax_of_python_312():
+    """In one run, since either option makes mypy check the library anew."""
+    pytest.importorskip("pydantic")
+    sources = {**PROGRAM, "settings": SETTINGS, "new": NEW_SYNTAX}
+    config = CONFIG.replace("plugins = ", "plugins = pydantic.mypy, ")
+    assert_as_marked(sources, check(sources, "--python-version=3.12", config=config))
 
 
 def test_plain_code_is_untouched_and_no_method_is_lost_in_an_import_cycle():

@@ -57,6 +57,10 @@ def train(x: Tensor[float32, Shape[B, L[1], L[8], L[8]]], y: Tensor[int64, Shape
 def squashed(x: Tensor[R, S]) -> Tensor[R, S]:
     return tt.tanh(2 * x).clamp(-0.5, 0.5)
 
+def huber(x: Tensor[R, S], y: Tensor[R, S]) -> Tensor[R, S]:
+    error = abs(x - y)
+    return tt.where(error < 1, 0.5 * error**2, error - 0.5)
+
 def below(a: tt.TensorCompare[Rhs, Output], b: Rhs) -> Output:
     return a.lt(b)
 

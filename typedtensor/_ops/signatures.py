@@ -4,6 +4,7 @@ Each function here is a template that is never called: `@typed_as(template)` len
 to an op. They are true for every checker; the mypy plugin sharpens what they leave vague.
 """
 
+# ruff: noqa: PT028  (`testing` is no test)
 # mypy: disable-error-code="overload-overlap"
 from __future__ import annotations
 
@@ -34,6 +35,8 @@ SameFloat = TypeVar("SameFloat", dt.float16, dt.bfloat16, dt.float32, dt.float64
 Same = TypeVar("Same", dt.bool, dt.int32, dt.int64, dt.float16, dt.bfloat16, dt.float32, dt.float64)
 
 AnyShape: TypeAlias = tuple[Any, ...]
+# Unlike `AnyShape` it passes for a variable, so that `x + y` may be returned as a `Tensor[D, S]`.
+Broadcasted: TypeAlias = Any
 Exact: TypeAlias = Integer | dt.bool
 Scalar: TypeAlias = int | float | complex | np.number[Any] | np.bool_
 Plain: TypeAlias = "Tensor | Array | Scalar"
@@ -108,13 +111,15 @@ def arithmetic(x1: Tensor[DType, S], x2: Scalar, /, *, out: Out = None) -> Tenso
 @overload
 def arithmetic(
     x1: Tensor[Same], x2: Tensor[Same], /, *, out: Out = None
-) -> Tensor[Same, AnyShape]: ...
+) -> Tensor[Same, Broadcasted]: ...
 @overload
-def arithmetic(x1: Plain, x2: Plain, /, *, out: Out = None) -> Tensor[Any, AnyShape]: ...
+def arithmetic(x1: Plain, x2: Plain, /, *, out: Out = None) -> Tensor[Any, Broadcasted]: ...
 @overload
-def arithmetic(x1: Masked, x2: Operand, /, *, out: MaskedOut = None) -> Masked[Any, AnyShape]: ...
+def arithmetic(
+    x1: Masked, x2: Operand, /, *, out: MaskedOut = None
+) -> Masked[Any, Broadcasted]: ...
 @overload
-def arithmetic(x1: Plain, x2: Masked, /, *, out: MaskedOut = None) -> Masked[Any, AnyShape]: ...
+def arithmetic(x1: Plain, x2: Masked, /, *, out: MaskedOut = None) -> Masked[Any, Broadcasted]: ...
 def arithmetic(*args: Any, **options: Any) -> Any:
     """Two operands, in their promoted dtype."""
 
@@ -128,13 +133,15 @@ def fractional(x1: Tensor[DType, S], x2: Scalar, /, *, out: Out = None) -> Tenso
 @overload
 def fractional(
     x1: Tensor[SameFloat], x2: Tensor[SameFloat], /, *, out: Out = None
-) -> Tensor[SameFloat, AnyShape]: ...
+) -> Tensor[SameFloat, Broadcasted]: ...
 @overload
-def fractional(x1: Plain, x2: Plain, /, *, out: Out = None) -> Tensor[Any, AnyShape]: ...
+def fractional(x1: Plain, x2: Plain, /, *, out: Out = None) -> Tensor[Any, Broadcasted]: ...
 @overload
-def fractional(x1: Masked, x2: Operand, /, *, out: MaskedOut = None) -> Masked[Any, AnyShape]: ...
+def fractional(
+    x1: Masked, x2: Operand, /, *, out: MaskedOut = None
+) -> Masked[Any, Broadcasted]: ...
 @overload
-def fractional(x1: Plain, x2: Masked, /, *, out: MaskedOut = None) -> Masked[Any, AnyShape]: ...
+def fractional(x1: Plain, x2: Masked, /, *, out: MaskedOut = None) -> Masked[Any, Broadcasted]: ...
 def fractional(*args: Any, **options: Any) -> Any:
     """Two operands; integers give float32."""
 
@@ -142,7 +149,7 @@ def fractional(*args: Any, **options: Any) -> Any:
 @overload
 def predicate(x1: Tensor[DType, S], x2: Scalar, /, *, out: Out = None) -> Tensor[dt.bool, S]: ...
 @overload
-def predicate(x1: Plain, x2: Plain, /, *, out: Out = None) -> Tensor[dt.bool, AnyShape]: ...
+def predicate(x1: Plain, x2: Plain, /, *, out: Out = None) -> Tensor[dt.bool, Broadcasted]: ...
 @overload
 def predicate(
     x1: Masked[DType, S], x2: Scalar, /, *, out: MaskedOut = None
@@ -150,9 +157,11 @@ def predicate(
 @overload
 def predicate(
     x1: Masked, x2: Operand, /, *, out: MaskedOut = None
-) -> Masked[dt.bool, AnyShape]: ...
+) -> Masked[dt.bool, Broadcasted]: ...
 @overload
-def predicate(x1: Plain, x2: Masked, /, *, out: MaskedOut = None) -> Masked[dt.bool, AnyShape]: ...
+def predicate(
+    x1: Plain, x2: Masked, /, *, out: MaskedOut = None
+) -> Masked[dt.bool, Broadcasted]: ...
 def predicate(*args: Any, **options: Any) -> Any:
     """Two operands, a bool result."""
 
@@ -160,11 +169,11 @@ def predicate(*args: Any, **options: Any) -> Any:
 @overload
 def selecting(
     condition: Tensor | Array, x1: Plain, x2: Plain, /, *, out: Out = None
-) -> Tensor[Any, AnyShape]: ...
+) -> Tensor[Any, Broadcasted]: ...
 @overload
 def selecting(
     condition: Operand, x1: Operand, x2: Operand, /, *, out: MaskedOut = None
-) -> Masked[Any, AnyShape]: ...
+) -> Masked[Any, Broadcasted]: ...
 def selecting(*args: Any, **options: Any) -> Any:
     """`where`."""
 
@@ -185,7 +194,7 @@ def clamping(
 @overload
 def clamping(
     x: Tensor, /, min: Plain | None = None, max: Plain | None = None, *, out: Out = None
-) -> Tensor[Any, AnyShape]: ...
+) -> Tensor[Any, Broadcasted]: ...
 @overload
 def clamping(
     x: Tensor | Masked,
@@ -194,7 +203,7 @@ def clamping(
     max: Operand | None = None,
     *,
     out: MaskedOut = None,
-) -> Masked[Any, AnyShape]: ...
+) -> Masked[Any, Broadcasted]: ...
 def clamping(*args: Any, **options: Any) -> Any:
     """`clamp` and `clip`."""
 
@@ -204,11 +213,11 @@ def from_below(
     x: Tensor[InexactT, S], /, min: float, *, out: Out = None
 ) -> Tensor[InexactT, S]: ...
 @overload
-def from_below(x: Tensor, /, min: Plain, *, out: Out = None) -> Tensor[Any, AnyShape]: ...
+def from_below(x: Tensor, /, min: Plain, *, out: Out = None) -> Tensor[Any, Broadcasted]: ...
 @overload
 def from_below(
     x: Tensor | Masked, /, min: Operand, *, out: MaskedOut = None
-) -> Masked[Any, AnyShape]: ...
+) -> Masked[Any, Broadcasted]: ...
 def from_below(*args: Any, **options: Any) -> Any:
     """`clamp_min`."""
 
@@ -218,11 +227,11 @@ def from_above(
     x: Tensor[InexactT, S], /, max: float, *, out: Out = None
 ) -> Tensor[InexactT, S]: ...
 @overload
-def from_above(x: Tensor, /, max: Plain, *, out: Out = None) -> Tensor[Any, AnyShape]: ...
+def from_above(x: Tensor, /, max: Plain, *, out: Out = None) -> Tensor[Any, Broadcasted]: ...
 @overload
 def from_above(
     x: Tensor | Masked, /, max: Operand, *, out: MaskedOut = None
-) -> Masked[Any, AnyShape]: ...
+) -> Masked[Any, Broadcasted]: ...
 def from_above(*args: Any, **options: Any) -> Any:
     """`clamp_max`."""
 

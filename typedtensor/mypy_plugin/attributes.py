@@ -17,7 +17,7 @@ from mypy.types import (
 
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment
 from typedtensor._rules.sizes import SOME, UNKNOWN, Vague
-from typedtensor.mypy_plugin import ops
+from typedtensor.mypy_plugin import containers, ops
 from typedtensor.mypy_plugin.operands import Operands, read_operand
 from typedtensor.mypy_plugin.reading import (
     AXES,
@@ -25,11 +25,12 @@ from typedtensor.mypy_plugin.reading import (
     UNTRACKED,
     as_instance_of,
     class_name,
+    is_formula,
     is_from_library,
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import rewrite
+from typedtensor.mypy_plugin.trees import parts, rewrite
 
 OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag")
 
@@ -61,7 +62,11 @@ def simplified(site: Site, access: AttributeContext) -> Type:
     def within_library_types(part: ProperType) -> Type | None:
         return rewrite(part, out_of_scope) if is_from_library(part) else None
 
-    return site.write.simplified(rewrite(access.default_attr_type, within_library_types))
+    declared = containers.reassigned(site, access) if access.is_lvalue else access.default_attr_type
+    found = list(parts(declared))
+    if any(_has_escaped(site, part) for part in found):
+        declared = rewrite(declared, within_library_types)
+    return site.write.simplified(declared) if any(map(is_formula, found)) else declared
 
 
 def _has_escaped(site: Site, part: ProperType) -> bool:

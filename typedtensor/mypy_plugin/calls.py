@@ -108,6 +108,7 @@ class _Call:
         self._free = _tensor_variables(signature)
         self._binder = Binder(site, self._free)
         self._known: dict[TypeVarId, Type] = {}
+        self._passed = list(self._each_passed())
 
     def run(self, is_overload: bool) -> CallableType:
         try:
@@ -127,7 +128,7 @@ class _Call:
         solution = self._binder.solution() | self._known
         return self._substituted(self._formals, solution | self._widened_as_expected())
 
-    def _passed(self) -> Iterator[tuple[int, Expression, str]]:
+    def _each_passed(self) -> Iterator[tuple[int, Expression, str]]:
         """Each parameter's place with an argument for it, and what messages call that."""
         for place, given in enumerate(self._arguments):
             name = self._signature.arg_names[place]
@@ -138,7 +139,7 @@ class _Call:
 
     def _bind_values(self) -> None:
         spread = set[Expression]()
-        for place, expression, source in self._passed():
+        for place, expression, source in self._passed:
             declared = self._signature.arg_types[place]
             if not self._is_matched(declared):
                 continue
@@ -149,7 +150,7 @@ class _Call:
                 self._bind_starred(expression)
 
     def _bind_starred(self, expression: Expression) -> None:
-        places = [place for place, given, _ in self._passed() if given is expression]
+        places = [place for place, given, _ in self._passed if given is expression]
         whole = self._site.infer(expression)
         if isinstance(whole, TupleType) and len(whole.items) == len(places):
             items = whole.items
@@ -172,7 +173,7 @@ class _Call:
 
     def _bind_callables(self) -> None:
         """Call each function, layer or comparable argument as the callee would."""
-        for place, expression, source in self._passed():
+        for place, expression, source in self._passed:
             declared = get_proper_type(self._signature.arg_types[place])
             method = _MAPPING_METHODS.get(class_name(declared))
             if isinstance(declared, Instance) and method:
@@ -199,7 +200,7 @@ class _Call:
         """The types that a callable argument will be given, if the other arguments tell."""
         self._binder.bindings.finish()
         found = dict(self._known)
-        for place, expression, _ in self._passed():
+        for place, expression, _ in self._passed:
             declared = self._signature.arg_types[place]
             is_input = declared in inputs and not self._site.is_starred(expression)
             if is_input and isinstance(declared, TypeVarType) and self._is_unsolved(declared):
@@ -288,8 +289,8 @@ class _Call:
 
 def _tensor_variables(signature: CallableType) -> list[TypeVarLikeType]:
     """The variables that stand for sizes, shapes and dtypes."""
-    if not signature.variables:
-        return []
+    if all(map(_is_size_or_dtype, signature.variables)):
+        return list(signature.variables)
     in_tensors = {
         inner.id
         for part in parts(signature)
@@ -300,10 +301,12 @@ def _tensor_variables(signature: CallableType) -> list[TypeVarLikeType]:
     return [
         variable
         for variable in signature.variables
-        if variable.id in in_tensors
-        or is_size_variable(variable)
-        or as_instance_of(variable, reading.DTYPE)
+        if variable.id in in_tensors or _is_size_or_dtype(variable)
     ]
+
+
+def _is_size_or_dtype(variable: Type) -> bool:
+    return is_size_variable(variable) or as_instance_of(variable, reading.DTYPE) is not None
 
 
 def _taking_anything(function: CallableType, result: Type) -> CallableType:

@@ -7,7 +7,7 @@ Neither is the author's claim, so neither may raise an alarm.
 from typing import Final
 
 from mypy import nodes
-from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
+from mypy.plugin import AttributeContext, FunctionContext, MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
 from mypy.types import CallableType, Instance, ProperType, TupleType, Type, get_proper_type
 
@@ -57,6 +57,17 @@ def storing(name: str, site: Site, call: MethodSigContext) -> CallableType:
     site.widen(target, widened)
     result = widened if declared.ret_type == container else declared.ret_type
     return declared.copy_modified(arg_types=[*declared.arg_types[:-1], ANY], ret_type=result)
+
+
+def reassigned(site: Site, access: AttributeContext) -> Type:
+    """`self.out = ...` in the second branch of an `if` widens the type that the first gave."""
+    old, target = access.default_attr_type, site.node
+    if isinstance(target, nodes.MemberExpr) and site.has_inferred(target, old):
+        value = site.scope.value_of(target) if reading.mentions_library(old) else None
+        if value and (common := _in_common(site, old, site.infer(value))):
+            site.widen(target, common)
+            return common
+    return old
 
 
 def fetched(site: Site, call: MethodContext) -> Type:

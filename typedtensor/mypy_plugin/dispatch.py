@@ -1,7 +1,7 @@
 """Which part of the plugin answers each of mypy's hooks."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, Final, TypeAlias
 
 from mypy import plugin as hooks
@@ -47,6 +47,10 @@ class Dispatcher:
         self._write = Writer(self._lookup)
         self._default = DefaultPlugin(plugin.options)
         self._left_to_mypy: set[str] = set()
+        # These depend on the name alone, and mypy asks for every call and attribute.
+        self.function_signature = cache(self._function_signature)
+        self.function = cache(self._function)
+        self.attribute = cache(self._attribute_hook)
 
     def class_hook(self, fullname: str) -> Hook | None:
         return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE) else None
@@ -65,7 +69,7 @@ class Dispatcher:
             return lambda ctx: hints.simplest(self._write, self._plain(fullname, ctx))
         return None
 
-    def function_signature(self, fullname: str) -> Hook | None:
+    def _function_signature(self, fullname: str) -> Hook | None:
         if self._default.get_function_signature_hook(fullname):
             return None
         if fullname in hints.TAKING_HINTS:
@@ -90,7 +94,7 @@ class Dispatcher:
             self._signature, signatures.erased if is_op else partial(calls.signature, fullname)
         )
 
-    def function(self, fullname: str) -> Hook | None:
+    def _function(self, fullname: str) -> Hook | None:
         is_unannounced = _UNANNOUNCED in fullname or fullname.isidentifier()
         answer = calls.unannounced if is_unannounced else ops.function(fullname)
         answer = answer or _OTHER_FUNCTIONS.get(fullname)
@@ -109,7 +113,7 @@ class Dispatcher:
         answer = partial(_unannounced_method, name) if separator else self._library_method(fullname)
         return partial(self._result, answer) if answer else None
 
-    def attribute(self, fullname: str) -> Hook | None:
+    def _attribute_hook(self, fullname: str) -> Hook | None:
         owner, _, name = fullname.rpartition(".")
         if not owner.startswith("typedtensor."):
             return partial(self._attribute, attributes.simplified)

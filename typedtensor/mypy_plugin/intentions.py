@@ -4,9 +4,10 @@ from mypy import nodes
 
 from typedtensor._rules.shapes import Segment, Shape, fits_into, show
 from typedtensor._rules.sizes import SOME, Formula, Quotient, Size, differ, symbols
+from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.reading import Origin, read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import parts
+from typedtensor.mypy_plugin.trees import arms, parts
 
 
 def as_meant(site: Site, size: Size | Segment) -> Size | Segment:
@@ -14,7 +15,7 @@ def as_meant(site: Site, size: Size | Segment) -> Size | Segment:
     if size == 0 and isinstance(site.scope.target_of(site.node), nodes.MemberExpr):
         # `self.keys = zeros((0, d))` is there to grow.
         return SOME
-    if isinstance(size, Formula) and _is_rounded(size):
+    if isinstance(size, Formula) and len(size.terms) > 1 and _is_rounded(size):
         # "Same" padding gives `T + 2*(K//2) - K + 1`, which is `T` for the odd `K` that it takes.
         promised = (axis for spec in site.promised_tensors for axis in spec.shape)
         whole = (axis for axis in promised if isinstance(axis, Formula) and not _is_rounded(axis))
@@ -41,6 +42,32 @@ def check_default(site: Site, shape: Shape) -> None:
             f'the default for "{name}" has shape {show(shape)}, '
             f"but {show(declared.shape)} is declared",
         )
+
+
+def later_shapes(site: Site) -> tuple[list[TensorSpec], list[TensorSpec]]:
+    """The operands that are one rebound variable, and what it may hold: first of all its start.
+
+    A branch that mends a shape, as a residual block's projection does, leaves a start that no
+    longer fits. If instead the start fits and a later value does not, that value is a bug.
+    """
+    names = [name for _, name in site.unions]
+    variables = {name.node if isinstance(name, nodes.NameExpr) else None for name in names}
+    variable = variables.pop() if len(variables) == 1 else None
+    if not isinstance(variable, nodes.Var):
+        return [], []
+    first = site.scope.first_definition(variable)
+    start = site.parameter_types.get(variable.name) if variable.is_argument else None
+    if not variable.is_argument and first and not first.path:
+        start = site.recorded_type(first.value)
+    if (
+        start is None
+        or len(arms(start)) > 1
+        or not site.scope.meets_every_assignment(variable, names[0])
+    ):
+        return [], []
+    held = map(read_tensor, [start, *arms(site.recorded_type(names[0]))])
+    specs = list(dict.fromkeys(held))
+    return [spec for spec, _ in site.unions], [] if None in specs else list(filter(None, specs))
 
 
 def _is_rounded(size: Formula) -> bool:

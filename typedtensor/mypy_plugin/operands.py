@@ -1,6 +1,5 @@
 """The arguments of an op, as its rule takes them."""
 
-from dataclasses import replace
 from typing import Final, NamedTuple
 
 from mypy import nodes
@@ -57,11 +56,21 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     spec = read_tensor(whole) if isinstance(whole, UnionType) else None
     spec = spec or read_tensor(type_)
     # The parameter's vague type may have been the context in which a vague type was inferred.
-    value = spec if spec and ANY_AXES not in spec.shape else Values(site).of(expression)
+    value = (
+        spec
+        if spec and ANY_AXES not in spec.shape
+        else Values(site, site.fresh_type).of(expression)
+    )
     if spec and not isinstance(value, TensorSpec):
         value = spec
-    if isinstance(value, TensorSpec) and 1 in value.shape and _spells_unit_axis(site, expression):
-        return replace(value, explicit_axes=True)
+    if not isinstance(value, TensorSpec):
+        return value
+    is_explicit = 1 in value.shape and _spells_unit_axis(site, expression)
+    value = TensorSpec(
+        value.dtype, value.shape, value.masked, is_explicit, spelling=_spelling(expression)
+    )
+    if isinstance(whole, UnionType):
+        site.unions.append((value, expression))
     return value
 
 
@@ -86,7 +95,7 @@ def operand_expressions(node: Context, method: str) -> tuple[Expression | None, 
     return None, None
 
 
-def _spells_unit_axis(site: Site, expression: Expression) -> bool:
+def _spells_unit_axis(site: Site, expression: Expression, follows: bool = True) -> bool:
     """Whether an expression adds a unit axis, and does nothing but elementwise ops after that."""
     inner: list[Expression] = []
     match expression:
@@ -104,11 +113,11 @@ def _spells_unit_axis(site: Site, expression: Expression) -> bool:
             inner = expression.operands
         case nodes.UnaryExpr():
             inner = [expression.expr]
-        case nodes.NameExpr(node=nodes.Var() as variable):
+        case nodes.NameExpr(node=nodes.Var() as variable) if follows:
             definition = site.scope.only_definition(variable)
-            if definition and _is_table_axis(site, definition.value):
-                return _spells_unit_axis(site, definition.value)
-    return any(_spells_unit_axis(site, part) for part in inner)
+            if definition and _spells_unit_axis(site, definition.value, follows=False):
+                return _is_table_axis(site, definition.value)
+    return any(_spells_unit_axis(site, part, follows) for part in inner)
 
 
 def _is_table_axis(site: Site, column: Expression) -> bool:
@@ -126,6 +135,13 @@ def _is_table_axis(site: Site, column: Expression) -> bool:
         definition = site.scope.only_definition(source.node)
         source = definition.value if definition else None
     return isinstance(source, nodes.CallExpr) and called_name(source) in _RANGES
+
+
+def _spelling(expression: Expression) -> str:
+    """What a note calls an operand."""
+    if isinstance(expression, nodes.MemberExpr) and isinstance(expression.expr, nodes.NameExpr):
+        return f"{expression.expr.name}.{expression.name}"
+    return expression.name if isinstance(expression, nodes.NameExpr) else "(...)"
 
 
 def _receiver(call: Expression) -> Expression | None:

@@ -208,6 +208,8 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
     except catalog.REFUSALS as error:
         guards.refuse(site, error)
         return site.lenient(_untracked(site, declared))
+    if site.unions:
+        _check_later_shapes(op, site, operands)
     if isinstance(result, TensorSpec):
         for finding in result.findings:
             site.report(*finding)
@@ -235,6 +237,20 @@ def before_array_operator(site: Site, call: MethodSigContext) -> CallableType:
     if len(call.args[0]) == 1 and site.imports_library and read_tensor(site.infer(call.args[0][0])):
         return declared.copy_modified(arg_types=[UninhabitedType(), *declared.arg_types[1:]])
     return declared
+
+
+def _check_later_shapes(op: Op, site: Site, operands: Operands) -> None:
+    """Try each shape that a branch, or an earlier turn of a loop, may have given an operand."""
+    blurred, choices = intentions.later_shapes(site)
+    for place, choice in enumerate(choices):
+        args = [choice if any(arg is b for b in blurred) else arg for arg in operands.args]
+        try:
+            catalog.apply(op.rule, args, operands.options, shown=op.shown)
+        except catalog.REFUSALS as error:
+            if place:
+                name = blurred[0].spelling
+                guards.refuse(site, type(error)(f'{error}, once "{name}" is assigned again'))
+            return
 
 
 def _is_mirrored(node: nodes.Context, method: str) -> bool:
@@ -276,7 +292,13 @@ def _report_loss(op: Op, site: Site, operands: Operands, result: Type) -> None:
     if not inputs or any(ANY_AXES in shape for shape in inputs):
         return
     already_lost = sum(shape.count(UNKNOWN) for shape in inputs)
-    for spec in filter(None, (read_tensor(part) for part in parts(result) if is_tensor(part))):
+    whole = get_proper_type(result)
+    found = [
+        part
+        for item in (whole.items if isinstance(whole, TupleType) else [whole])
+        for part in parts(item)
+    ]
+    for spec in filter(None, (read_tensor(part) for part in found if is_tensor(part))):
         if ANY_AXES in spec.shape or spec.shape.count(UNKNOWN) > already_lost:
             site.report(
                 "tensor-untracked",

@@ -13,6 +13,8 @@ from mypy.nodes import Expression, NameExpr, Statement, Var
 from mypy.server.subexpr import get_subexpressions
 
 _JUMPS: Final = (nodes.BreakStmt, nodes.ContinueStmt)
+_EXITS: Final = (*_JUMPS, nodes.ReturnStmt, nodes.RaiseStmt)
+_BRANCHING: Final = (nodes.IfStmt, nodes.MatchStmt, nodes.TryStmt)
 _READERS: Final = ("len", "stack", "concat", "sum", "tuple", "zip", "enumerate", "reversed")
 
 
@@ -44,6 +46,26 @@ class Scope:
         found = self._definitions(variable)
         return found[0] if len(found) == 1 and not variable.is_argument else None
 
+    def first_definition(self, variable: Var) -> Definition | None:
+        return next(iter(self._definitions(variable)), None)
+
+    def meets_every_assignment(self, variable: Var, use: Expression) -> bool:
+        """Whether no test decides both what a variable holds and whether this use is reached."""
+        lines = [n.line for n, _ in self._assignments[variable.name] if n.node is variable]
+        choices = [
+            *(s for s in _statements(self._body) if isinstance(s, _BRANCHING)),
+            *(e for e in self._expressions if isinstance(e, nodes.ConditionalExpr)),
+        ]
+        assigning = [choice for choice in choices if any(_spans(choice, line) for line in lines)]
+        leaving = (
+            choice
+            for choice in choices
+            if isinstance(choice, Statement) and min(lines, default=0) <= choice.line <= use.line
+            if any(isinstance(inner, _EXITS) for inner in _statements([choice]))
+        )
+        is_tested = any(_spans(choice, use.line) for choice in choices)
+        return len(assigning) < 2 and not is_tested and next(leaving, None) is None
+
     def only_attribute_value(self, name: str) -> Expression | None:
         """The value of the one assignment to an attribute of this name."""
         found = [
@@ -56,6 +78,10 @@ class Scope:
     def target_of(self, value: object) -> Expression | None:
         """The name or attribute to which an expression is assigned."""
         return self._targets_by_value.get(value)
+
+    def value_of(self, target: Expression) -> Expression | None:
+        found = next((found for assigned, found in self._targets if assigned is target), None)
+        return found.value if found and not found.path else None
 
     def is_stacked(self, target: Expression) -> bool:
         """Whether a list is given to `stack`, so that its items must be alike."""
@@ -237,6 +263,10 @@ def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Sta
     if isinstance(owner, nodes.ClassDef):
         return Scope(owner.defs.body)
     return Scope(owner.defs if isinstance(owner, nodes.MypyFile) else owner.body.body)
+
+
+def _spans(node: nodes.Context, line: int) -> bool:
+    return node.line <= line <= (node.end_line or node.line)
 
 
 def _tested(test: Expression, operator: str) -> str | None:

@@ -20,6 +20,7 @@ from mypy.nodes import (
     ImportBase,
     ImportFrom,
     MemberExpr,
+    MypyFile,
     NameExpr,
     OpExpr,
     RefExpr,
@@ -64,6 +65,7 @@ class Site:
         assert isinstance(api, TypeChecker)
         self.write = writer
         self.node = node
+        self.unions: list[tuple[TensorSpec, Expression]] = []  # operands of several types
         self._checker = api
         memory.begin(api.binder)
 
@@ -74,11 +76,7 @@ class Site:
 
     @property
     def imports_library(self) -> bool:
-        return not self.is_in_library and any(
-            name.partition(".")[0] == "typedtensor"
-            for statement in self._checker.tree.imports
-            for name in _imported_modules(statement)
-        )
+        return not self.is_in_library and _imports_library(self._checker.tree)
 
     @property
     def has_type_variable_tuple(self) -> bool:
@@ -144,7 +142,10 @@ class Site:
             return False
         if isinstance(target, NameExpr):
             return self.scope.is_assigned(variable)
-        return self.scope.only_attribute_value(variable.name) is not None
+        function = self._checker.scope.top_level_function()
+        if function is None or variable.info.module_name != self._checker.tree.fullname:
+            return False
+        return function.line <= variable.line <= (function.end_line or 0)
 
     def widen(self, target: Expression, type_: Type) -> None:
         """Give a variable of which `has_inferred` holds another type."""
@@ -230,6 +231,12 @@ class Site:
             recorded = expression.node.type if isinstance(expression.node, Var) else None
         return get_proper_type(recorded or ANY)
 
+    def fresh_type(self, expression: Expression) -> ProperType:
+        """As `infer`, for part of an argument that mypy has just looked at."""
+        is_free_of_context = isinstance(expression, RefExpr)
+        recorded = self._checker.lookup_type_or_none(expression) if is_free_of_context else None
+        return get_proper_type(recorded) or self.infer(expression)
+
     def call(self, callee: Type, arguments: Sequence[Type], method: str | None = None) -> Type:
         """The result of calling a value or its method here, with all hooks and errors."""
         checker = self._checker.expr_checker
@@ -288,6 +295,10 @@ class Site:
     def report(self, code: str, message: str, note: str = "") -> None:
         if self._checker.current_node_deferred or not self._checker.in_checked_function():
             return
+        # mypy comes back to the body of a loop with vaguer types.
+        if (place := (self.node.line, self.node.column, self.node.end_column, code)) in _reported():
+            return
+        _reported().add(place)
         with self._unwatched():
             self._checker.msg.fail(message, self.node, code=CODES[code])
             if note:
@@ -308,6 +319,11 @@ class Site:
 
 
 @memory.remembered
+def _reported() -> set[object]:
+    return set()
+
+
+@memory.remembered
 def _is_variadic(owner: object) -> bool:
     return any(isinstance(variable, TypeVarTupleType) for variable in _variables(owner))
 
@@ -316,6 +332,12 @@ def _variables(owner: object) -> Sequence[TypeVarLikeType]:
     if isinstance(owner, FuncItem) and isinstance(owner.type, CallableType):
         return owner.type.variables
     return owner.defn.type_vars if isinstance(owner, TypeInfo) else ()
+
+
+@memory.remembered
+def _imports_library(tree: MypyFile) -> bool:
+    names = (name for statement in tree.imports for name in _imported_modules(statement))
+    return any(name.partition(".")[0] == "typedtensor" for name in names)
 
 
 def _imported_modules(statement: ImportBase) -> list[str]:

@@ -83,6 +83,7 @@ _ON_INTEGERS: Final[dict[str, Callable[[int, int], int]]] = {
 # A larger power or shift is no size, and working it out could take for ever.
 _LARGEST_EXPONENT: Final = 64
 _LONGEST_SEQUENCE: Final = 64
+_EXTREMES: Final = ("builtins.min", "builtins.max")
 _SEQUENCE_MAKERS: Final = ("builtins.tuple", "builtins.list", "builtins.slice", "builtins.range")
 
 
@@ -101,11 +102,12 @@ class Values:
         self._type_of = type_of or site.infer
         self._following = following
 
-    def of(self, expression: Expression, known: Type | None = None) -> object:
-        """The value of an expression, whose type may be `known` already."""
+    def of(self, expression: Expression) -> object:
         match expression:
             case nodes.IntExpr() | nodes.FloatExpr() | nodes.ComplexExpr() | nodes.StrExpr():
                 return expression.value
+            case nodes.UnaryExpr(op="-", expr=nodes.IntExpr(value=number)):
+                return -number
             case nodes.EllipsisExpr():
                 return ...
             case nodes.SliceExpr():
@@ -115,7 +117,7 @@ class Values:
                 items = self.spliced(expression.items)
                 is_list = isinstance(expression, nodes.ListExpr)
                 return items if isinstance(items, Repeated) or is_list else tuple(items)
-        typed = self.of_type(known or self._type_of(expression))
+        typed = self.of_type(self._type_of(expression))
         if _is_settled(typed):
             return typed
         spelled = self._spelled(expression, typed)
@@ -311,7 +313,7 @@ class Values:
 
     def _of_call(self, call: nodes.CallExpr, typed: object) -> object:
         function = _callee_name(call)
-        if typed is not SOME and function not in _SEQUENCE_MAKERS:
+        if typed is not SOME and function not in (*_SEQUENCE_MAKERS, *_EXTREMES):
             return typed
         if any(kind != nodes.ARG_POS for kind in call.arg_kinds):
             return _loosened(typed)
@@ -332,6 +334,8 @@ class Values:
                 return typed if 0 in bounds[2:] or bounds[3:] else tuple(range(*bounds))
             case "builtins.slice", [_, *_]:
                 return slice(*arguments[:3])
+            case "builtins.min" | "builtins.max", [_, _, *_] if _is_vague_choice(arguments):
+                return SOME_INTEGER
             case "builtins.min" | "builtins.max", [int() as left, int() as right]:
                 return min(left, right) if function == "builtins.min" else max(left, right)
         return _loosened(typed) if any(map(_tells_of_sizes, arguments)) else typed
@@ -398,6 +402,11 @@ def _without_runs(items: list[object]) -> list[object] | Repeated:
     if sizes and len(sizes) + flat.count(UNKNOWN) == len(flat):
         return [ANY_AXES if isinstance(item, _Run) else item for item in items]
     return Repeated(either(flat), sum(i.length if isinstance(i, _Run) else 1 for i in items))
+
+
+def _is_vague_choice(sizes: list[object]) -> bool:
+    are_integers = all(scalar_kind(size) == "integer" for size in sizes)
+    return are_integers and not all(isinstance(size, int) for size in sizes)
 
 
 def _is_small(value: object) -> bool:

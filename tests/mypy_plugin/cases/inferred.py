@@ -1,6 +1,6 @@
 """Sizes that mypy inferred, or that come from a plain `int`, are nobody's claim."""
 
-from typing import Generic, assert_type
+from typing import Any, Generic, assert_type
 from typing import Literal as L
 
 from common import B, D, F, H, Ints, K, N, T
@@ -47,6 +47,18 @@ class Heads(Generic[D, H]):
         tt.zeros(self.steps) + tt.zeros(4)
         self.keys = tt.concat([self.keys, new])
         return tt.zeros(self.unrelated)
+
+
+class Either(Generic[D]):
+    def __init__(self, width: D, both: bool) -> None:
+        if both:
+            self.out = nn.Linear(2 * width, 3)
+        else:
+            self.out = nn.Linear(width, 3)
+
+    def use(self, x: F[B, D]) -> F[B, L[3]]:
+        self.out = nn.Linear(5, 4)  # error: assignment
+        return self.out(x)
 
 
 def lists_that_grow(x: F[B, D], w: F[D, K], inputs: F[T, B, D]) -> None:
@@ -130,8 +142,8 @@ def python_values(x: F[B, D], ids: Ints[B], loose: Tensor, scale: float) -> None
     assert_type(next(iter(x)), F[D])
     assert_type(tt.stack([x[0], *x]), F[Add[B, L[1]], D])
     assert_type(tt.tensor([[i * j for i in range(3)] for j in range(4)]), Ints[L[4], L[3]])
-    loose.item().anything
-    loose.tolist().anything
+    assert_type(loose.item(), Any)
+    assert_type(loose.tolist(), Any)
     len(x.sum())  # error: tensor-shape
 
 
@@ -143,3 +155,36 @@ def columns(x: F[N], y: F[N]) -> None:
     assert_type(own - x, F[N, N])
     column - y  # error: tensor-broadcast
     nn.Linear(1, 1)(x[:, None]) - y  # error: tensor-broadcast
+
+
+def a_branch_that_breaks_the_shape(x: F[B, D], w: F[B], reset: bool) -> None:
+    v = w.copy()
+    if reset:
+        v = tt.zeros_like(x)
+    v - w  # error: tensor-shape
+
+
+def a_loop_that_breaks_the_shape(x: F[B, D], layer: nn.Linear[D, K]) -> None:
+    for _ in range(3):
+        x = layer(x)  # error: tensor-shape
+
+
+def a_branch_that_mends_the_shape(x: F[B, D], w: F[D, K], project: bool) -> None:
+    shortcut = x
+    if project:
+        shortcut = x @ w
+    x @ w + shortcut
+
+
+def branches_that_go_together(x: F[B, D], w: F[D, K], flip: bool) -> None:
+    undone = tested = left = x
+    if flip:
+        undone = tested = left = x.T
+    if flip:
+        undone = undone.T
+    else:
+        tested @ w
+    undone @ w
+    if flip:
+        return
+    left @ w

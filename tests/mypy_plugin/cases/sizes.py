@@ -128,6 +128,7 @@ def unknown_arguments(x: F[B, D], axis: int, flag: bool, anything: Any, sizes: l
     x.reshape(*sizes) @ x
     x.sum(**anything) @ x
     x[anything] @ x
+    tt.zeros(min(len(x), 4))[0, 0]  # error: tensor-shape
     x[tuple(sizes)] @ x
     tt.zeros(anything) @ x
 

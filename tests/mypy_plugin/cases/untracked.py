@@ -14,3 +14,4 @@ def losses(x: F[B, D], keep: Mask[B], axis: int, grown: F[int, D], loose: Tensor
     loose + x
     x[keep].sum()  # error: tensor-untracked
     x.sum().item()
+    tt.linalg.eigh(x.T @ x)
