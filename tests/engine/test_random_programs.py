@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import typedtensor as tt
+from tests.engine.outside import exported
 from typedtensor._kernels import LARGE
 
 STEP = 1e-30
@@ -87,7 +88,7 @@ class Ours:
             with tt.no_grad():
                 a *= 0.5
         elif kind == "dlpack_write":
-            np.from_dlpack(a.detach())[...] *= 0.5
+            exported(a.detach())[...] *= 0.5
         else:
             self.buffer += 0.25
 

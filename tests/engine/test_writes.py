@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import typedtensor as tt
+from tests.engine.outside import exported
 from typedtensor import nn, optim
 from typedtensor.testing import gradcheck
 
@@ -97,7 +98,7 @@ def test_indices_are_saved_as_a_copy():
 
 def test_memory_that_left_by_dlpack_is_saved_as_a_copy():
     x, factor = leaf(), tt.ones(3, dtype=tt.float64)
-    outside = np.from_dlpack(factor)
+    outside = exported(factor)
     loss = (x * factor).sum()
     outside[:] = 7
     loss.backward()
@@ -107,7 +108,7 @@ def test_memory_that_left_by_dlpack_is_saved_as_a_copy():
 def test_memory_that_leaves_after_it_was_saved_is_compared():
     x, factor = leaf(), tt.ones(3, dtype=tt.float64)
     loss = (x * factor).sum()
-    outside = np.from_dlpack(factor)
+    outside = exported(factor)
     loss.backward(retain_graph=True)
     outside[:] = 7
     with pytest.raises(tt.GradientError, match="changed in place"):
