@@ -79,6 +79,11 @@ def test_a_bad_index_is_an_index_error(key):
     assert not x.any()
 
 
+def test_a_mask_with_gaps_must_be_filled_first():
+    with pytest.raises(IndexError, match="fill_masked"):
+        tt.zeros(2)[tt.masked([True, None])]
+
+
 @pytest.mark.parametrize("width", [1, 20_000])
 def test_a_repeated_index_adds_its_gradients(width):
     x = tt.zeros(3, width, requires_grad=True)

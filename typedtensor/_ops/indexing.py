@@ -33,6 +33,7 @@ from typedtensor._ops.arguments import (
 )
 from typedtensor._ops.conversion import tensor
 from typedtensor._ops.gradients import raw, unchanged
+from typedtensor._ops.parameters import conversion_advice
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, Plain, S
 from typedtensor._ops.views import broadcast_to, reshape
@@ -153,7 +154,8 @@ def _is_plain(end: object) -> bool:
 def _index_array(item: Any) -> Array:
     if not isinstance(item, Traced | np.ndarray | np.bool_ | bool | Sequence):
         if not isinstance(item, SupportsIndex):
-            raise IndexError(f"needs integers, slices or tensors, not {type(item).__name__}")
+            kind, advice = type(item).__name__, conversion_advice(item)
+            raise IndexError(f"needs integers, slices or tensors, not {kind}{advice}")
         item = operator.index(item)
     array = np.asarray(raw(item))
     if isinstance(item, Sequence) and not array.size:
