@@ -33,7 +33,7 @@ from typedtensor._ops.arguments import (
 )
 from typedtensor._ops.conversion import tensor
 from typedtensor._ops.gradients import raw, unchanged
-from typedtensor._ops.parameters import conversion_advice
+from typedtensor._ops.parameters import tensor_wanted
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, Plain, S
 from typedtensor._ops.views import broadcast_to, reshape
@@ -154,8 +154,7 @@ def _is_plain(end: object) -> bool:
 def _index_array(item: Any) -> Array:
     if not isinstance(item, Traced | np.ndarray | np.bool_ | bool | Sequence):
         if not isinstance(item, SupportsIndex):
-            kind, advice = type(item).__name__, conversion_advice(item)
-            raise IndexError(f"needs integers, slices or tensors, not {kind}{advice}")
+            raise IndexError(tensor_wanted(item, ", an integer or a slice"))
         item = operator.index(item)
     array = np.asarray(raw(item))
     if isinstance(item, Sequence) and not array.size:
