@@ -81,7 +81,7 @@ FAMILIES = [
         [
             *each(
                 "tt.OP({x}, axis={axes}, keepdims={flag})",
-                "sum prod mean var std min max all any count_nonzero logsumexp",
+                "sum prod mean var std min max all any count_nonzero logsumexp median",
             ),
             *each("{x}.OP(axis={axis})", "sum mean max argmax argmin any"),
             *each("{x}.OP()", "sum mean min argmax all"),
@@ -177,7 +177,9 @@ FAMILIES = [
             "tt.arange({size}, dtype={dtype})",
             "tt.randint(0, 3, {any_shape}, dtype={dtype})",
             *each("tt.OP({any_shape})", "zeros rand randn uniform"),
-            *each("tt.OP({x})", "zeros_like ones_like empty_like tensor asarray"),
+            *each(
+                "tt.OP({x})", "zeros_like ones_like empty_like rand_like randn_like tensor asarray"
+            ),
             "tt.full({any_shape}, {scalar})",
             "tt.full_like({x}, 1, dtype={dtype})",
             "tt.zeros({x}.shape)",
@@ -233,6 +235,7 @@ FAMILIES = [
             "tt.linalg.matrix_norm({x}, keepdims={flag})",
             "tt.linalg.vector_norm({x}, axis={axes}, keepdims={flag})",
             "tt.linalg.diagonal({x}, offset={signed})",
+            *each("tt.diag(OP, k={signed})", "{x} {vector}"),
             "tt.linalg.outer({vector}, {vector})",
             "tt.linalg.cross({x}, {same})",
             "tt.linalg.cross({x}, {other}, axis={axis})",

@@ -139,6 +139,8 @@ RESULTS = [
     (call("linalg.qr", f(T, D)), (f(T, UNKNOWN), f(UNKNOWN, D))),
     (call("linalg.eigh", c(S, D, D)), (f(S, D), c(S, D, D))),
     (call("linalg.diagonal", f(D, D), offset=-1), f(D - 1)),
+    (call("diag", i(D), -1), i(D + 1, D + 1)),
+    (call("diag", f(D, D)), f(D)),
     (call("fft.rfft", f(B, T)), c(B, T // 2 + 1)),
     (call("fft.irfft", c(T // 2 + 1), n=T), f(T)),
     (call("fft.irfft", c(T // 2 + 1)), f(UNKNOWN)),

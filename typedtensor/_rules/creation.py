@@ -95,6 +95,12 @@ def random(*sizes: object, **options: object) -> TensorSpec:
     return result
 
 
+def random_like(x: object, /, dtype: object = None, **options: object) -> TensorSpec:
+    result = like(x, dtype, **options)
+    require(result.dtype, ("floating",))
+    return result
+
+
 def uniform(shape: object, low: object = 0, high: object = 1, **options: object) -> TensorSpec:
     return random(shape, **options)
 
@@ -158,4 +164,5 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("zeros_like", "ones_like", "empty_like"), like),
     **dict.fromkeys(("tensor", "asarray", "from_dlpack"), asarray),
     **dict.fromkeys(("rand", "randn"), random),
+    **dict.fromkeys(("rand_like", "randn_like"), random_like),
 }

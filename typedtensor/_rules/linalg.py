@@ -134,6 +134,19 @@ def diagonal(x: object, /, *, offset: object = 0) -> TensorSpec:
     return as_tensor(x).with_shape((*batch, max(length, 0) if isinstance(length, int) else length))
 
 
+def diag(x: object, /, k: object = 0) -> TensorSpec:
+    tensor, shift = as_tensor(x), as_size(k)
+    if not is_ranked(tensor.shape):
+        return tensor.with_shape(ANY_SHAPE)
+    match tensor.shape:
+        case (length,):
+            size = length + abs(shift) if isinstance(shift, int) else UNKNOWN
+            return tensor.with_shape((size, size))
+        case (_, _):
+            return diagonal(x, offset=k)
+    raise ShapeError(f"needs a vector or a matrix, not {show(tensor.shape)}")
+
+
 def trace(x: object, /, *, offset: object = 0, dtype: object = None) -> TensorSpec:
     batch, own = _matrices(x)[0], as_tensor(x).dtype
     require_castable(own, as_dtype(dtype))
@@ -183,4 +196,5 @@ RULES: dict[str, Rule] = {
     **by_name(eigvalsh, eigh, eigvals, eig, qr, svdvals, svd, prefix="linalg."),
     **by_name(matrix_norm, vector_norm, diagonal, trace, outer, cross, prefix="linalg."),
     "linalg.cholesky": inv,
+    "diag": diag,
 }

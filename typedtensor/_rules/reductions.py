@@ -180,7 +180,7 @@ RULES: dict[str, Rule] = {
     **_each(reduction, Domain(ALL, accumulated), "sum prod"),
     **_each(reduction, Domain(ALL, inexact), "mean"),
     **_each(reduction, Domain(ALL, _spread), "var std"),
-    **_each(reduction, Domain(REAL, inexact), "logsumexp"),
+    **_each(reduction, Domain(REAL, inexact), "logsumexp median"),
     **_each(total, Domain(ALL, truth), "all any"),
     **_each(total, Domain(ALL, _index), "count count_nonzero"),
     **_each(selection, Domain(REAL, _index), "argmin argmax"),
