@@ -55,7 +55,8 @@ def main() -> None:
 """
 PROGRAM = {"model": MODEL, "main": MAIN}
 EDITED = {
-    "model": MODEL.replace("Final = 8", "Final = 9"),
+    # Of another length, or mypy may overlook an edit made within a second of the last.
+    "model": MODEL.replace("Final = 8", "Final = 10"),
     "main": MAIN.replace("(5, 16))", "(5, 16))  # error: tensor-shape"),
 }
 
@@ -78,7 +79,7 @@ def test_a_warm_cache_gives_what_a_cold_one_does(tmp_path):
 def test_the_daemon_follows_edits(tmp_path):
     other_rows = {**PROGRAM, "main": EDITED["main"].replace("2 + 3", "2 + 30")}
     try:
-        for sources in (PROGRAM, EDITED, other_rows):
+        for sources in (PROGRAM, EDITED, other_rows, PROGRAM):  # the last edits only `main`
             harness.write(tmp_path, sources, CONFIG.replace("follow_imports = silent", ""))
             arguments = ("run", "--timeout=120", "--", "--output=json", *harness.files(sources))
             output = harness.run(tmp_path, "mypy.dmypy", *arguments)

@@ -56,14 +56,14 @@ class Scope:
             *(s for s in _statements(self._body) if isinstance(s, _BRANCHING)),
             *(e for e in self._expressions if isinstance(e, nodes.ConditionalExpr)),
         ]
-        assigning = [choice for choice in choices if any(_spans(choice, line) for line in lines)]
+        assigning = [choice for choice in choices if any(spans(choice, line) for line in lines)]
         leaving = (
             choice
             for choice in choices
             if isinstance(choice, Statement) and min(lines, default=0) <= choice.line <= use.line
             if any(isinstance(inner, _EXITS) for inner in _statements([choice]))
         )
-        is_tested = any(_spans(choice, use.line) for choice in choices)
+        is_tested = any(spans(choice, use.line) for choice in choices)
         return len(assigning) < 2 and not is_tested and next(leaving, None) is None
 
     def only_attribute_value(self, name: str) -> Expression | None:
@@ -265,7 +265,7 @@ def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Sta
     return Scope(owner.defs if isinstance(owner, nodes.MypyFile) else owner.body.body)
 
 
-def _spans(node: nodes.Context, line: int) -> bool:
+def spans(node: nodes.Context, line: int) -> bool:
     return node.line <= line <= (node.end_line or node.line)
 
 

@@ -53,7 +53,7 @@ from typedtensor.mypy_plugin.reading import (
     read_shape,
     read_tensor,
 )
-from typedtensor.mypy_plugin.scopes import Scope, scope_of
+from typedtensor.mypy_plugin.scopes import Scope, scope_of, spans
 from typedtensor.mypy_plugin.trees import arms, parts, rewrite
 from typedtensor.mypy_plugin.writing import ANY, Writer
 
@@ -129,9 +129,9 @@ class Site:
         is_self = isinstance(owner, NameExpr) and isinstance(owner.node, Var) and owner.node.is_self
         if not (is_self and isinstance(function, FuncDef) and function.info):
             return None
-        scope = scope_of(function.info.defn, function.info.defn.defs.body[0])
+        scope = scope_of(function.info.defn, function.body.body[0])
         value, start = scope.only_attribute_value(access.name), function.info.get_method("__init__")
-        if value and start and start.line <= value.line <= (start.end_line or 0):
+        if value and start and spans(start, value.line):
             return value, scope
         return None
 
@@ -145,7 +145,7 @@ class Site:
         function = self._checker.scope.top_level_function()
         if function is None or variable.info.module_name != self._checker.tree.fullname:
             return False
-        return function.line <= variable.line <= (function.end_line or 0)
+        return spans(function, variable.line)
 
     def widen(self, target: Expression, type_: Type) -> None:
         """Give a variable of which `has_inferred` holds another type."""
@@ -226,6 +226,10 @@ class Site:
         """The type that an expression had when mypy last looked at it."""
         if isinstance(expression, TempNode):
             return get_proper_type(expression.type)
+        function = self._checker.scope.top_level_function()
+        if function and expression.line > 0 and not spans(function, expression.line):
+            # The daemon may check this function alone, and have no record of the rest.
+            return self.infer(expression)
         recorded = self._checker.lookup_type_or_none(expression)
         if recorded is None and isinstance(expression, RefExpr):
             recorded = expression.node.type if isinstance(expression.node, Var) else None
