@@ -25,6 +25,8 @@ from typedtensor._autograd.trees import leaves
 from typedtensor.testing import gradcheck
 
 NUMBER = re.compile(r"(<class ')?(float|complex|Scalar)('>| \| None)?")
+# Finite differences of second order cost the square of the operands' size.
+SMALL_SIZES = {"a": 2, "b": 3, "c": 2, "d": 3}
 FLOATING = [op for op in OPS if "floating" in op.kinds]
 
 
@@ -70,7 +72,7 @@ def test_derivatives_match_finite_differences(op):
             gradcheck(function, *sample.variables, order=2)
 
     for call in op.calls:
-        check(Sample(op, call))
+        check(Sample(op, call, sizes=SMALL_SIZES))
 
     sizes = st.fixed_dictionaries(dict.fromkeys(TYPICAL_SIZES, st.integers(op.least, 3)))
 
