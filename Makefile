@@ -16,7 +16,7 @@ demo: $(VENV)/with-demo,fast
 test: $(DEV)
 	$(BIN)/pytest -n auto --dist worksteal
 
-# The same tests without Numba, on the oldest NumPy that we declare.
+# The same tests without Numba, on the oldest NumPy and mypy that we declare.
 test-minimal: $(MINIMAL)/ready
 	$(MINIMAL)/bin/pytest -n auto --dist worksteal
 
@@ -54,5 +54,5 @@ $(VENV)/with-%: pyproject.toml | $(BIN)/pip
 
 $(MINIMAL)/ready: pyproject.toml
 	$(PYTHON) -m venv $(MINIMAL)
-	$(MINIMAL)/bin/pip install --quiet --editable ".[dev]" "numpy==2.1.*"
+	$(MINIMAL)/bin/pip install --quiet --editable ".[dev]" "numpy==2.1.*" "mypy==2.4.0"
 	@touch $@

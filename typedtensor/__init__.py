@@ -92,7 +92,7 @@ from typedtensor._ops.creation import (
     zeros,
     zeros_like,
 )
-from typedtensor._ops.cumulative import cumulative_prod, cumulative_sum, diff
+from typedtensor._ops.cumulative import cumprod, cumsum, cumulative_prod, cumulative_sum, diff
 from typedtensor._ops.indexing import (
     narrow,
     one_hot,
@@ -103,14 +103,17 @@ from typedtensor._ops.indexing import (
     unstack,
 )
 from typedtensor._ops.joining import concat, meshgrid, pad, repeat, roll, stack, tile, tril, triu
+from typedtensor._ops.linalg.products import diag
 from typedtensor._ops.matmul import matmul
 from typedtensor._ops.random import (
     get_rng_state,
     manual_seed,
     multinomial,
     rand,
+    rand_like,
     randint,
     randn,
+    randn_like,
     randperm,
     set_rng_state,
     uniform,
@@ -138,6 +141,7 @@ from typedtensor._ops.searching import (
     allclose,
     argsort,
     isin,
+    median,
     nonzero,
     searchsorted,
     sort,
@@ -306,11 +310,14 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cumprod",
+    "cumsum",
     "cumulative_prod",
     "cumulative_sum",
     "data",
     "deg2rad",
     "degrees",
+    "diag",
     "diff",
     "dim",
     "divide",
@@ -389,6 +396,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
@@ -417,8 +425,10 @@ __all__ = [
     "rad2deg",
     "radians",
     "rand",
+    "rand_like",
     "randint",
     "randn",
+    "randn_like",
     "randperm",
     "real",
     "reciprocal",

@@ -22,6 +22,11 @@ class _DTypeMeta(type):
         # jaxtyping reads a dtype's name from the end of its repr.
         return f"typedtensor.{cls.__name__}"
 
+    @property
+    def type(cls: Any) -> Any:
+        """The NumPy scalar type, which SciPy's optimizers ask a result's dtype for."""
+        return cls.dtype.type
+
 
 class DType(Generic[ScalarT_co], metaclass=_DTypeMeta):
     """Any dtype. The attribute `dtype` of a concrete one is its NumPy dtype."""

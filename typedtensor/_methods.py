@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from typedtensor import _compare
 from typedtensor._ops import (
@@ -17,7 +17,7 @@ from typedtensor._ops import (
     views,
 )
 from typedtensor._ops.operators import forward, in_place, reflected, update
-from typedtensor._ops.signatures import Operand
+from typedtensor._ops.signatures import Operand, predicate, typed_as
 
 
 class SharedMethods:
@@ -159,12 +159,19 @@ class SharedMethods:
     __rand__ = reflected(binary.bitwise_and)
     __or__ = forward(binary.bitwise_or)
     __ror__ = reflected(binary.bitwise_or)
-    __eq__ = forward(comparison.equal)  # type: ignore[assignment]
-    __ne__ = forward(comparison.not_equal)  # type: ignore[assignment]
     __lt__ = forward(comparison.less)
     __le__ = forward(comparison.less_equal)
     __gt__ = forward(comparison.greater)
     __ge__ = forward(comparison.greater_equal)
+    if TYPE_CHECKING:
+        # Pyright gives an assigned `__eq__` the type that `object` declares.
+        @typed_as(predicate)
+        def __eq__(self, other: object, /) -> Any: ...  # type: ignore[override]
+        @typed_as(predicate)
+        def __ne__(self, other: object, /) -> Any: ...  # type: ignore[override]
+    else:
+        __eq__ = forward(comparison.equal)
+        __ne__ = forward(comparison.not_equal)
     __hash__ = object.__hash__
 
     __iadd__ = in_place(binary.add)

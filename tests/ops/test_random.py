@@ -6,6 +6,8 @@ import typedtensor as tt
 DRAWS = {
     "rand": lambda **how: tt.rand(9, **how),
     "randn": lambda **how: tt.randn(9, **how),
+    "rand_like": lambda **how: tt.rand_like(tt.ones(9), **how),
+    "randn_like": lambda **how: tt.randn_like(tt.ones(9), **how),
     "uniform": lambda **how: tt.uniform(9, -1, 1, **how),
     "randint": lambda **how: tt.randint(0, 99, 9, **how),
     "randperm": lambda **how: tt.randperm(9, **how),

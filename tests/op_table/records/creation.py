@@ -30,6 +30,8 @@ OPS = [
     Op("eye", np.eye, "a", "a, b, k=1, dtype=int32", bad=["-1"]),
     Op("rand", None, "(a, b)", "a, b, dtype=float64", bad=NEGATIVE),
     Op("randn", None, "(a, b)", "a, b, dtype=float64", bad=NEGATIVE),
+    Op("rand_like", None, "X(a, b)", "X()", kinds="floating", gradient=None),
+    Op("randn_like", None, "X(a, b)", "I(a), dtype=float64", kinds="floating", gradient=None),
     Op("uniform", None, "(a, b)", "(a,), -1.0, 1.0", bad=NEGATIVE),
     Op("randint", None, "0, 5, (a, b)", raises={"3, 3, (2,)": ValueError}),
     Op("randperm", None, "a", bad=["-1"]),

@@ -46,6 +46,7 @@ RUNNING = ("X(a)", "X(a, b), axis=0", "X(a, b), axis=-1, include_initial=True")
 OPS = [
     *reductions("sum prod all any count_nonzero", *AXES, bad=["X(2, 3), axis=(0, 0)"]),
     *reductions("mean", *AXES, least=1),
+    *reductions("median", *AXES, least=1, kinds=REAL),
     *reductions("var std", *SPREADS, least=2),
     *reductions("argmax argmin", *ONE_AXIS, bad=["X(0, 2), axis=0"], kinds=REAL, least=1),
     *reductions("cumulative_sum cumulative_prod", *RUNNING, bad=["X(2, 3)"], slack=3),

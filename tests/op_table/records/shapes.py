@@ -50,6 +50,7 @@ OPS = [
     same("tile", "X(a, b), (2,)", "X(a), (2, 3)", "X(), (2,)"),
     same("tril", "X(a, b, c)", "X(a, b), k=1", bad=["X(3)"]),
     same("triu", "X(a, b, c)", "X(a, b), k=-1", bad=["X(3)"]),
+    same("diag", "X(a, b)", "X(a)", "X(a), -2", "X(a, b), k=1", bad=["X()", "X(2, 2, 2)"]),
     same("meshgrid", "X(a), X(b)", "X(a), X(b), X(c), indexing='ij'", bad=["X(2, 3), X(2)"]),
     same(
         "concat",
