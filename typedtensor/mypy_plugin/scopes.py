@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeGuard
 
 from mypy import nodes
 from mypy.literals import literal_hash
@@ -85,11 +85,10 @@ class Scope:
 
     def is_stacked(self, target: Expression) -> bool:
         """Whether a list is given to `stack`, so that its items must be alike."""
-        return any(
-            called_name(call) == "stack" and literal_hash(call.args[0]) == literal_hash(target)
-            for call in self._expressions
-            if isinstance(call, nodes.CallExpr) and call.args
-        )
+        calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
+        given = (call.args[0] for call in calls if called_name(call) == "stack" and call.args)
+        lists = (found.base if _is_reversal(found) else found for found in given)
+        return literal_hash(target) in map(literal_hash, lists)
 
     def appends(self, variable: Var, use: Expression) -> list[Append] | None:
         """All that is added to a list between its only definition and one use, in order.
@@ -267,6 +266,13 @@ def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Sta
 
 def spans(node: nodes.Context, line: int) -> bool:
     return node.line <= line <= (node.end_line or node.line)
+
+
+def _is_reversal(expression: Expression) -> TypeGuard[nodes.IndexExpr]:
+    match expression:
+        case nodes.IndexExpr(index=nodes.SliceExpr(begin_index=None, end_index=None)):
+            return True
+    return False
 
 
 def _tested(test: Expression, operator: str) -> str | None:

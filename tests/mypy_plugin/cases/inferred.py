@@ -77,7 +77,7 @@ def lists_that_grow(x: F[B, D], w: F[D, K], inputs: F[T, B, D]) -> None:
     assert_type(tt.stack(later, axis=1), F[B, Sub[T, L[1]], D])
     rows = [x]
     rows.append(x.T)  # error: arg-type
-    tt.stack(rows)  # error: tensor-shape
+    tt.stack(rows[::-1])  # error: tensor-shape
 
 
 def lists_of_unknown_length(inputs: F[T, D]) -> tuple[F[K, D], F[K, D], F[K, D]]:
