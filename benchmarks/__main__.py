@@ -18,7 +18,7 @@ def parse_options() -> argparse.Namespace:
     names = [*CASES, *REPORTS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="CASE", help=f"any of: {', '.join(names)}")
-    parser.add_argument("--rounds", type=int, default=7, help="alternating rounds (default: 7)")
+    parser.add_argument("--rounds", type=int, default=15, help="alternating rounds (default: 15)")
     parser.add_argument("--quick", action="store_true", help="only PyTorch and [fast]")
     parser.add_argument("--detail", action="store_true", help="list each elementwise function")
     parser.add_argument("--json", type=Path, help="add the seconds per step to this file")

@@ -46,9 +46,9 @@ class Contender:
         """The outputs of one more step."""
         return self._call(_results)
 
-    def seconds(self, budget: float = 0) -> float:
+    def seconds(self, budget: float = 0, turn: int = 0) -> float:
         """The median time of a step, over as many as fill the budget: at least one."""
-        return self._call(_seconds, budget)
+        return self._call(_seconds, budget, turn)
 
     def peak_bytes(self) -> int:
         """The most memory that the process has had resident."""
@@ -78,7 +78,12 @@ def _results() -> list[Array]:
     return [np.array(x.detach().numpy() if hasattr(x, "detach") else x) for x in _step()]
 
 
-def _seconds(budget: float) -> float:
+def _seconds(budget: float, turn: int) -> float:
+    if sys.platform == "linux":
+        # Virtual CPUs differ in speed, so in each turn all contenders start on the same one.
+        cpus = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cpus[turn % len(cpus)]])
+        os.sched_setaffinity(0, cpus)
     times: list[float] = []
     deadline = time.perf_counter() + budget
     while not times or time.perf_counter() < deadline:

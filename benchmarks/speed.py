@@ -13,7 +13,7 @@ from benchmarks.contender import Contender
 from benchmarks.inputs import Array
 
 PEER, FAST, PLAIN, JAX, HIPS = "PyTorch", "[fast]", "NumPy only", "JAX (jit)", "HIPS autograd"
-_CASE_ROUND_SECONDS: Final = 0.25
+_CASE_ROUND_SECONDS: Final = 0.1
 _SHORTEST_ROUND_SECONDS: Final = 0.02
 
 
@@ -36,6 +36,8 @@ def measure(
 ) -> dict[Work, dict[str, float]]:
     """Seconds per step, for each of the case's works and each contender that can do it."""
     budget = max(_CASE_ROUND_SECONDS / len(case.works), _SHORTEST_ROUND_SECONDS)
+    # A mean over many works evens out their noise, so each needs fewer rounds.
+    rounds = rounds if len(case.works) == 1 else -(-rounds // 3)
     return {work: _measure(work, field, rounds, budget) for work in case.works}
 
 
@@ -53,8 +55,10 @@ def _measure(
         expected = able[PEER].results()
         for name in able.keys() - {PEER}:
             require_agreement(able[name].results(), expected, f"{name} on {work}")
-    times = [{name: able[name].seconds(budget) for name in able} for _ in range(rounds)]
-    return {name: median(each[name] for each in times) for name in able}
+    times = [{name: able[name].seconds(budget, turn) for name in able} for turn in range(rounds)]
+    # A shared machine changes speed from second to second, so ratios are taken within a round.
+    peer = median(each[PEER] for each in times)
+    return {name: peer * median(each[name] / each[PEER] for each in times) for name in able}
 
 
 def require_agreement(results: list[Array], expected: list[Array], label: str) -> None:

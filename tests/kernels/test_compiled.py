@@ -49,7 +49,13 @@ def with_gradients(kernel, *arguments, needs=(True, True, True, False)):
 def stepped(step, count, /, **settings):
     def run():
         parameter, *state = np.abs(normal(count + 1, 40))
-        step(parameter, normal(40), *[*state, None][: 3 if "step" in settings else 1], **settings)
+        step(
+            parameter,
+            normal(40),
+            *[*state, None][: 3 if "step" in settings else 1],
+            among=999,
+            **settings,
+        )
         return [parameter, *state]
 
     return run
@@ -111,7 +117,7 @@ CASES = {
     "pooling of padding alone": with_gradients(
         _kernels.max_pool2d, normal(1, 2, 1, 1), (2, 2), (1, 1), (1, 1), (2, 2), False
     ),
-    "linear": with_gradients(_kernels.linear, normal(55, 83), normal(301, 83), normal(301)),
+    "linear": with_gradients(_kernels.linear, normal(161, 83), normal(301, 83), normal(301)),
     "linear, few rows": with_gradients(_kernels.linear, normal(3, 21), normal(70, 21), normal(70)),
     "linear, one row": with_gradients(_kernels.linear, normal(1, 9), normal(53, 9), normal(53)),
     "linear, one column": with_gradients(_kernels.linear, normal(30, 9), normal(1, 9), normal(1)),
@@ -160,6 +166,7 @@ def test_each_instruction_is_compiled_to_what_its_definition_says():
             out[i] = instructions.from_bits(bits + 1)
             instructions.interleave()
         instructions.prefetch(x, 10**9)
+        out[-1] = instructions.watch(offsets)
         instructions.stream_vector(x, 3, out, lanes)
         instructions.copy_vector(x, 1, out, 2 * lanes, width)
         instructions.transpose_square((x, 2, 19), (out, 50, 17))
@@ -176,6 +183,14 @@ def test_each_instruction_is_compiled_to_what_its_definition_says():
                 out.fill(0)
                 function(x, out, offsets, height, width)
             assert_array_equal(*results)
+
+
+@pytest.mark.usefixtures("form")
+def test_lingering_ends_with_or_without_news():
+    counter = np.zeros(1, np.int64)
+    for seen in 0, 1:
+        compiled.LOOPS["linger"](counter, seen)
+    assert counter[0] == 0
 
 
 def test_results_too_large_for_the_cache_are_whole(on_both_paths):

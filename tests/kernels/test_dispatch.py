@@ -13,8 +13,8 @@ import pytest
 from typedtensor import _kernels
 from typedtensor._kernels import dispatch
 
-# These replace BLAS, and NumPy's way to their results has another form.
-TILED = {"tiled_product", "tiled_matmul", "tiled_attention", "row_dots"}
+# These replace BLAS or sleep, for which NumPy's way has another form.
+UNPAIRED = {"tiled_product", "tiled_matmul", "tiled_attention", "row_dots", "flip_rows", "linger"}
 
 
 def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
@@ -25,7 +25,7 @@ def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
         for value in vars(import_module(module.name)).values()
         if isinstance(value, dispatch.Loop)
     }
-    for name in compiled.keys() - TILED:
+    for name in compiled.keys() - UNPAIRED:
         if name in references:
             assert inspect.signature(compiled[name].py_func) == inspect.signature(references[name])
         else:
@@ -74,6 +74,9 @@ print(len(LOOPS["relu_values"].stats.cache_hits))
 
     assert run(tmp_path / "home") == ["False", "100000.0", "0"]
     assert run(tmp_path / "home") == ["False", "100000.0", "1"]
+    with (cache.parent / "scalars.py").open("a") as helpers:
+        helpers.write("# a change\n")
+    assert run(tmp_path / "home") == ["False", "100000.0", "0"]
 
 
 def test_a_loop_with_nowhere_to_be_cached_still_runs(monkeypatch):

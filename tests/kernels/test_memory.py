@@ -32,3 +32,9 @@ def test_the_pool_has_a_limit(pool, monkeypatch):
     arrays = [memory.empty((1 << 16,), np.float32) for _ in range(6)]
     assert [array.flags.owndata for array in arrays] == [False] * 4 + [True] * 2
     assert pool.held == 1 << 20
+
+
+@pytest.mark.parametrize("shape", [(), (3, 4), (900, 1001)])
+def test_zeros_clears_a_recycled_buffer(shape):
+    memory.empty(shape, np.float32).fill(7)
+    assert not memory.zeros(shape, np.float32).any()

@@ -60,7 +60,7 @@ def test_the_table_reaches_the_compiled_loops(monkeypatch):
     for op in CANDIDATES:
         for call in op.calls:
             outcome(op, call, "contiguous", None)
-    # Optimizers are no ops, and the others need longer axes than the table's. See test_compiled.py.
-    elsewhere = {"adam_update", "sgd_update", "column_sums", "row_dots"}
+    # These serve no op, or need longer axes than the table's. See test_compiled.py.
+    elsewhere = {"adam_update", "sgd_update", "linger", "column_sums", "row_dots", "flip_rows"}
     elsewhere |= {"tiled_product", "pad_planes", "transpose_matrices"}
     assert loops.keys() - asked <= elsewhere

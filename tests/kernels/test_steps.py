@@ -23,6 +23,7 @@ def start(rng, shape, order, buffers):
 def test_sgd(shape, order, nesterov, rng):
     parameter, expected, velocity = start(rng, shape, order, 1)
     settings = {"lr": 0.1, "momentum": 0.9, "dampening": 0.25, "weight_decay": 0.01}
+    settings["among"] = parameter.size
     speed = 0
     for _ in range(3):
         grad = rng.standard_normal(shape, np.float32)
@@ -37,6 +38,7 @@ def test_sgd(shape, order, nesterov, rng):
 def test_adam(shape, order, decoupled, amsgrad, rng):
     parameter, expected, mean, square, peak = start(rng, shape, order, 3)
     settings = {"lr": 0.1, "beta1": 0.9, "beta2": 0.5, "eps": 0.01, "weight_decay": 0.2}
+    settings["among"] = parameter.size
     first = second = highest = 0
     for step in 1, 2, 3:
         grad = rng.standard_normal(shape, np.float32)

@@ -179,9 +179,7 @@ def _add_into(total: Array, g: Value) -> None:
 
 
 def _zeros(node: Node) -> Array:
-    zeros = _kernels.empty(node.shape, node.dtype)
-    zeros.fill(0)
-    return zeros
+    return _kernels.zeros(node.shape, node.dtype)
 
 
 def _leading_to(targets: Collection[Node], seeds: Flow, since: int) -> dict[Node, bool]:

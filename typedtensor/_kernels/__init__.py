@@ -26,7 +26,7 @@ from typedtensor._kernels.exponentials import (
     softmax,
     softmax_backward,
 )
-from typedtensor._kernels.memory import contiguous, empty
+from typedtensor._kernels.memory import contiguous, empty, zeros
 from typedtensor._kernels.norms import batch_norm, channel_moments, layer_norm, rms_norm
 from typedtensor._kernels.pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
 from typedtensor._kernels.products import linear, matmul
@@ -74,4 +74,5 @@ __all__ = [
     "softmax",
     "softmax_backward",
     "total",
+    "zeros",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from typedtensor._kernels import polynomials
 from typedtensor._kernels.arrays import LARGE, Array
-from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.dispatch import REPEATED, Loop
 from typedtensor._kernels.ufuncs import map_elements
 
 # Beyond this, a Gaussian underflows in any precision. Clipping to it keeps `inf * 0` away.
@@ -24,7 +24,7 @@ def relu(x: Array) -> Array:
 
 
 def relu_backward(grad: Array, output: Array) -> Array:
-    return map_elements(relu_gradients, (grad, output))
+    return map_elements(relu_gradients, (grad, output), REPEATED)
 
 
 def sigmoid(x: Array) -> Array:
@@ -44,11 +44,11 @@ def erf(x: Array) -> Array:
 
 
 def gelu(x: Array, tanh: bool) -> Array:
-    return map_elements(tanh_gelu_values if tanh else gelu_values, (x,))
+    return map_elements(tanh_gelu_values if tanh else gelu_values, (x,), REPEATED)
 
 
 def gelu_backward(grad: Array, x: Array, tanh: bool) -> Array:
-    return map_elements(tanh_gelu_gradients if tanh else gelu_gradients, (grad, x))
+    return map_elements(tanh_gelu_gradients if tanh else gelu_gradients, (grad, x), REPEATED)
 
 
 @Loop

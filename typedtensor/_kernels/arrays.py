@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -13,3 +14,6 @@ Pullback: TypeAlias = Callable[[Array, Sequence[bool]], tuple[Array | None, ...]
 
 # Below this many elements a plain NumPy call is as fast as anything here.
 LARGE: Final = 1 << 15
+
+# The only dtype that has compiled loops.
+SINGLE: Final = np.dtype(np.float32)

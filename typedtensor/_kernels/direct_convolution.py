@@ -14,9 +14,9 @@ import numpy as np
 from typedtensor._kernels.arrays import Array, Pair, Pullback
 from typedtensor._kernels.dispatch import VECTOR, Loop, divide_products
 from typedtensor._kernels.memory import empty, flat_strided, packed
-from typedtensor._kernels.products import bias_row
 from typedtensor._kernels.sums import total
 from typedtensor._kernels.threads import blocks, parallel
+from typedtensor._kernels.tiled_products import bias_row
 from typedtensor._kernels.windows import sweeps
 
 # Images go together until their results outgrow the cache, or the weights if those are larger.

@@ -9,8 +9,8 @@ from typing import Any, Final, Generic, TypeVar
 
 import numpy as np
 
-from typedtensor._kernels.arrays import LARGE, Array
-from typedtensor._kernels.threads import blocks, divide, parallel
+from typedtensor._kernels.arrays import LARGE, SINGLE, Array
+from typedtensor._kernels.threads import blocks, divide, parallel, wait_actively
 
 Result = TypeVar("Result")
 
@@ -18,12 +18,14 @@ Result = TypeVar("Result")
 BLOCK: Final = 1 << 16
 # The fewest elements that repay waking another thread.
 SHARE: Final = 1 << 17
+# A loop that replaces many NumPy calls wins from this many elements. Loading Numba takes most of
+# a second, so only those that a model repeats at every step start so early.
+REPEATED: Final = 1 << 9
 # Cuts at multiples of this many elements keep each part aligned for vector instructions.
 VECTOR: Final = 16
 # The fewest multiply-adds that repay waking another thread, and loading the register tiles.
 _THREAD_WORK: Final = 1 << 21
 _TILED_WORK: Final = 1 << 22
-_SINGLE: Final = np.dtype(np.float32)
 
 
 @cache
@@ -32,18 +34,19 @@ def compiled_loops() -> dict[str, Callable[..., Any]]:
     if os.environ.get("TYPEDTENSOR_FAST") == "0" or find_spec("numba") is None:
         return {}
     loops: dict[str, Callable[..., Any]] = import_module("typedtensor._kernels.compiled").LOOPS
+    wait_actively(loops["linger"])
     return loops
 
 
 def choose_compiled(
-    name: str, arrays: Sequence[Array | None], passes: int = 1
+    name: str, arrays: Sequence[Array | None], least: int | None = None
 ) -> Callable[..., Any] | None:
     """The Numba loop of that name, if there is one and the first array is its kind of work.
 
-    A loop that saves many `passes` of NumPy's over the array wins on a smaller one.
+    That array needs `least` elements, by default `LARGE`.
     """
-    first = arrays[0]
-    if first is None or first.size * passes < LARGE or first.dtype != _SINGLE:
+    first, least = arrays[0], LARGE if least is None else min(least, LARGE)
+    if first is None or first.size < least or first.dtype != SINGLE:
         return None
     for array in arrays:
         if array is not None and not ((flags := array.flags).c_contiguous and flags.aligned):
@@ -53,7 +56,7 @@ def choose_compiled(
 
 def choose_tiled(name: str, like: Array, work: int) -> Callable[..., Any] | None:
     """The Numba loop of that name, if it should replace `work` multiply-adds of BLAS's."""
-    if work < _TILED_WORK or like.dtype != _SINGLE:
+    if work < _TILED_WORK or like.dtype != SINGLE:
         return None
     return compiled_loops().get(name)
 
@@ -74,15 +77,16 @@ class Loop(Generic[Result]):
         self.name = function.__name__
         self.reference = np.errstate(all="ignore")(function)
 
-    def __call__(self, cut: Sequence[Any], *whole: Any, passes: int = 1) -> list[Result]:
+    def __call__(self, cut: Sequence[Any], *whole: Any, least: int | None = None) -> list[Result]:
         """Run on blocks of the arrays in `cut`, passing `whole` to each; list the results.
 
-        The first array sets the size of the work. The others may be None.
+        The first array sets the size of the work. The others may be None. `least` is
+        for `choose_compiled`.
         """
         size = cut[0].size
-        if size * passes < LARGE:
+        if size < LARGE and (least is None or size < least):
             return [self.reference(*cut, *whole)]
-        compiled = choose_compiled(self.name, cut, passes)
+        compiled = choose_compiled(self.name, cut, least)
         function = compiled or self.reference
         if size < (2 * SHARE if compiled else BLOCK):
             return [function(*cut, *whole)]

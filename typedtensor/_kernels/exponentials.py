@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pullback
-from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.dispatch import REPEATED, Loop
 from typedtensor._kernels.memory import as_rows, empty, packed
 
 
@@ -88,13 +88,13 @@ def scaled_exp(x: Array, peaks: Array, scales: Array, out: Array) -> None:
 
 def _peaks_and_sums(rows: Array) -> tuple[Array, Array]:
     peaks, sums = np.empty(len(rows), rows.dtype), np.empty(len(rows), rows.dtype)
-    exp_sums((rows, peaks, sums))
+    exp_sums((rows, peaks, sums), least=REPEATED)
     return peaks, sums
 
 
 def _scaled_softmax(rows: Array, peaks: Array, sums: Array, scales: Array) -> Array:
     out = empty(rows.shape, rows.dtype)
-    scaled_exp((rows, peaks, scales / np.maximum(sums, 1), out))
+    scaled_exp((rows, peaks, scales / np.maximum(sums, 1), out), least=REPEATED)
     return out
 
 

@@ -13,7 +13,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.arrays import LARGE, SINGLE, Array
 from typedtensor._kernels.threads import divide, parallel
 
 _SMALLEST_BYTES: Final = 1 << 17
@@ -89,6 +89,16 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.empty(shape, dtype) if buffer is None else np.asarray(_Lease(buffer, shape, dtype))
 
 
+def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Like `np.zeros`."""
+    if math.prod(shape) < LARGE:
+        return np.zeros(shape, dtype)
+    out = empty(shape, dtype)
+    raw = out.reshape(-1).view(np.uint8)  # bytes are filled by `memset`
+    parallel(lambda part: raw[part].fill(0), divide(len(raw), out.size // (8 * LARGE)))
+    return out
+
+
 def memory_order(x: Array) -> list[int]:
     """The axes of `x`, from the longest stride to the shortest."""
     if x.flags.c_contiguous or 0 in x.strides:
@@ -132,13 +142,13 @@ class _Extent:
 
 
 def flat_strided(x: Array) -> tuple[Any, ...]:
-    """The memory under a non-empty array as a vector, followed by its strides in elements.
+    """The memory under a non-empty array as a float32 vector, then its strides in elements.
 
     The vector is writable, so that read-only operands need no loop compiled for them.
     """
     flags = x.flags
-    if not flags.aligned or min(x.strides) < 0:
-        return flat_strided(contiguous(x))
+    if x.dtype != SINGLE or not flags.aligned or min(x.strides) < 0:
+        return flat_strided(x.astype(SINGLE, order="C"))
     flat = x.ravel("K") if flags.forc and flags.writeable else np.asarray(_Extent(x))
     return flat, *[stride // x.itemsize for stride in x.strides]
 

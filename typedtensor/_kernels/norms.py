@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pullback
-from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.dispatch import REPEATED, Loop
 from typedtensor._kernels.memory import as_rows, empty, packed
 from typedtensor._kernels.sums import total
 
@@ -33,12 +33,12 @@ def _normalize(
     shift = np.zeros(width, x.dtype) if bias is None else packed(bias)
     means, scales = np.zeros(count, x.dtype), np.empty(count, x.dtype)
     out = empty(rows.shape, x.dtype)
-    normalize_rows((rows, out, means, scales), gain, shift, float(eps), centered)
+    normalize_rows((rows, out, means, scales), gain, shift, float(eps), centered, least=REPEATED)
 
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         x_grad = empty(rows.shape, x.dtype)
         parts = normalize_backward_rows(
-            (as_rows(grad), rows, means, scales, x_grad), gain, centered
+            (as_rows(grad), rows, means, scales, x_grad), gain, centered, least=REPEATED
         )
         weight_grad, bias_grad = _add_parts(parts, x)
         return x_grad.reshape(x.shape), weight_grad, bias_grad

@@ -6,7 +6,7 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pair, Pullback
 from typedtensor._kernels.dispatch import Loop
-from typedtensor._kernels.memory import empty, packed
+from typedtensor._kernels.memory import empty, packed, zeros
 from typedtensor._kernels.windows import Sweep, regions, sweeps
 
 
@@ -108,8 +108,7 @@ def adaptive_avg_pool2d(x: Array, size: Pair) -> tuple[Array, Pullback]:
         out[cell] = np.add.reduce(x[window], (2, 3)) / area
 
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
-        x_grad = empty(shape, grad.dtype)
-        x_grad.fill(0)
+        x_grad = zeros(shape, grad.dtype)
         for cell, window, area in windows:
             x_grad[window] += (grad[cell] / area)[..., None, None]
         return (x_grad,)

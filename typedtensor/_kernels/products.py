@@ -7,10 +7,11 @@ from typing import Final, TypeVar
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array, Pullback
-from typedtensor._kernels.dispatch import VECTOR, choose_tiled, divide_products
-from typedtensor._kernels.memory import as_rows, contiguous, empty, flat_strided
+from typedtensor._kernels.dispatch import divide_products
+from typedtensor._kernels.memory import as_rows, contiguous, empty
 from typedtensor._kernels.sums import total
 from typedtensor._kernels.threads import blas_libraries, parallel, serial_blas
+from typedtensor._kernels.tiled_products import multiply_tiled
 
 Result = TypeVar("Result")
 
@@ -18,7 +19,6 @@ Result = TypeVar("Result")
 _TINY: Final = 1 << 18
 # Reading an operand's element from memory takes about as long as this many multiply-adds.
 _READ_COST: Final = 8
-_FEW_ROWS: Final = 48
 
 
 def share_products(task: Callable[[slice], Result], length: int, work: int) -> list[Result]:
@@ -79,22 +79,11 @@ def product(a: Array, b: Array, bias: Array | None = None) -> Array:
 
 
 def _multiply(a: Array, b: Array, bias: Array | None, out: Array) -> None:
+    work = out.size * len(b) + _READ_COST * max(a.size, b.size)
+    if multiply_tiled(a, b, bias, out, work):
+        return
     # Every thread reads the whole of the operand that is not cut, so cut the larger.
     by_rows = a.size >= b.size
-    work = out.size * len(b) + _READ_COST * max(a.size, b.size)
-    if min(out.shape) > 1 and (tiled := choose_tiled("tiled_matmul", out, out.size * len(b))):
-        if len(a) <= _FEW_ROWS < b.shape[1] and b.strides[0] == b.itemsize:
-            # Only the right operand is copied, so the small one goes there.
-            flipped = product(b.T, a.T).T
-            np.add(flipped, 0 if bias is None else bias, out=out)
-        else:
-            _multiply_tiled(tiled, a, b, bias, out, by_rows, work)
-        return
-    matrix, vector = (b.T, a[0]) if len(a) == 1 else (a, b[:, 0])
-    is_dots = min(out.shape) == 1 and matrix.strides[1] == matrix.itemsize
-    if is_dots and (len(a) == 1 or bias is None) and (dots := choose_tiled("row_dots", out, work)):
-        _multiply_vector(dots, matrix, vector, bias, out.reshape(-1), work)
-        return
     function = np.multiply if len(b) == 1 else np.matmul  # NumPy's outer product is slow
 
     def multiply(part: slice) -> None:
@@ -104,52 +93,6 @@ def _multiply(a: Array, b: Array, bias: Array | None, out: Array) -> None:
             piece += bias[columns]
 
     share_products(multiply, out.shape[0 if by_rows else 1], work)
-
-
-def _multiply_tiled(
-    tiled: Callable[..., None],
-    a: Array,
-    b: Array,
-    bias: Array | None,
-    out: Array,
-    by_rows: bool,
-    work: int,
-) -> None:
-    (height, depth), width = a.shape, b.shape[1]
-    (left, a_down, a_across), (right, b_down, b_across) = flat_strided(a), flat_strided(b)
-    rows, inner = np.arange(height) * a_down, np.arange(depth) * a_across
-    base, target = bias_row(bias, width), out.reshape(-1)
-    gap = a_across if a_down == 1 else 0
-
-    def multiply(part: slice) -> None:
-        down, across = (part, slice(0, width)) if by_rows else (slice(0, height), part)
-        row, column = down.start, across.start
-        tiled(
-            (left, row * a_down, rows[: down.stop - row], inner),
-            (right, column * b_across, b_down, b_across),
-            (base, column, 0),
-            (target, row * width + column, width),
-            across.stop - column,
-            gap,
-        )
-
-    parallel(multiply, divide_products(height if by_rows else width, work, VECTOR))
-
-
-def _multiply_vector(
-    dots: Callable[..., None], matrix: Array, x: Array, bias: Array | None, out: Array, work: int
-) -> None:
-    data, stride, _ = flat_strided(matrix)
-    x, base = np.array(x), bias_row(bias, len(out))
-    parallel(
-        lambda part: dots((data, part.start * stride, stride), x, base[part], out[part]),
-        divide_products(len(out), work, VECTOR),
-    )
-
-
-def bias_row(bias: Array | None, width: int) -> Array:
-    """What a tiled product starts each row from."""
-    return np.zeros(width, np.float32) if bias is None else np.array(bias, np.float32)
 
 
 def _for_blas(x: Array) -> Array:

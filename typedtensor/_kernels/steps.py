@@ -1,4 +1,7 @@
-"""Optimizer steps, in place on a parameter and its state."""
+"""Optimizer steps, in place on a parameter and its state.
+
+`among` counts the elements of all parameters in the step, which together repay loading Numba.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from typedtensor._kernels.arrays import LARGE, Array
-from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.arrays import Array
+from typedtensor._kernels.dispatch import REPEATED, Loop
 from typedtensor._kernels.memory import packed
 
 
@@ -21,10 +24,11 @@ def sgd_step(
     dampening: float,
     weight_decay: float,
     nesterov: bool,
+    among: int,
 ) -> None:
     """One step of SGD, with momentum if there is a `velocity`."""
     settings = map(float, (lr, momentum, 1 - dampening, weight_decay))
-    _update(sgd_update, 4, (parameter, grad, velocity), *settings, bool(nesterov))
+    _update(sgd_update, among, (parameter, grad, velocity), *settings, bool(nesterov))
 
 
 def adam_step(
@@ -41,6 +45,7 @@ def adam_step(
     eps: float,
     weight_decay: float,
     decoupled: bool,
+    among: int,
 ) -> None:
     """Step number `step` of Adam: AdamW if `decoupled`, AMSGrad if there is a `peak`."""
     # Both bias corrections fold into the rate and epsilon, which saves two passes.
@@ -48,17 +53,14 @@ def adam_step(
     rate = lr * correction / (1 - beta1**step)
     shrink, penalty = (1 - lr * weight_decay, 0) if decoupled else (1, weight_decay)
     settings = map(float, (rate, beta1, beta2, eps * correction, shrink, penalty))
-    _update(adam_update, 12, (parameter, grad, mean, square, peak), *settings)
+    _update(adam_update, among, (parameter, grad, mean, square, peak), *settings)
 
 
-def _update(loop: Loop[None], passes: int, arrays: Sequence[Any], *settings: Any) -> None:
-    if arrays[0].size * passes < LARGE:
-        loop.reference(*arrays, *settings)
-        return
+def _update(loop: Loop[None], among: int, arrays: Sequence[Any], *settings: Any) -> None:
     parameter, grad, *state = arrays
-    if all(x is None or x.flags.c_contiguous for x in (parameter, *state)):
+    if among >= REPEATED and all(x is None or x.flags.c_contiguous for x in (parameter, *state)):
         flat = [None if x is None else x.ravel() for x in (parameter, packed(grad), *state)]
-        loop(flat, *settings, passes=passes)
+        loop(flat, *settings, least=0)
     else:
         loop.reference(*arrays, *settings)
 

@@ -12,7 +12,11 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from queue import SimpleQueue
-from typing import Final, NamedTuple, SupportsIndex, TypeVar
+from typing import Final, Generic, NamedTuple, SupportsIndex, TypeVar
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -24,6 +28,7 @@ _OPENBLAS_SYMBOLS: Final = [
 ]
 
 _requested_threads: int | None = None
+_linger: Callable[[Array, int], None] | None = None
 _inside_task = ContextVar("inside_task", default=False)
 
 
@@ -83,6 +88,32 @@ def blocks(span: slice, step: int) -> list[slice]:
     ]
 
 
+def wait_actively(linger: Callable[[Array, int], None]) -> None:
+    """From now on, a thread that finds nothing to take calls `linger` before it sleeps.
+
+    Waking a sleeping CPU takes as long as a small op, and the next op is seldom far off.
+    """
+    global _linger
+    linger(np.ones(1, np.int64), 0)  # compiles here, not in a worker while the process forks
+    _linger = linger
+
+
+class _Queue(Generic[Part]):
+    def __init__(self) -> None:
+        self.items: SimpleQueue[Part] = SimpleQueue()
+        self.arrivals = np.zeros(1, np.int64)
+
+    def put(self, item: Part) -> None:
+        self.items.put(item)
+        self.arrivals[0] += 1
+
+    def get(self) -> Part:
+        seen = self.arrivals.item()
+        if _linger is not None and self.items.empty():
+            _linger(self.arrivals, seen)
+        return self.items.get()
+
+
 def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     """Return `task` of every part, in order, computed under the caller's `np.errstate`.
 
@@ -92,7 +123,7 @@ def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Resu
         return [task(parts[0])]
     unclaimed = list(enumerate(parts))[::-1]
     results: dict[int, Result] = {}
-    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+    outcomes: _Queue[BaseException | None] = _Queue()
 
     def work() -> None:
         _inside_task.set(True)
@@ -107,7 +138,7 @@ def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Resu
             except BaseException as error:
                 outcomes.put(error)
 
-    _workers.offer(work, len(parts) - 1)
+    _workers.offer(work, 0 if _inside_task.get() else min(len(parts), get_num_threads()) - 1)
     copy_context().run(work)
     for error in [outcomes.get() for _ in parts]:
         if error is not None:
@@ -122,7 +153,7 @@ class _Workers:
         self.forget()
 
     def forget(self) -> None:
-        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.jobs: _Queue[Callable[[], None]] = _Queue()
         self.started = 0
 
     def offer(self, job: Callable[[], None], copies: int) -> None:

@@ -67,12 +67,15 @@ def clamp_between(x: Array, out: Array, low: Any, high: Any) -> None:
     np.clip(x, low, high, out=out)
 
 
-def map_elements(loop: Loop[None], inputs: tuple[Array, ...]) -> Array:
+def map_elements(loop: Loop[None], inputs: tuple[Array, ...], least: int | None = None) -> Array:
     """The output of `loop(*inputs, output)`, for arrays of one shape."""
     last = inputs[-1]
     if last.size < LARGE and last.ndim:
         out = np.empty(last.shape, last.dtype)
-        loop.reference(*inputs, out)
+        if least is None or last.size < least:
+            loop.reference(*inputs, out)
+        else:
+            loop([array.ravel() for array in (*inputs, out)], least=least)
         return out
     out = _allocate(last.shape, last.dtype, (last,))
     order = memory_order(out)

@@ -65,6 +65,7 @@ class Adam(Optimizer):
         for group in self.param_groups:
             lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
             eps, weight_decay = float(group["eps"]), float(group["weight_decay"])
+            among = self._elements(group)
             for values, grad, state, is_first in self._updates(group):
                 state["step"] = step = 1 if is_first else int(state["step"]) + 1
                 _kernels.adam_step(
@@ -80,6 +81,7 @@ class Adam(Optimizer):
                     eps=eps,
                     weight_decay=weight_decay,
                     decoupled=group["decoupled_weight_decay"],
+                    among=among,
                 )
 
     def _buffers(self, group: Group) -> tuple[str, ...]:

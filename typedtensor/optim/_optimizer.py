@@ -168,6 +168,9 @@ class Optimizer(ABC):
             else:
                 yield values, grad, state, is_first
 
+    def _elements(self, group: Group) -> int:
+        return sum([parameter._data.size for parameter in group["params"]])
+
     def _parameters(self) -> list[Tensor[Any, Any]]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
 

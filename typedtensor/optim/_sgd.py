@@ -59,6 +59,7 @@ class SGD(Optimizer):
         """Update, in place, every parameter that has a gradient."""
         for group in self.param_groups:
             momentum = float(group["momentum"])
+            among = self._elements(group)
             for values, grad, state, is_first in self._updates(group):
                 _kernels.sgd_step(
                     values,
@@ -69,6 +70,7 @@ class SGD(Optimizer):
                     dampening=0.0 if is_first else float(group["dampening"]),
                     weight_decay=float(group["weight_decay"]),
                     nesterov=group["nesterov"],
+                    among=among,
                 )
 
     def _buffers(self, group: Group) -> tuple[str, ...]:

@@ -1,6 +1,8 @@
 """How functions are compiled."""
 
 from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -15,6 +17,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Scalar: TypeAlias = Any
 
 LOOPS: dict[str, Callable[..., Any]] = {}
+
+_HERE = Path(__file__).parent
+_SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.with_name("polynomials.py")]
+_SOURCES_DIGEST = sha256(b"".join(map(Path.read_bytes, _SOURCES))).digest()
 
 
 class _WideLower(Lower):
@@ -62,9 +68,12 @@ def _compile(function: Function, **options: Any) -> Function:
 def loop(function: Function) -> Function:
     """Offer a function to `dispatch`. It is compiled on its first call, and cached on disk."""
     try:
-        LOOPS[function.__name__] = _compile(function, nogil=True, cache=True)
+        compiled: Any = _compile(function, nogil=True, cache=True)
+        # Numba watches only the loop's own file, and would miss a change to a helper.
+        compiled._cache._cache_file._source_stamp = _SOURCES_DIGEST
     except RuntimeError:  # nowhere to write, so each process compiles for itself
-        LOOPS[function.__name__] = _compile(function, nogil=True)
+        compiled = _compile(function, nogil=True)
+    LOOPS[function.__name__] = compiled
     return function
 
 

@@ -125,20 +125,37 @@ def _store(builder: Any, value: Any, pointer: Any, mask: Any = None) -> None:
         _call(builder, name, ir.VoidType(), value, pointer, _INT32(4), mask)
 
 
+def _stream(builder: Any, value: Any, pointer: Any) -> None:
+    store = builder.store(value, builder.bitcast(pointer, _VECTOR.as_pointer()), align=4 * LANES)
+    store.set_metadata("nontemporal", builder.module.add_metadata([_INT32(1)]))
+
+
 def _broadcast(builder: Any, value: Any) -> Any:
     vector = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT32(0))
     return builder.shuffle_vector(vector, vector, _LANE_NUMBERS(None))
 
 
-def _emit_prefetch(builder: Any, x: Any, offset: Any = 0, level: int = 2) -> None:
+def _emit_prefetch(builder: Any, x: Any, offset: Any = 0) -> None:
     pointer = builder.bitcast(_at(builder, x, offset), cgutils.voidptr_t)
-    to_read, locality, data = _INT32(0), _INT32(4 - level), _INT32(1)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, to_read, locality, data)
+    to_read, second_level, data = _INT32(0), _INT32(2), _INT32(1)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, to_read, second_level, data)
 
 
 @_emitted_by(_emit_prefetch)
 def prefetch(x: Array, offset: int) -> None:
     """Start to bring an element into cache. It may lie beyond the array."""
+
+
+def _emit_watch(builder: Any, x: Any) -> Any:
+    if "+sse2" in _FEATURES:
+        _call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+    return builder.load_atomic(x, "monotonic", 8)
+
+
+@_emitted_by(_emit_watch, types.int64)
+def watch(x: Array) -> int:
+    """After a short rest, the first of some int64s that another thread may be writing."""
+    return int(x[0])
 
 
 def _unless_ragged(builder: Any, count: Any, emit: Callable[[Any], None]) -> None:
@@ -166,9 +183,7 @@ def copy_vector(source: Array, start: int, target: Array, to: int, count: int) -
 
 
 def _emit_stream(builder: Any, source: Any, start: Any, target: Any, to: Any) -> None:
-    pointer = builder.bitcast(_at(builder, target, to), _VECTOR.as_pointer())
-    store = builder.store(_load(builder, _at(builder, source, start)), pointer, align=4 * LANES)
-    store.set_metadata("nontemporal", builder.module.add_metadata([_INT32(1)]))
+    _stream(builder, _load(builder, _at(builder, source, start)), _at(builder, target, to))
 
 
 @_emitted_by(_emit_stream)
@@ -243,20 +258,27 @@ def _emit_registers(
     def place(matrix: Any, row: int, vector: int) -> Any:
         return _at(builder, _row(builder, matrix, numbers[row]), vector * LANES)
 
-    for cell in cells:
-        _emit_prefetch(builder, place(out, *cell))
-    with cgutils.for_range(builder, depth) as step:
-        column = builder.load(_at(builder, column_offsets, step.index))
-        right = _row(builder, b, step.index)
-        for each in range(vectors):
-            _emit_prefetch(builder, right, each * LANES + 8 * TILE_COLUMNS, level=1)
+    def accumulate(step: Any) -> None:
+        column, right = builder.load(_at(builder, column_offsets, step)), _row(builder, b, step)
         factors = [_load(builder, _at(builder, right, each * LANES)) for each in range(vectors)]
+        fused = partial(_call, builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR)
         for row in range(rows):
             left = _broadcast(builder, builder.load(_at(builder, starts[row], column)))
             for vector, factor in enumerate(factors):
                 total = sums[row, vector]
-                fused = partial(_call, builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR)
                 builder.store(fused(left, factor, builder.load(total)), total)
+
+    for cell in cells:
+        _emit_prefetch(builder, place(out, *cell))
+    # Unrolled with an exit at each step. A second loop for the rest makes LLVM spill the sums.
+    unrolled = 8 if (rows, vectors * LANES) == (TILE_ROWS, TILE_COLUMNS) else 1
+    rounds = builder.udiv(builder.add(depth, _INDEX(unrolled - 1)), _INDEX(unrolled))
+    with cgutils.for_range(builder, rounds) as loop:
+        for offset in range(unrolled):
+            step = builder.add(builder.mul(loop.index, _INDEX(unrolled)), _INDEX(offset))
+            with builder.if_then(builder.icmp_signed("==", step, depth), likely=False):
+                loop.do_break()
+            accumulate(step)
 
     def finish(last_mask: Any) -> None:
         masks = [None] * (vectors - 1) + [last_mask]

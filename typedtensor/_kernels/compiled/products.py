@@ -28,7 +28,7 @@ Gathered = tuple[Array, int, Array, Array]
 
 # A block of panels fills about half of the second-level cache, which grows with the vectors.
 _BLOCK = 8192 * LANES
-_DEPTH = 512
+_DEPTH = 64 * LANES
 # Rows of a column-major operand that are copied together, and an odd number of cache lines that
 # holds them. In place, its columns would compete for a few sets of the cache.
 _STRIP, _STRIP_STRIDE = 96, 112
@@ -120,9 +120,12 @@ def multiply_panels(a: Gathered, b: Strided, base: Rows, out: Rows, width: int) 
 def tiled_product(a: Gathered, b: Strided, base: Rows, out: Rows, width: int, gap: int) -> None:
     """`out = base + a @ b`. If `a` is column-major, `gap` is the stride between its columns."""
     data, start, rows, columns = a
-    depth_step = _even_step(len(columns), _DEPTH, 1)
+    depth_step = _even_step(len(columns), _DEPTH // 2 if gap else _DEPTH, 1)
     width_step = _even_step(width, _BLOCK // depth_step, PANEL)
-    panels, strip = scratch(depth_step * width_step), scratch(depth_step * _STRIP_STRIDE)
+    panels, strip = (
+        scratch(depth_step * width_step),
+        scratch(depth_step * _STRIP_STRIDE if gap else 0),
+    )
     strip_rows, strip_columns = steps(_STRIP, 1), steps(depth_step, _STRIP_STRIDE)
     height_step = _STRIP if gap else len(rows)
     for column in range(0, width, width_step):
@@ -145,6 +148,17 @@ def tiled_product(a: Gathered, b: Strided, base: Rows, out: Rows, width: int, ga
 # BLAS is as quick on plain matrices with narrower vectors, and quicker with a matrix unit.
 if HAS_AVX512:
     LOOPS["tiled_matmul"] = LOOPS["tiled_product"]
+
+
+@loop
+def flip_rows(x: Array, bias: Array, out: Rows) -> None:
+    """Add a bias to each row of a flat matrix, and write those rows as the columns of `out`."""
+    width = len(x) // len(bias)
+    for row in range(len(bias)):
+        shift = bias[row]
+        for index in range(np.uintp(row * width), np.uintp((row + 1) * width)):
+            x[index] += shift
+    copy_matrix((x, START, START + 1, width), out, width, len(bias))
 
 
 @loop

@@ -10,7 +10,7 @@ from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.compiled.compiler import Scalar, inline, loop
 from typedtensor._kernels.compiled.instructions import from_bits, interleave, to_bits
 from typedtensor._kernels.compiled.scalars import ONE, ZERO, add, at_least, exp
-from typedtensor._kernels.compiled.streams import PIECE, is_uncached, scratch, write
+from typedtensor._kernels.compiled.streams import PIECE, is_uncached, read_ahead, scratch, write
 
 _LOWEST = np.finfo(f32).min
 # Sums run in float32 vector lanes for this many terms at a time, and in float64 between them.
@@ -42,12 +42,18 @@ def _dot(a: Array, b: Array, a_center: Scalar, b_center: Scalar) -> Scalar:
 
 
 @inline
-def _sum_exp(x: Array, peak: Scalar) -> Scalar:
+def _sum_exp(x: Array, peak: Scalar, terms: Array | None) -> Scalar:
+    """The arithmetic is slow enough to fetch what follows `x` meanwhile."""
     total = 0.0
-    for start in range(0, len(x), _RUN):
+    for start in range(0, len(x), 2 * PIECE):
+        read_ahead(x, start)
+        read_ahead(x, start + PIECE)
         run = ZERO
-        for i in range(np.uintp(start), np.uintp(min(start + _RUN, len(x)))):
-            run = add(run, exp(x[i] - peak))
+        for i in range(np.uintp(start), np.uintp(min(start + 2 * PIECE, len(x)))):
+            term = exp(x[i] - peak)
+            if terms is not None:
+                terms[i] = term
+            run = add(run, term)
             interleave()
         total += run
     return f32(total)
@@ -84,8 +90,7 @@ def _affine(x: Scalar, _: Scalar, i: int, settings: tuple[Scalar, ...]) -> Scala
 def softmax_rows(x: Array, out: Array) -> None:
     piece, grown = scratch(PIECE), scratch(x.shape[1])
     for row in range(len(x)):
-        write(_scaled_exp, x[row], x[row], (_peak(x[row]), ONE), grown, piece, False)
-        scale = ONE / at_least(_sum(grown), ONE)
+        scale = ONE / at_least(_sum_exp(x[row], _peak(x[row]), grown), ONE)
         write(_affine, grown, grown, (ZERO, scale, ZERO), out[row], piece, is_uncached(out))
 
 
@@ -107,7 +112,7 @@ def log_softmax_rows(x: Array, out: Array) -> None:
     piece, uncached = scratch(PIECE), is_uncached(out)
     for row in range(len(x)):
         peak = _peak(x[row])
-        log_sum = math.log(at_least(_sum_exp(x[row], peak), ONE))
+        log_sum = math.log(at_least(_sum_exp(x[row], peak, None), ONE))
         write(_affine, x[row], x[row], (peak, ONE, -log_sum), out[row], piece, uncached)
 
 
@@ -127,7 +132,7 @@ def log_softmax_backward_rows(grad: Array, output: Array, out: Array) -> None:
 def exp_sums(x: Array, peaks: Array, sums: Array) -> None:
     for row in range(len(x)):
         peaks[row] = _peak(x[row])
-        sums[row] = _sum_exp(x[row], peaks[row])
+        sums[row] = _sum_exp(x[row], peaks[row], None)
 
 
 @loop
