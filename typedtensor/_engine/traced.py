@@ -10,13 +10,13 @@ import numpy as np
 from numpy import ndarray
 
 if TYPE_CHECKING:
-    from typedtensor import _tensor
+    import typedtensor
     from typedtensor._engine.nodes import Leaf, Node
     from typedtensor._tensor import Tensor
 else:
     # The only upward reference in the package. It is read when an op runs, never on import.
     # If mypy saw it as a real import, it might check Tensor before the ops that are its methods.
-    from typedtensor import _tensor
+    import typedtensor
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -77,7 +77,7 @@ class Traced:
 
 def wrap(data: Any, cls: type[Tensor[Any, Any]] | None = None) -> Tensor[Any, Any]:
     """An untracked tensor that owns `data`, an array or a NumPy scalar that no one else holds."""
-    result = _allocate(cls or _tensor.Tensor)
+    result = _allocate(cls or typedtensor.Tensor)
     result._data = data if type(data) is ndarray else np.asarray(data)
     result._memory = Memory()
     result._node = result._grad = result._sharing = None
