@@ -27,7 +27,9 @@ def import_time() -> Iterator[str]:
 
 
 def _import_seconds(module: str, environment: dict[str, str]) -> float:
-    code = f"from time import perf_counter as now; t = now(); import {module}; print(now() - t)"
+    # With a name, because typedtensor loads only when it is asked for one.
+    load = f"from {module} import zeros"
+    code = f"from time import perf_counter as now; t = now(); {load}; print(now() - t)"
     return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
 
