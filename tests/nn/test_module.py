@@ -3,6 +3,7 @@
 import copy
 import pickle
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
@@ -88,6 +89,27 @@ def test_apply_visits_children_first_and_shared_modules_once():
     assert outer.apply(seen.append) is outer
     assert seen == [shared, inner, outer]
     assert names(outer.named_modules()) == ["", "0", "0.0"]
+
+
+@pytest.mark.parametrize("method", ["parameters", "state_dict", "eval", "zero_grad", "summary"])
+@pytest.mark.parametrize("in_list", [False, True])
+def test_a_module_that_holds_its_parent_is_refused(method, in_list):
+    model = Tied()
+    model.head.owner = [model] if in_list else model
+    with pytest.raises(ValueError, match=r"Tied holds itself, as head\.owner"):
+        getattr(model, method)()
+    with pytest.raises(ValueError, match=r"Linear holds itself, as owner\.(0\.)?head"):
+        getattr(model.head, method)()
+    assert model.training
+    assert repr(model).count("...") == 1
+
+
+def test_a_parent_in_a_namespace_is_no_child():
+    model = Tied()
+    model.head.owner = SimpleNamespace(module=model)
+    assert list(model.head.state_dict()) == ["weight"]
+    twin = copy.deepcopy(model)
+    assert twin.head.owner.module is twin
 
 
 def test_containers_are_hashed_by_identity():

@@ -1,6 +1,7 @@
 """The base class of layers and models."""
 
 import inspect
+import reprlib
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
@@ -22,7 +23,8 @@ class Module:
     """A layer or a model: an object with weights, which defines `__call__`.
 
     Every attribute that is a `Parameter`, a `Buffer` or another module belongs to it, as do the
-    parameters and modules in an attribute's lists, tuples and dicts.
+    parameters and modules in an attribute's lists, tuples and dicts. So a module may not hold one
+    that holds it: keep a reference to a parent inside a `types.SimpleNamespace`.
 
     Examples
     --------
@@ -129,6 +131,7 @@ class Module:
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and below. Dropout and batch normalisation depend on it."""
+        list(self._walk())  # refuses a cycle, which the calls below would follow for ever
         vars(self)["training"] = mode
         for child in self.children():
             child.train(mode)
@@ -200,6 +203,7 @@ class Module:
                 shown.append(f"{name}={value!r}")
         return ", ".join(shown)
 
+    @reprlib.recursive_repr()
     def __repr__(self) -> str:
         lines = [self.extra_repr(), *(f"({name}): {child!r}" for name, child in self._own(Module))]
         if len(lines) == 1:
@@ -237,12 +241,20 @@ class Module:
     def _own(self, kind: type[Item]) -> Iterator[tuple[str, Item]]:
         return _search(self._attributes(), kind)
 
-    def _walk(self, prefix: str = "", parents_first: bool = True) -> Iterator[tuple[str, "Module"]]:
+    def _walk(
+        self, prefix: str = "", parents_first: bool = True, above: tuple[int, ...] = ()
+    ) -> Iterator[tuple[str, "Module"]]:
         """Every module here and below with the prefix of its keys; a shared one comes again."""
+        if id(self) in above:
+            # Skipping it would not do: freezing the child would then freeze its parent too.
+            raise ValueError(
+                f"{type(self).__name__} holds itself, as {prefix[:-1]}; keep a reference to a "
+                "parent where it is not taken for a child, as in SimpleNamespace(module=parent)"
+            )
         if parents_first:
             yield prefix, self
         for name, child in self._own(Module):
-            yield from child._walk(f"{prefix}{name}.", parents_first)
+            yield from child._walk(f"{prefix}{name}.", parents_first, (*above, id(self)))
         if not parents_first:
             yield prefix, self
 
