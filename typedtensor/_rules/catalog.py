@@ -1,7 +1,7 @@
 """Every op's rule, by the op's name."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Final
@@ -25,7 +25,7 @@ from typedtensor._rules import (
 )
 from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import UNKNOWN
-from typedtensor._rules.specs import TensorSpec, Untracked
+from typedtensor._rules.specs import Rule, TensorSpec, Untracked
 
 REFUSALS: Final = (ShapeError, DTypeError, IndexError)
 
@@ -93,9 +93,7 @@ def apply(
     return result
 
 
-def _accepts(
-    rule: Callable[..., object], args: Sequence[object], options: Mapping[str, object]
-) -> bool:
+def _accepts(rule: Rule, args: Sequence[object], options: Mapping[str, object]) -> bool:
     """Whether a call fits the rule's parameters. If not, Python and mypy say so themselves."""
     try:
         inspect.signature(rule).bind(*args, **options)
@@ -108,4 +106,4 @@ def _call(name: str, /, *args: object, **options: object) -> object:
     return apply(name, args, options)
 
 
-RULES: Final[Mapping[str, Callable[..., object]]] = {name: partial(_call, name) for name in _RULES}
+RULES: Final[Mapping[str, Rule]] = {name: partial(_call, name) for name in _RULES}

@@ -3,7 +3,15 @@
 from typedtensor._errors import ShapeError
 from typedtensor._rules.creation import asarray
 from typedtensor._rules.elementwise import require_holds
-from typedtensor._rules.shapes import Shape, fits_into, replace_axis, show, size_at, unify
+from typedtensor._rules.shapes import (
+    Shape,
+    fits_into,
+    replace_axis,
+    show,
+    size_at,
+    split_last,
+    unify,
+)
 from typedtensor._rules.sizes import UNKNOWN, Formula, Size
 from typedtensor._rules.specs import (
     Repeated,
@@ -44,8 +52,7 @@ def backward(x: object, /, gradient: object = None, *args: object, **options: ob
 
 def len_(x: object, /) -> Size:
     shape = as_tensor(x).shape
-    if not shape:
-        raise ShapeError("needs a tensor with at least 1 axis, not ()")
+    split_last(shape, 1)
     return size_at(shape, 0)
 
 

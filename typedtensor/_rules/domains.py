@@ -34,8 +34,12 @@ class Domain(NamedTuple):
 
 def require_kind(op: str, dtype: str, kinds: tuple[Kind, ...]) -> None:
     if KIND[dtype] not in kinds:
-        wanted = " or ".join(filter(None, (", ".join(kinds[:-1]), kinds[-1])))
-        raise DTypeError(f"{op} needs {wanted} values, not {dtype}")
+        raise DTypeError(f"{op} needs {show_kinds(kinds)} values, not {dtype}")
+
+
+def show_kinds(kinds: tuple[Kind, ...]) -> str:
+    """Kinds as messages write them: `bool, integer or floating`."""
+    return " or ".join(filter(None, (", ".join(kinds[:-1]), kinds[-1])))
 
 
 def _by_op(*groups: tuple[Domain, str]) -> dict[str, Domain]:

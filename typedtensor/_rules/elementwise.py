@@ -9,10 +9,11 @@ from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.domains import BINARY, PREDICATES, REAL, UNARY, Domain
 from typedtensor._rules.promotion import KIND, RANK
 from typedtensor._rules.shapes import Shape, broadcast, is_ranked, show, unify
-from typedtensor._rules.sizes import Vague
+from typedtensor._rules.sizes import UNKNOWN, Vague
 from typedtensor._rules.specs import (
     DTypeSpec,
     Finding,
+    Rule,
     TensorSpec,
     as_tensor,
     by_name,
@@ -131,7 +132,7 @@ def where(condition: object, x1: object, x2: object, /, *, out: object = None) -
 
 def allclose(x1: object, x2: object, /, *tolerances: object, **options: object) -> object:
     combined("bool", x1, x2)
-    return Vague.UNKNOWN
+    return UNKNOWN
 
 
 def _crossings(tensors: list[TensorSpec], result: Shape) -> list[Finding]:
@@ -160,7 +161,7 @@ def _crossings(tensors: list[TensorSpec], result: Shape) -> list[Finding]:
     return findings
 
 
-RULES: dict[str, Callable[..., object]] = {
+RULES: dict[str, Rule] = {
     **{op: partial(unary, domain) for op, domain in UNARY.items()},
     **{op: partial(binary, domain) for op, domain in BINARY.items()},
     **{f"{op}_": in_place(partial(binary, domain)) for op, domain in BINARY.items()},

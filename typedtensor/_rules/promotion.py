@@ -67,7 +67,9 @@ def _promote_integers(left: str, right: str) -> str:
     if signed[0] == unsigned[0]:
         return max(left, right, key=_bits)
     if unsigned == "uint64":
-        raise DTypeError(f"no dtype holds both {left} and {right}; convert one with astype")
+        raise DTypeError(
+            f"cannot mix {left} and {right}, since no dtype holds both; convert one with astype"
+        )
     return f"int{max(_bits(signed), 2 * _bits(unsigned))}"
 
 

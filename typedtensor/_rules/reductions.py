@@ -1,6 +1,5 @@
 """Rules of the ops that work along axes: reductions, scans, sorting, searching and sets."""
 
-from collections.abc import Callable
 from functools import partial
 
 from typedtensor._errors import ShapeError
@@ -18,6 +17,7 @@ from typedtensor._rules.shapes import (
     replace_axis,
     show,
     size_at,
+    split_last,
     with_rank,
 )
 from typedtensor._rules.sizes import UNKNOWN
@@ -130,8 +130,7 @@ def topk(
 
 def nonzero(x: object, /) -> object:
     shape, positions = as_tensor(x).shape, TensorSpec("int64", (UNKNOWN,))
-    if not shape:
-        raise ShapeError("needs a tensor with at least 1 axis, not ()")
+    split_last(shape, 1)
     return (positions,) * len(shape) if is_ranked(shape) else Repeated(positions)
 
 
@@ -172,7 +171,7 @@ def _spread(dtype: str) -> str:
     return real_part(inexact(dtype))
 
 
-def _each(rule: Callable[..., object], domain: Domain, ops: str) -> dict[str, Rule]:
+def _each(rule: Rule, domain: Domain, ops: str) -> dict[str, Rule]:
     return dict.fromkeys(ops.split(), partial(rule, domain))
 
 

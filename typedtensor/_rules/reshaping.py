@@ -258,7 +258,7 @@ def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
     def strides(shape: Shape, size: Size) -> list[Size]:
         # With equal totals, the product after an axis tells as much as the product before it.
         rests = [shape[place + 1 :] for place, axis in enumerate(shape) if axis == size]
-        return [product(rest) if is_ranked(rest) else Vague.UNKNOWN for rest in rests]
+        return [product(rest) if is_ranked(rest) else UNKNOWN for rest in rests]
 
     def is_shared(shape: Shape, size: Formula) -> bool:
         # From `(T, T + 1)` to `(T + 1, T)`, the two `T`s need not be one axis.

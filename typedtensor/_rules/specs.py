@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Final, NamedTuple, TypeAlias, TypeGuard
 
 from typedtensor._errors import DTypeError, ShapeError
-from typedtensor._rules.domains import REAL, require_kind
+from typedtensor._rules.domains import REAL, show_kinds
 from typedtensor._rules.promotion import DEFAULT, KIND, RANK, Kind, promote, promote_scalar
 from typedtensor._rules.shapes import ANY_SHAPE, Broadcast, Segment, Shape, Variadic, show, unify
 from typedtensor._rules.sizes import SOME, UNKNOWN, Formula, Size
@@ -128,9 +128,7 @@ def lift(rule: Callable[..., str], *dtypes: DTypeSpec) -> DTypeSpec:
         try:
             outcomes.append((choice, rule(*(choice[dtype] for dtype in dtypes))))
         except DTypeError as error:
-            refusal = str(error).strip()
-            for dtype, name in choice.items():
-                refusal = refusal.replace(f"not {name}", f"not {dtype}")
+            refusal = str(error)
     if not outcomes:
         raise DTypeError(refusal)
     results = {result for _, result in outcomes}
@@ -148,13 +146,7 @@ def lift(rule: Callable[..., str], *dtypes: DTypeSpec) -> DTypeSpec:
 def require(dtype: DTypeSpec, kinds: tuple[Kind, ...], what: str = "values") -> None:
     """Refuse a dtype that cannot be of one of these kinds."""
     if not may_be(dtype, *kinds):
-        name = members(dtype)[0]
-        try:
-            require_kind("", name, kinds)
-        except DTypeError as error:
-            raise DTypeError(
-                str(error).strip().replace(f"values, not {name}", f"{what}, not {dtype}")
-            ) from None
+        raise DTypeError(f"needs {show_kinds(kinds)} {what}, not {dtype}")
 
 
 def require_castable(dtype: DTypeSpec, target: DTypeSpec) -> None:
@@ -199,7 +191,7 @@ def promoted(*operands: object) -> DTypeSpec:
         return ANY_DTYPE
     result = dtypes[0] if dtypes else highest
     for dtype in dtypes[1:]:
-        result = lift(_promote_pair, result, dtype)
+        result = lift(promote, result, dtype)
     return lift(_promote_with_scalar, result, highest)
 
 
@@ -243,13 +235,6 @@ def as_dtype(value: object, default: DTypeSpec = ANY_DTYPE) -> DTypeSpec:
     return ANY_DTYPE
 
 
-def known_flag(value: object) -> bool:
-    """An option on which the whole result depends."""
-    if not isinstance(value, int):
-        raise Untracked
-    return bool(value)
-
-
 def _nested(items: Sequence[object]) -> TensorSpec:
     if not items:
         return TensorSpec(DEFAULT["floating"], (0,))
@@ -273,15 +258,6 @@ def _leaves(items: Sequence[object]) -> Iterator[object]:
         if isinstance(item, Repeated):
             item = [item.item]
         yield from _leaves(item) if is_listed(item) and item else (item,)
-
-
-def _promote_pair(left: str, right: str) -> str:
-    try:
-        return promote(left, right)
-    except DTypeError:
-        raise DTypeError(
-            f"cannot mix {left} and {right}, since no dtype holds both; convert one with astype"
-        ) from None
 
 
 def _promote_with_scalar(dtype: str, scalar: str) -> str:
