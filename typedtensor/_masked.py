@@ -23,14 +23,15 @@ from typedtensor._ops.arguments import (
     all_axes,
     common_dtype,
     inexact_dtype,
+    integer_range,
     kind_of,
     operand,
     require,
     require_storable,
     widened,
 )
-from typedtensor._ops.comparison import integer_range
-from typedtensor._ops.elementwise import Gapped, store
+from typedtensor._ops.elementwise import store
+from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.gradients import raw
 from typedtensor._ops.indexing import Index
 from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor, op

@@ -13,6 +13,7 @@ from typedtensor import _masked
 from typedtensor._dtypes import BY_NUMPY, DType, bfloat16, numpy_dtype
 from typedtensor._engine import backward
 from typedtensor._engine.nodes import Leaf
+from typedtensor._engine.tape import refuse_escape
 from typedtensor._engine.traced import Array, Memory, Traced, wrap
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints import tensor_hint
@@ -273,7 +274,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
         return format(self.item(), spec) if spec or not self.ndim else repr(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        conversion.refuse_escape("conversion to NumPy", self)
+        refuse_escape("conversion to NumPy", self)
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __array_function__(
@@ -302,7 +303,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        conversion.refuse_escape("DLPack", self)
+        refuse_escape("DLPack", self)
         if self.dtype is bfloat16:
             raise BufferError("DLPack export does not support bfloat16; convert with astype")
         capsule = self._data.__dlpack__(
@@ -317,7 +318,7 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
 
     def __getstate__(self) -> dict[str, Any]:
         if not self.is_leaf:
-            conversion.refuse_escape("pickling or copying", self)
+            refuse_escape("pickling or copying", self)
         tracked = type(self._node) is Leaf
         # A stored format: every later release has to read these keys.
         state = {"data": self._data, "requires_grad": tracked, "grad": self._grad}

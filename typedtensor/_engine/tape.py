@@ -146,6 +146,15 @@ def refuse_tracked(op: str, *inputs: object) -> None:
         raise GradientError(f"{op} has no gradient; detach() its input, or use no_grad()")
 
 
+def refuse_escape(name: str, x: Traced) -> None:
+    """For ways out of the graph that a user might take without noticing."""
+    if is_tracked(x):
+        raise GradientError(
+            f"{name} would lose the gradient of a tracked tensor; "
+            "detach() it, or join tensors with tt.stack"
+        )
+
+
 def current_node(tensor: Traced) -> Node | None:
     """A tensor's node, provided that it still describes the values in memory."""
     memory, node = tensor._memory, tensor._node

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import TYPE_CHECKING, Any, Final, SupportsIndex, TypeAlias, TypeGuard
 
 import numpy as np
@@ -65,6 +66,13 @@ def operand(value: object) -> Any:
     raise TypeError(f"needs a Tensor or a number, not {type(value).__name__}{advice}")
 
 
+def two_operands(x1: object, x2: object) -> tuple[Any, Any]:
+    a, b = operand(x1), operand(x2)
+    if not (isinstance(a, Traced) or isinstance(b, Traced)):
+        raise TypeError(f"needs a Tensor, not {type(x1).__name__} and {type(x2).__name__}")
+    return a, b
+
+
 def borrowed(array: Array) -> Tensor[Any, Any]:
     """A tensor on the memory of a user's array."""
     if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
@@ -121,6 +129,31 @@ def widened(x: Traced) -> Tensor[Any, Any]:
 
 def wide_array(array: Array) -> Array:
     return cast_array(array, FLOAT32) if array.dtype in HALF else array
+
+
+def inexact(x: Traced) -> Tensor[Any, Any]:
+    """`x` in single or double precision."""
+    return converted(x, working_dtype(inexact_dtype(x._data.dtype)))
+
+
+def narrowed(result: Tensor[Any, Any], x: Traced) -> Tensor[Any, Any]:
+    """A result that was computed in float32, back in the half precision that `x` may have."""
+    return converted(result, x._data.dtype) if x._data.dtype in HALF else result
+
+
+def saturated(value: Any, dtype: NumPyDType) -> Array:
+    """An operand in a floating or complex dtype. A scalar that is too large becomes infinite."""
+    if isinstance(value, Traced):
+        return value._data.astype(dtype, copy=False)
+    if type(value) is int:
+        value = float(value) if value.bit_length() < 1024 else math.inf * (1 if value > 0 else -1)
+    with np.errstate(over="ignore"):
+        return np.asarray(value, dtype)
+
+
+@cache
+def integer_range(dtype: NumPyDType) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def one_axis(axis: int, x: Traced) -> int:

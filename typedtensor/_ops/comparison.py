@@ -5,7 +5,6 @@ a tensor of the result's shape, which is written and returned.
 """
 
 import math
-from functools import cache
 from typing import Any, Final
 
 import numpy as np
@@ -13,8 +12,17 @@ import numpy as np
 from typedtensor._dtypes import NAME
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._ops import signatures
-from typedtensor._ops.arguments import SCALAR_KINDS, common_dtype, kind_of, wide_array
-from typedtensor._ops.elementwise import find_gapped, run, store, two_operands
+from typedtensor._ops.arguments import (
+    SCALAR_KINDS,
+    common_dtype,
+    integer_range,
+    kind_of,
+    saturated,
+    two_operands,
+    wide_array,
+)
+from typedtensor._ops.elementwise import run, store
+from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.refusal import FAILURES, explained
 from typedtensor._ops.signatures import typed_as
 from typedtensor._rules.domains import PREDICATES
@@ -165,16 +173,6 @@ def comparable(a: Any, b: Any) -> tuple[Array, Array]:
     return wide_array(saturated(a, dtype)), wide_array(saturated(b, dtype))
 
 
-def saturated(value: Any, dtype: np.dtype[Any]) -> Array:
-    """An operand in a floating or complex dtype. A scalar that is too large becomes infinite."""
-    if isinstance(value, Traced):
-        return value._data.astype(dtype, copy=False)
-    if type(value) is int:
-        value = float(value) if value.bit_length() < 1024 else math.inf * (1 if value > 0 else -1)
-    with np.errstate(over="ignore"):
-        return np.asarray(value, dtype)
-
-
 def _exactly(value: Any, other: Any) -> Array:
     if isinstance(value, Traced):
         return value._data
@@ -183,11 +181,6 @@ def _exactly(value: Any, other: Any) -> Array:
     if lowest <= value <= highest:
         return np.asarray(value, dtype)
     return np.asarray(math.inf if value > 0 else -math.inf)
-
-
-@cache
-def integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
-    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _truth(value: Any) -> Array:

@@ -14,9 +14,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import one_axis, promoted, widened
+from typedtensor._ops.arguments import narrowed, one_axis, promoted, widened
 from typedtensor._ops.gradients import chain
-from typedtensor._ops.linalg.operands import narrowed
 from typedtensor._ops.linalg.products import diagonal
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, Same

@@ -11,7 +11,7 @@ import numpy as np
 
 from typedtensor._dtypes import DTypeLike, bfloat16, numpy_dtype
 from typedtensor._engine.nodes import GRADIENT_DTYPE, Leaf
-from typedtensor._engine.tape import is_tracked
+from typedtensor._engine.tape import refuse_escape
 from typedtensor._engine.traced import Array, Sharing, Traced, wrap, wrap_shared
 from typedtensor._errors import DTypeError, GradientError, ShapeError
 from typedtensor._ops.arguments import (
@@ -223,12 +223,3 @@ def requires_grad_(x: TensorT, /, requires_grad: bool = True) -> TensorT:
 def detach(x: Tensor[D, S], /) -> Tensor[D, S]:
     """A tensor on the same memory through which no gradient flows."""
     return wrap_shared(x._data, x._memory)
-
-
-def refuse_escape(name: str, x: Traced) -> None:
-    """For ways out of the graph that a user might take without noticing."""
-    if is_tracked(x):
-        raise GradientError(
-            f"{name} would lose the gradient of a tracked tensor; "
-            "detach() it, or join tensors with tt.stack"
-        )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
+from typedtensor._engine.tape import refuse_escape
 from typedtensor._engine.traced import Array, Traced
 from typedtensor._ops.arguments import (
     FLOAT32,
@@ -17,7 +18,7 @@ from typedtensor._ops.arguments import (
     require_cpu,
     sizes,
 )
-from typedtensor._ops.conversion import fresh, refuse_escape, require_holdable
+from typedtensor._ops.conversion import fresh, require_holdable
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, AnyShape, D, S, Scalar, typed_as
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from types import MethodType
@@ -23,10 +22,11 @@ from typedtensor._ops.arguments import (
     SCALAR_KINDS,
     NumPyDType,
     converted,
-    operand,
     require_storable,
+    two_operands,
     wide_array,
 )
+from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.gradients import chain, zero
 from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor
 from typedtensor._rules import domains, promotion
@@ -34,33 +34,6 @@ from typedtensor._rules import domains, promotion
 Kernel: TypeAlias = Callable[..., Any]
 Slope: TypeAlias = Callable[[Namespace, Value], Value]
 Edges: TypeAlias = Callable[..., Sequence[tuple[Any, ...]]]
-
-
-class Gapped(ABC):
-    """Base of `MaskedTensor`, through which the plain ops hand it a call."""
-
-    __slots__ = ()
-
-    @staticmethod
-    @abstractmethod
-    def _map(name: str, plain: Callable[..., Any], operands: Sequence[Any], out: Any) -> Any:
-        """Apply `plain`, an elementwise op on `operands`, wherever all of them are present."""
-
-    @abstractmethod
-    def _reduce(self, name: str, axis: Any, keepdims: bool) -> Any:
-        """Apply the reduction `name` to the values that are present."""
-
-    @abstractmethod
-    def _rearranged(self, move: Callable[[Any], Any]) -> Any:
-        """Apply `move`, which only picks and reorders elements, to the values and the mask."""
-
-
-def find_gapped(*operands: Any) -> type[Gapped] | None:
-    for item in operands:
-        # Not `isinstance`, which is slow for an abstract class.
-        if Gapped in type(item).__mro__:
-            return type(item)
-    return None
 
 
 def unary(
@@ -151,13 +124,6 @@ def binary(name: str, kernel: Kernel, x1: Any, x2: Any, out: Any, edges: Edges) 
         return result if out is None else store(name, result, out)
     except FAILURES as error:
         raise explained(name, error, (x1, x2), {"out": out}) from None
-
-
-def two_operands(x1: object, x2: object) -> tuple[Any, Any]:
-    a, b = operand(x1), operand(x2)
-    if not (isinstance(a, Traced) or isinstance(b, Traced)):
-        raise TypeError(f"needs a Tensor, not {type(x1).__name__} and {type(x2).__name__}")
-    return a, b
 
 
 def run(kernel: Kernel, *arrays: Array) -> Any:

@@ -13,9 +13,8 @@ from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
 from typedtensor._engine.tape import is_tracked
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._errors import GradientError, ShapeError
-from typedtensor._ops.arguments import require, require_cpu
+from typedtensor._ops.arguments import inexact, require, require_cpu
 from typedtensor._ops.joining import roll
-from typedtensor._ops.linalg.operands import inexact
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, D, FloatT, S, typed_as
 from typedtensor._rules.domains import REAL

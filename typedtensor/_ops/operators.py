@@ -6,7 +6,7 @@ from typing import Any, Final, TypeVar, cast
 import numpy as np
 
 from typedtensor._engine.traced import Traced
-from typedtensor._ops.elementwise import Gapped
+from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.signatures import Operand
 
 TargetT = TypeVar("TargetT")

@@ -27,7 +27,7 @@ from typedtensor._ops.arguments import (
     working_dtype,
 )
 from typedtensor._ops.casting import astype
-from typedtensor._ops.elementwise import Gapped
+from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.gradients import chain, raw
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT, typed_as

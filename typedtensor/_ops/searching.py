@@ -11,9 +11,8 @@ from typedtensor._dtypes import DType, bool_, int64
 from typedtensor._engine.tape import is_tracked
 from typedtensor._engine.traced import Array, wrap
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import Axes, all_axes, one_axis, require, wide_array
+from typedtensor._ops.arguments import Axes, all_axes, one_axis, require, two_operands, wide_array
 from typedtensor._ops.comparison import comparable
-from typedtensor._ops.elementwise import two_operands
 from typedtensor._ops.indexing import getitem, take, take_along_axis
 from typedtensor._ops.refusal import op
 from typedtensor._ops.selection import where

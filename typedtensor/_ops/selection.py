@@ -14,15 +14,17 @@ from typedtensor._ops.arguments import (
     NumPyDType,
     common_dtype,
     converted,
+    integer_range,
     kind_of,
     operand,
     require,
     require_storable,
+    saturated,
     wide_array,
     working_dtype,
 )
-from typedtensor._ops.comparison import integer_range, saturated
-from typedtensor._ops.elementwise import find_gapped, store
+from typedtensor._ops.elementwise import store
+from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.gradients import raw, selected
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import typed_as

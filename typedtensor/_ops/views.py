@@ -16,7 +16,7 @@ from typedtensor._engine.tape import record, record_view
 from typedtensor._engine.traced import Array, Traced, root
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, sizes
-from typedtensor._ops.elementwise import Gapped
+from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.gradients import unchanged
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S

@@ -11,9 +11,10 @@ from typedtensor._dtypes import DType
 from typedtensor._engine.nodes import OUTPUT, Output
 from typedtensor._engine.tape import is_tracked, record, record_joint
 from typedtensor._engine.traced import Array, Traced
+from typedtensor._ops.arguments import narrowed
 from typedtensor._ops.gradients import zero
 from typedtensor._ops.linalg import factor_gradients
-from typedtensor._ops.linalg.operands import finite_matrices, hermitian, matrices, narrowed, squares
+from typedtensor._ops.linalg.operands import finite_matrices, hermitian, matrices, squares
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, FloatT, InexactT, S
 

@@ -11,10 +11,10 @@ from typedtensor import _kernels
 from typedtensor._engine.nodes import OUTPUT, Namespace, Value
 from typedtensor._engine.tape import record, refuse_tracked
 from typedtensor._engine.traced import Array
-from typedtensor._ops.arguments import Axes, all_axes
+from typedtensor._ops.arguments import Axes, all_axes, inexact, narrowed
 from typedtensor._ops.gradients import chain, raw
 from typedtensor._ops.linalg.factorizations import svdvals
-from typedtensor._ops.linalg.operands import inexact, matrices, narrowed
+from typedtensor._ops.linalg.operands import matrices
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._ops.views import sole_view

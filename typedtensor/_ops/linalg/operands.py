@@ -1,4 +1,4 @@
-"""Bringing matrices into a form that LAPACK takes, and its results back."""
+"""Bringing matrices into a form that LAPACK takes, and pieces that their gradients share."""
 
 from __future__ import annotations
 
@@ -6,21 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from typedtensor._dtypes import HALF
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Traced
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import converted, inexact_dtype, working_dtype
+from typedtensor._ops.arguments import inexact
 from typedtensor._ops.gradients import has_nan, raw, spared
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
-
-
-def inexact(x: Traced) -> Tensor[Any, Any]:
-    """`x` in single or double precision."""
-    return converted(x, working_dtype(inexact_dtype(x._data.dtype)))
 
 
 def matrices(x: Traced) -> Tensor[Any, Any]:
@@ -62,8 +56,3 @@ def by_matrix(xp: Namespace, share: Value, *gs: Value) -> Value:
 
 def symmetric_part(x: Value) -> Value:
     return 0.5 * (x + x.mT)
-
-
-def narrowed(result: Tensor[Any, Any], x: Traced) -> Tensor[Any, Any]:
-    """A result that was computed in float32, back in the half precision that `x` may have."""
-    return converted(result, x._data.dtype) if x._data.dtype in HALF else result

@@ -11,8 +11,7 @@ from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
 from typedtensor._engine.traced import Traced, wrap
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import along, one_axis, promoted, require, widened
-from typedtensor._ops.linalg.operands import narrowed
+from typedtensor._ops.arguments import along, narrowed, one_axis, promoted, require, widened
 from typedtensor._ops.refusal import op, op_named
 from typedtensor._ops.signatures import AnyShape, D, InexactT, Same
 from typedtensor._rules.domains import NUMBERS

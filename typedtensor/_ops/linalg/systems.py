@@ -14,11 +14,11 @@ from typedtensor._engine.nodes import OUTPUT, Namespace, Output, Value
 from typedtensor._engine.tape import is_tracked, record, record_joint
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._errors import GradientError, ShapeError
-from typedtensor._ops.arguments import operand, promoted, require, widened
+from typedtensor._ops.arguments import inexact, narrowed, operand, promoted, require, widened
 from typedtensor._ops.gradients import chain, raw, zero
 from typedtensor._ops.linalg.cofactors import det_gradient
 from typedtensor._ops.linalg.factorizations import svd
-from typedtensor._ops.linalg.operands import by_matrix, finite_matrices, inexact, narrowed, squares
+from typedtensor._ops.linalg.operands import by_matrix, finite_matrices, squares
 from typedtensor._ops.matmul import chain_matmul
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, D, FloatT, InexactT, S, SameFloat
