@@ -40,9 +40,12 @@ class Cache(Generic[B, H, E]):
         self, queries: Heads[B, H, T, E], keys: Heads[B, H, T, E], values: Heads[B, H, T, E]
     ) -> Heads[B, H, T, E]:
         """Add new positions, and let each attend to itself and to all before it."""
-        own_position = self.keys.shape[2] + tt.arange(queries.shape[2])
+        start = self.keys.shape[2]
         self.keys = tt.concat([self.keys, keys], axis=2)
         self.values = tt.concat([self.values, values], axis=2)
+        if queries.shape[2] == 1:  # the newest position sees them all
+            return F.scaled_dot_product_attention(queries, self.keys, self.values)
+        own_position = start + tt.arange(queries.shape[2])
         visible = tt.arange(self.keys.shape[2]) <= own_position[:, None]
         return F.scaled_dot_product_attention(queries, self.keys, self.values, attn_mask=visible)
 
