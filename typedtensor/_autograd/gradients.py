@@ -5,7 +5,6 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from typedtensor._dtypes import DType
 from typedtensor._engine.backward import borrowed_buffers, exclusive, propagate, seed
 from typedtensor._engine.mode import enable_grad
 from typedtensor._engine.nodes import Namespace, Node
@@ -13,14 +12,13 @@ from typedtensor._engine.tape import current_node, record
 from typedtensor._engine.traced import wrap
 from typedtensor._errors import GradientError, ShapeError
 from typedtensor._ops.gradients import unchanged, zero
+from typedtensor._ops.signatures import D, S
 from typedtensor._tensor import Tensor
 
 AnyTensor: TypeAlias = Tensor[Any, Any]
 Outputs: TypeAlias = AnyTensor | Sequence[AnyTensor]
-Cotangents: TypeAlias = AnyTensor | Sequence[AnyTensor | None] | None
+GradOutputs: TypeAlias = AnyTensor | Sequence[AnyTensor | None] | None
 
-D = TypeVar("D", bound=DType)
-S = TypeVar("S", bound=tuple[Any, ...])
 TensorsT = TypeVar("TensorsT", bound=tuple[AnyTensor, ...])
 
 
@@ -28,7 +26,7 @@ TensorsT = TypeVar("TensorsT", bound=tuple[AnyTensor, ...])
 def grad(
     outputs: Outputs,
     inputs: Tensor[D, S],
-    grad_outputs: Cotangents = None,
+    grad_outputs: GradOutputs = None,
     *,
     retain_graph: bool | None = None,
     create_graph: bool = False,
@@ -37,7 +35,7 @@ def grad(
 def grad(
     outputs: Outputs,
     inputs: TensorsT,
-    grad_outputs: Cotangents = None,
+    grad_outputs: GradOutputs = None,
     *,
     retain_graph: bool | None = None,
     create_graph: bool = False,
@@ -46,7 +44,7 @@ def grad(
 def grad(
     outputs: Outputs,
     inputs: Iterable[Tensor[D, S]],
-    grad_outputs: Cotangents = None,
+    grad_outputs: GradOutputs = None,
     *,
     retain_graph: bool | None = None,
     create_graph: bool = False,
@@ -54,7 +52,7 @@ def grad(
 def grad(
     outputs: Outputs,
     inputs: Any,
-    grad_outputs: Cotangents = None,
+    grad_outputs: GradOutputs = None,
     *,
     retain_graph: bool | None = None,
     create_graph: bool = False,

@@ -9,11 +9,11 @@ import numpy as np
 from typedtensor._autograd.gradients import AnyTensor, pull_back, require_tensor
 from typedtensor._autograd.trace import Trace, variable
 from typedtensor._autograd.trees import rebuild
-from typedtensor._dtypes import DType
 from typedtensor._engine.mode import enable_grad
 from typedtensor._engine.tape import current_node, is_tracked
 from typedtensor._engine.traced import wrap
 from typedtensor._errors import ShapeError
+from typedtensor._ops.signatures import D
 from typedtensor._tensor import Tensor
 
 Scalar: TypeAlias = Tensor[Any, tuple[()]]
@@ -21,7 +21,6 @@ Scalar: TypeAlias = Tensor[Any, tuple[()]]
 P = ParamSpec("P")
 X = TypeVar("X")
 Y = TypeVar("Y")
-D = TypeVar("D", bound=DType)
 M = TypeVar("M", bound=int)
 N = TypeVar("N", bound=int)
 K = TypeVar("K", bound=int)

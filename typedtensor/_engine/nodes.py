@@ -27,9 +27,7 @@ Rule: TypeAlias = Callable[..., Value]
 Flow: TypeAlias = "list[tuple[Node, Value]]"
 
 SINGLE: Final = np.dtype(np.float32)
-GRADIENT_DTYPE: Final = {
-    dtype: np.dtype(np.float32) if dtype in HALF else dtype for dtype in FLOATING
-}
+GRADIENT_DTYPE: Final = {dtype: SINGLE if dtype in HALF else dtype for dtype in FLOATING}
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from typedtensor import _kernels
 from typedtensor._dtypes import HALF, NAME, NUMPY, numpy_dtype
+from typedtensor._engine.nodes import SINGLE
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array, Traced, wrap_foreign
-from typedtensor._errors import DTypeError
+from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._ops.gradients import unchanged
 from typedtensor._rules import promotion
 from typedtensor._rules.domains import require_kind
@@ -28,7 +29,6 @@ Axes: TypeAlias = int | tuple[int, ...] | None
 ShapeLike: TypeAlias = int | Sequence[int]
 NumPyDType: TypeAlias = np.dtype[Any]
 
-FLOAT32: Final = np.dtype(np.float32)
 SCALAR_KINDS: Final[dict[type, Kind]] = {
     bool: "bool",
     int: "integer",
@@ -120,7 +120,7 @@ def inexact_dtype(dtype: NumPyDType) -> NumPyDType:
 
 def working_dtype(dtype: NumPyDType) -> NumPyDType:
     """Half precision is stored, but computed in float32."""
-    return FLOAT32 if dtype in HALF else dtype
+    return SINGLE if dtype in HALF else dtype
 
 
 def widened(x: Traced) -> Tensor[Any, Any]:
@@ -128,7 +128,7 @@ def widened(x: Traced) -> Tensor[Any, Any]:
 
 
 def wide_array(array: Array) -> Array:
-    return cast_array(array, FLOAT32) if array.dtype in HALF else array
+    return cast_array(array, SINGLE) if array.dtype in HALF else array
 
 
 def inexact(x: Traced) -> Tensor[Any, Any]:
@@ -158,6 +158,13 @@ def integer_range(dtype: NumPyDType) -> tuple[int, int]:
 
 def one_axis(axis: int, x: Traced) -> int:
     return int(normalize_axis_index(axis, x._data.ndim))
+
+
+def optional_axis(axis: int | None, x: Traced) -> int:
+    """`one_axis`, for an op that lets a vector leave it out."""
+    if axis is None and x._data.ndim != 1:
+        raise ShapeError("needs an axis, unless the tensor is a vector")
+    return one_axis(axis or 0, x)
 
 
 def all_axes(axis: Axes, x: Traced) -> tuple[int, ...]:

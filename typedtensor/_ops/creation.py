@@ -10,7 +10,6 @@ from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
 from typedtensor._engine.tape import refuse_escape
 from typedtensor._engine.traced import Array, Traced
 from typedtensor._ops.arguments import (
-    FLOAT32,
     NumPyDType,
     ShapeLike,
     common_dtype,
@@ -315,7 +314,7 @@ def linspace(
 
 
 def _chosen(
-    dtype: DTypeLike | None, device: str | None, default: NumPyDType = FLOAT32
+    dtype: DTypeLike | None, device: str | None, default: NumPyDType = float32.dtype
 ) -> NumPyDType:
     require_cpu(device)
     return default if dtype is None else numpy_dtype(dtype)

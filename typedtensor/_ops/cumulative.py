@@ -9,10 +9,16 @@ import numpy as np
 from typedtensor._dtypes import DTypeLike
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
-from typedtensor._engine.traced import Array, Traced
-from typedtensor._errors import ShapeError
+from typedtensor._engine.traced import Array
 from typedtensor._ops import binary, comparison, unary
-from typedtensor._ops.arguments import NumPyDType, along, one_axis, wide_array, working_dtype
+from typedtensor._ops.arguments import (
+    NumPyDType,
+    along,
+    one_axis,
+    optional_axis,
+    wide_array,
+    working_dtype,
+)
 from typedtensor._ops.gradients import chain
 from typedtensor._ops.indexing import getitem
 from typedtensor._ops.joining import concat
@@ -41,7 +47,7 @@ def cumulative_sum(
     Tensor([1, 3, 6], dtype=int64, shape=(3,))
     """
     x, result = accumulating(x, dtype)
-    axis = _scanned_axis(x, axis)
+    axis = optional_axis(axis, x)
     values = _scan(np.cumulative_sum, x._data, axis, result, include_initial)
     return record(values, (x, _by_term, axis, include_initial))
 
@@ -70,7 +76,7 @@ def cumulative_prod(
     Tensor([ 1,  2,  6, 24], dtype=int64, shape=(4,))
     """
     x, result = accumulating(x, dtype)
-    axis = _scanned_axis(x, axis)
+    axis = optional_axis(axis, x)
     values = _scan(np.cumulative_prod, x._data, axis, result, include_initial)
     return record(values, (x, _by_factor, x, axis, include_initial))
 
@@ -120,12 +126,6 @@ def diff(
         ahead, behind = along(axis, slice(1, None)), along(axis, slice(None, -1))
         result = step(getitem(result, ahead), getitem(result, behind))
     return result
-
-
-def _scanned_axis(x: Traced, axis: int | None) -> int:
-    if axis is None and x._data.ndim != 1:
-        raise ShapeError("needs an axis, unless the tensor is a vector")
-    return one_axis(axis or 0, x)
 
 
 def _scan(kernel: Any, data: Array, axis: int, dtype: NumPyDType, include_initial: bool) -> Array:

@@ -25,6 +25,7 @@ from typedtensor._ops.arguments import (
     require_storable,
     two_operands,
     wide_array,
+    working_dtype,
 )
 from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.gradients import chain, zero
@@ -172,7 +173,7 @@ def _unary_dtypes(name: str, dtype: NumPyDType) -> tuple[NumPyDType, NumPyDType]
     domain = domains.UNARY[name]
     result = NUMPY[domain.result(name, NAME[dtype])]
     working = result if domain.gives is promotion.inexact else dtype
-    return NUMPY["float32"] if working in HALF else working, result
+    return working_dtype(working), result
 
 
 # Typed, because NumPy's float64 compares equal to Python's `float`.

@@ -26,6 +26,7 @@ from typedtensor._ops.arguments import (
     is_several,
     one_axis,
     operand,
+    optional_axis,
     require,
     require_storable,
     sizes,
@@ -181,9 +182,7 @@ def take(x: Tensor[D], indices: Tensor, /, axis: int | None = None) -> Tensor[D,
     >>> tt.take(tt.tensor([10, 20, 30]), tt.tensor([2, 0, -1]))
     Tensor([30, 10, 30], dtype=int64, shape=(3,))
     """
-    if axis is None and x._data.ndim != 1:
-        raise ShapeError("needs an axis, unless the tensor is a vector")
-    return getitem(x, along(one_axis(axis or 0, x), _positions(indices)))
+    return getitem(x, along(optional_axis(axis, x), _positions(indices)))
 
 
 @op

@@ -77,7 +77,7 @@ def mean(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Any:
     if not isinstance(x, Traced) and isinstance(x, Gapped):
         return x._reduce("mean", axis, keepdims)
     data, axes = x._data, all_axes(axis, x)
-    count = _count(data.shape, axes)
+    count = reduced_count(data.shape, axes)
     wide = data.astype(np.float64) if data.dtype.kind in "biu" else wide_array(data)
     values = _kernels.total(wide, axes, keepdims) / count
     values = values.astype(inexact_dtype(data.dtype), copy=False)
@@ -87,7 +87,7 @@ def mean(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Any:
 def _spread(
     xp: Namespace, g: Value, shape: tuple[int, ...], axes: tuple[int, ...], divisor: int
 ) -> Value:
-    g = (g if divisor == 1 else g / divisor).reshape(_kept(shape, axes))
+    g = (g if divisor == 1 else g / divisor).reshape(kept_shape(shape, axes))
     if xp is not np:
         return xp.broadcast_to(g, shape)
     # Filled in, because BLAS and the fused kernels cannot read zero strides.
@@ -116,11 +116,11 @@ def prod(
 def _by_factor(xp: Namespace, g: Value, x: Value, axes: tuple[int, ...]) -> Value:
     ends = tuple(range(x.ndim - len(axes), x.ndim))
     moved = xp.moveaxis(x, axes, ends)
-    rows = moved.reshape((*moved.shape[: x.ndim - len(axes)], _count(x.shape, axes)))
+    rows = moved.reshape((*moved.shape[: x.ndim - len(axes)], reduced_count(x.shape, axes)))
     before = xp.cumulative_prod(rows, axis=-1, include_initial=True)[..., :-1]
     after = xp.cumulative_prod(rows[..., ::-1], axis=-1, include_initial=True)[..., :-1]
     others = xp.moveaxis((before * after[..., ::-1]).reshape(moved.shape), ends, axes)
-    return chain(xp, g.reshape(_kept(x.shape, axes)), others)
+    return chain(xp, g.reshape(kept_shape(x.shape, axes)), others)
 
 
 @overload
@@ -176,7 +176,7 @@ def _variance(x: Traced, axis: Axes, correction: float, keepdims: bool) -> Trace
     squares = _kernels.total(
         _kernels.elementwise(np.square, deviations, out=deviations), axes, keepdims
     )
-    freedom = _count(data.shape, axes) - float(correction)
+    freedom = reduced_count(data.shape, axes) - float(correction)
     freedom = freedom if freedom > 0 else math.nan
     return record(squares / freedom, (x, _by_deviation, x, axes, freedom))
 
@@ -185,11 +185,11 @@ def _by_deviation(
     xp: Namespace, g: Value, x: Value, axes: tuple[int, ...], freedom: float
 ) -> Value:
     deviations = _centred(x, axes) if xp is np else x - mean(x, axes, keepdims=True)
-    return chain(xp, g.reshape(_kept(x.shape, axes)) * (2 / freedom), deviations)
+    return chain(xp, g.reshape(kept_shape(x.shape, axes)) * (2 / freedom), deviations)
 
 
 def _centred(data: Array, axes: tuple[int, ...]) -> Array:
-    centre = _kernels.total(data, axes, True) / _count(data.shape, axes)
+    centre = _kernels.total(data, axes, True) / reduced_count(data.shape, axes)
     return _kernels.elementwise(np.subtract, data, centre)
 
 
@@ -248,7 +248,7 @@ def _extreme(
 
 
 def _by_winner(xp: Namespace, g: Value, x: Value, best: Value, axes: tuple[int, ...]) -> Value:
-    kept = _kept(x.shape, axes)
+    kept = kept_shape(x.shape, axes)
     winners = (raw(x) == raw(best).reshape(kept)) | np.isnan(raw(x))
     ties = winners.sum(axes, raw(x).dtype, keepdims=True)
     return xp.where(winners, g.reshape(kept) / ties, 0)
@@ -342,9 +342,11 @@ def accumulating(x: Any, dtype: DTypeLike | None) -> tuple[Tensor[Any, Any], Num
     return astype(x, dtype, copy=False), numpy_dtype(dtype)
 
 
-def _count(shape: tuple[int, ...], axes: tuple[int, ...]) -> int:
+def reduced_count(shape: tuple[int, ...], axes: tuple[int, ...]) -> int:
+    """How many values a reduction over `axes` collapses into each result."""
     return math.prod([shape[axis] for axis in axes])
 
 
-def _kept(shape: tuple[int, ...], axes: tuple[int, ...]) -> tuple[int, ...]:
+def kept_shape(shape: tuple[int, ...], axes: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of a reduction over `axes` with `keepdims`."""
     return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])

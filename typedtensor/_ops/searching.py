@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, overload
 
 import numpy as np
@@ -14,6 +13,7 @@ from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import Axes, all_axes, one_axis, require, two_operands, wide_array
 from typedtensor._ops.comparison import comparable
 from typedtensor._ops.indexing import getitem, take, take_along_axis
+from typedtensor._ops.reductions import reduced_count
 from typedtensor._ops.refusal import op
 from typedtensor._ops.selection import where
 from typedtensor._ops.signatures import AnyShape, D, FloatT, Plain, S, Scalar
@@ -144,7 +144,7 @@ def median(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Any:
     """
     axes, shape = all_axes(axis, x), x._data.shape
     others = [place for place in range(len(shape)) if place not in axes]
-    count = math.prod([shape[place] for place in axes])
+    count = reduced_count(shape, axes)
     rows = sort(x.permute([*others, *axes]).reshape([*(shape[place] for place in others), count]))
     middle = rows[..., (count - 1) // 2 : count // 2 + 1]
     last = rows[..., -1:]

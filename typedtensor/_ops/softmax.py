@@ -13,6 +13,7 @@ from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array
 from typedtensor._ops.arguments import (
     Axes,
+    NumPyDType,
     all_axes,
     converted,
     inexact_dtype,
@@ -21,6 +22,7 @@ from typedtensor._ops.arguments import (
     working_dtype,
 )
 from typedtensor._ops.gradients import chain, has_nan, raw, spared
+from typedtensor._ops.reductions import kept_shape
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT, S, typed_as
 from typedtensor._rules.domains import REAL
@@ -80,7 +82,7 @@ def logsumexp(x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Any:
     return converted(record(values, (wide, _logsumexp_rule, wide, axes)), dtype)
 
 
-def _working(name: str, x: Tensor) -> tuple[Tensor, np.dtype[Any]]:
+def _working(name: str, x: Tensor) -> tuple[Tensor, NumPyDType]:
     """`x` in the dtype to compute in, and the dtype of the result."""
     require(name, x, REAL)
     dtype = inexact_dtype(x._data.dtype)
@@ -113,7 +115,7 @@ def _log_softmax_rule(xp: Namespace, g: Value, y: Value, axis: int) -> Value:
 
 
 def _logsumexp_rule(xp: Namespace, g: Value, x: Value, axes: tuple[int, ...]) -> Value:
-    kept = g.reshape([1 if axis in axes else size for axis, size in enumerate(x.shape)])
+    kept = g.reshape(kept_shape(x.shape, axes))
     if xp is np:
         return _by_row(xp, _kernels.logsumexp_backward(np.asarray(g), x, axes), kept, axes)
     # Shifted by a constant first, since `x - logsumexp(x)` cancels when `x` is large.
