@@ -18,16 +18,7 @@ from typedtensor.nn._activations import (
 )
 from typedtensor.nn._attention import MultiheadAttention
 from typedtensor.nn._containers import ModuleDict, ModuleList, Sequential
-from typedtensor.nn._convolution import (
-    AdaptiveAvgPool1d,
-    AdaptiveAvgPool2d,
-    AvgPool1d,
-    AvgPool2d,
-    Conv1d,
-    Conv2d,
-    MaxPool1d,
-    MaxPool2d,
-)
+from typedtensor.nn._convolution import Conv1d, Conv2d
 from typedtensor.nn._linear import Embedding, Flatten, Linear
 from typedtensor.nn._losses import (
     BCELoss,
@@ -40,6 +31,14 @@ from typedtensor.nn._losses import (
 from typedtensor.nn._module import Layer, Module
 from typedtensor.nn._norms import BatchNorm1d, BatchNorm2d, LayerNorm, RMSNorm
 from typedtensor.nn._parameter import Buffer, Parameter
+from typedtensor.nn._pooling import (
+    AdaptiveAvgPool1d,
+    AdaptiveAvgPool2d,
+    AvgPool1d,
+    AvgPool2d,
+    MaxPool1d,
+    MaxPool2d,
+)
 from typedtensor.nn._recurrent import GRU, LSTM
 
 __all__ = [
