@@ -138,3 +138,11 @@ def test_what_cannot_be_saved_leaves_no_file(path, arguments, error, message):
     with pytest.raises(error, match=message):
         tt.save_checkpoint(path, **arguments)
     assert not path.exists()
+
+
+def test_a_path_in_place_of_a_state_is_refused():
+    model = nn.Linear(2, 2)
+    optimizer = tt.optim.SGD(model.parameters())
+    for part in (model, optimizer, StepLR(optimizer, 1), tt.data.batches(tt.ones(2), batch_size=1)):
+        with pytest.raises(TypeError, match="a mapping, not str; read a file with load"):
+            part.load_state_dict("run.safetensors")

@@ -45,7 +45,7 @@ def test_a_generator_of_its_own_decides_the_order():
     [
         ((tt.ones(3), tt.ones((4, 3))), 2, tt.ShapeError, r"\(3,\), \(4, 3\)"),
         ((tt.tensor(1.0),), 2, tt.ShapeError, "same first axis"),
-        ((np.ones(3),), 2, TypeError, "not a ndarray"),
+        ((np.ones(3),), 2, TypeError, "not ndarray; convert it"),
         ((tt.ones(3),), 0, ValueError, "batch_size >= 1"),
         ((tt.ones(3),), 2.0, ValueError, "whole batch_size"),
     ],

@@ -97,7 +97,7 @@ def test_bad_paths(path):
     ("tensors", "error", "message"),
     [
         (tt.ones(1), TypeError, "dict of named tensors"),
-        ({"state": {}}, TypeError, "'state' names a dict; save_checkpoint"),
+        ({"state": {}}, TypeError, "not dict as 'state'; save_checkpoint"),
         ({"z": tt.ones(1, dtype=tt.complex128)}, tt.DTypeError, "'z'.*complex128"),
         ({"__metadata__": tt.ones(1)}, ValueError, "keeps that name"),
     ],

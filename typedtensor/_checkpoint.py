@@ -94,7 +94,7 @@ def _check_parts(function: str, parts: Mapping[str, object]) -> None:
     for name, part in parts.items():
         if not hasattr(part, "load_state_dict"):
             raise TypeError(
-                f"{function} needs a module, an optimizer or a schedule as {name}, not a "
+                f"{function} needs a module, an optimizer or a schedule as {name}, not "
                 f"{type(part).__name__}; plain values are saved with extra={{{name!r}: ...}}"
             )
 
@@ -141,7 +141,7 @@ def _encode(value: object, name: str, tensors: _Tensors) -> object:
             return value.item()
         case None | int() | float() | str():
             return value
-    raise TypeError(f"save_checkpoint cannot store {name}, a {type(value).__name__}")
+    raise TypeError(f"save_checkpoint cannot store {name}, of type {type(value).__name__}")
 
 
 def _decode(value: object, tensors: _Tensors) -> Any:

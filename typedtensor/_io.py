@@ -29,12 +29,12 @@ def save(tensors: Mapping[str, Tensor[Any, Any]], path: FilePath) -> None:
         For `complex128`, which the format lacks.
     """
     if not isinstance(tensors, Mapping):
-        raise TypeError(f"save needs a dict of named tensors, not a {type(tensors).__name__}")
+        raise TypeError(f"save needs a dict of named tensors, not {type(tensors).__name__}")
     for name, tensor in tensors.items():
         if not isinstance(name, str) or not isinstance(tensor, Tensor):
             raise TypeError(
-                f"save needs tensors named by strings, but {name!r} names a "
-                f"{type(tensor).__name__}; save_checkpoint takes optimizers and plain values"
+                f"save needs tensors named by strings, not {type(tensor).__name__} as {name!r}; "
+                "save_checkpoint takes optimizers and plain values"
             )
     write(tensors, path, metadata=None)
 
@@ -48,6 +48,16 @@ def load(path: FilePath) -> dict[str, Tensor[Any, Any]]:
         If the file is cut short, is of another format, or holds a dtype that typedtensor lacks.
     """
     return read(path)[0]
+
+
+def require_state(owner: str, state: object) -> None:
+    """Refuse what no `state_dict()` returns, such as the path of the file that holds it."""
+    if not isinstance(state, Mapping):
+        advice = "; read a file with load or load_checkpoint"
+        raise TypeError(
+            f"{owner} needs as its state a mapping, not {type(state).__name__}"
+            + (advice if isinstance(state, str | os.PathLike) else "")
+        )
 
 
 def write(

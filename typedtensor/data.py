@@ -17,7 +17,9 @@ from typing import (
 
 from typedtensor._dtypes import DType
 from typedtensor._errors import ShapeError
+from typedtensor._io import require_state
 from typedtensor._ops.random import randperm
+from typedtensor._ops.refusal import not_a_tensor
 from typedtensor._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -62,7 +64,7 @@ class Batches(Generic[ItemT_co]):
     ) -> None:
         for tensor in tensors:
             if not isinstance(tensor, Tensor):
-                raise TypeError(f"batches needs tensors, not a {type(tensor).__name__}")
+                raise not_a_tensor("batches", tensor)
         shapes = [tensor.shape for tensor in tensors]
         if () in shapes or len({shape[0] for shape in shapes}) != 1:
             raise ShapeError(f"batches needs tensors with the same first axis, not {shapes}")
@@ -113,6 +115,7 @@ class Batches(Generic[ItemT_co]):
         ValueError
             If the state is from batches of other data or settings. Nothing is changed then.
         """
+        require_state("batches", state_dict)
         if (theirs := state_dict.get("layout")) != (ours := self._layout()):
             raise ValueError(f"batches cannot load this state: it is for {theirs}, not {ours}")
         if self._rng:

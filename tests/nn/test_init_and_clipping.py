@@ -50,10 +50,10 @@ def test_a_part_of_a_parameter_can_be_filled():
     [
         (lambda: init.xavier_normal_(tt.zeros(3)), "xavier_normal_ .* at least 2 axes"),
         (lambda: init.normal_(tt.arange(3)), "floating values, not int64"),
-        (lambda: init.normal_(tt.zeros(3), std=-1), "not negative"),
+        (lambda: init.normal_(tt.zeros(3), std=-1), "std >= 0"),
         (lambda: init.uniform_(tt.zeros(3), 1, 0), "a <= b"),
         (lambda: init.trunc_normal_(tt.zeros(3), mean=50), "at least 0.1%"),
-        (lambda: init.kaiming_normal_(tt.eye(2), mode="in"), "'fan_in', 'fan_out', not 'in'"),
+        (lambda: init.kaiming_normal_(tt.eye(2), mode="in"), "^kaiming_normal_ needs mode .* 'in'"),
         (lambda: init.calculate_gain("gelu"), "not 'gelu'"),
         (lambda: nn.utils.clip_grad_norm_([], -1), "max_norm >= 0"),
         (lambda: nn.utils.clip_grad_value_([], -1), "clip_value >= 0"),

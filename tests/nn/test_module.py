@@ -141,7 +141,7 @@ def test_sequential_runs_named_layers_in_order():
         assert list(model.state_dict()) == ["widen.weight", "narrow.weight"]
         assert (len(model), model[0], model.narrow) == (2, widen, narrow)
         assert model(x).tolist() == narrow(widen(x)).tolist()
-    with pytest.raises(TypeError, match="argument squash is a"):
+    with pytest.raises(TypeError, match="argument squash is of type"):
         nn.Sequential({"squash": tt.tanh})
 
 
@@ -173,7 +173,7 @@ def test_gradients_are_dropped_or_zeroed():
     [
         (lambda: nn.GELU("fast"), ValueError, "GELU needs approximate"),
         (lambda: nn.MSELoss(reduction="avg"), ValueError, "MSELoss needs reduction"),
-        (lambda: nn.utils.clip_grad_norm_(nn.ReLU(), 1), TypeError, r"parameters\(\), not a ReLU"),
+        (lambda: nn.utils.clip_grad_norm_(nn.ReLU(), 1), TypeError, r"parameters\(\), not ReLU"),
         (lambda: tt.optim.SGD([tt.ones(1)], lr="1e-3"), ValueError, "lr >= 0, not '1e-3'"),
         (lambda: tt.optim.lr_scheduler.StepLR(nn.ReLU(), 1), TypeError, "needs an optimizer"),
     ],

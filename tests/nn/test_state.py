@@ -39,7 +39,7 @@ def test_every_misfit_is_listed_and_nothing_changes():
         "2.bias is missing",
         "extra is unexpected",
         "1.weight has shape (1, 2), not (2, 2)",
-        "1.bias is a str, not a tensor",
+        "1.bias is of type str, not a tensor",
         "2.num_batches_tracked is float32, which int64 cannot hold",
     ]
     assert values(model) == before
@@ -86,5 +86,5 @@ def test_loading_outdates_a_graph():
 
 
 def test_a_path_is_not_a_state():
-    with pytest.raises(TypeError, match="mapping of names to tensors, not str"):
+    with pytest.raises(TypeError, match="a mapping, not str"):
         network().load_state_dict("model.safetensors")

@@ -162,10 +162,10 @@ def test_a_state_that_does_not_fit_is_explained_and_changes_nothing():
     ("make", "error", "message"),
     [
         (lambda: SGD([]), ValueError, "no parameters"),
-        (lambda: SGD(leaf()), TypeError, "not a Tensor"),
-        (lambda: SGD(tt.nn.Linear(1, 1)), TypeError, r"model.parameters\(\), not a Linear"),
+        (lambda: SGD(leaf()), TypeError, "not Tensor"),
+        (lambda: SGD(tt.nn.Linear(1, 1)), TypeError, r"model.parameters\(\), not Linear"),
         (lambda: SGD({leaf()}), TypeError, "order of a set"),
-        (lambda: SGD([np.ones(2)]), TypeError, "not a ndarray"),
+        (lambda: SGD([np.ones(2)]), TypeError, "not ndarray"),
         (lambda: SGD([{"lr": 1}]), TypeError, 'key "params"'),
         (lambda: SGD([tt.arange(2)]), tt.DTypeError, "not int64"),
         (lambda: SGD([leaf() * 2]), tt.GradientError, "computed from others"),

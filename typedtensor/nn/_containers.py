@@ -50,7 +50,7 @@ class Sequential(Module, Generic[*Layers]):
             if not callable(layer) or (is_named and not isinstance(layer, Module)):
                 raise TypeError(
                     "Sequential takes each layer as an argument of its own, or a dict of modules, "
-                    f"but argument {key} is a {type(layer).__name__}"
+                    f"but argument {key} is of type {type(layer).__name__}"
                 )
         self._layers = cast(Any, () if is_named else layers)
         vars(self).update(layers[0] if is_named else {})

@@ -54,7 +54,7 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
     ) -> None:
         name = type(self).__name__
         if num_layers < 1:
-            raise ValueError(f"{name} needs num_layers of at least 1, not {num_layers}")
+            raise ValueError(f"{name} needs num_layers >= 1, not {num_layers}")
         self.input_size = cast(In, input_size)
         self.hidden_size = cast(Hidden, hidden_size)
         self.num_layers = cast(Depth, num_layers)

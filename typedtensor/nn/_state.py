@@ -9,6 +9,7 @@ from typedtensor._dtypes import NAME
 from typedtensor._engine.traced import Array
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import ShapeError
+from typedtensor._io import require_state
 from typedtensor._rules.promotion import KIND, RANK
 from typedtensor._tensor import Tensor
 
@@ -23,10 +24,7 @@ class IncompatibleKeys(NamedTuple):
 def load_into(
     owner: str, targets: Mapping[str, Tensor], values: Mapping[str, object], strict: bool
 ) -> IncompatibleKeys:
-    if not isinstance(values, Mapping):
-        raise TypeError(
-            f"load_state_dict needs a mapping of names to tensors, not {type(values).__name__}"
-        )
+    require_state(owner, values)
     given = {name: target for name, target in targets.items() if name in values}
     covered = set(map(id, given.values()))
     skipped = IncompatibleKeys(
@@ -46,7 +44,7 @@ def load_into(
         array = value._data if isinstance(value, Tensor) else np.asarray(value)
         dtype = target._data.dtype
         if array.dtype not in NAME:
-            problems.append(f"{name} is a {type(value).__name__}, not a tensor")
+            problems.append(f"{name} is of type {type(value).__name__}, not a tensor")
         elif array.shape != target.shape:
             problems.append(f"{name} has shape {array.shape}, not {target.shape}")
             error = ShapeError

@@ -45,14 +45,16 @@ def constant_(tensor: TensorT, val: float) -> TensorT:
     return _filled(tensor, val)
 
 
+@op
 def zeros_(tensor: TensorT) -> TensorT:
     """Fill with 0."""
-    return constant_(tensor, 0)
+    return _filled(tensor, 0)
 
 
+@op
 def ones_(tensor: TensorT) -> TensorT:
     """Fill with 1."""
-    return constant_(tensor, 1)
+    return _filled(tensor, 1)
 
 
 @op
@@ -72,7 +74,7 @@ def normal_(
 ) -> TensorT:
     """Fill with normal values."""
     if not std >= 0:
-        raise ValueError(f"normal_ needs a std that is not negative, not {std}")
+        raise ValueError(f"normal_ needs std >= 0, not {std}")
     dtype = _drawing_dtype("normal_", tensor)
     return _filled(tensor, generator(rng).standard_normal(tensor.shape, dtype) * std + mean)
 
@@ -121,14 +123,15 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 @op
 def xavier_uniform_(tensor: TensorT, gain: float = 1.0, *, rng: Generator | None = None) -> TensorT:
     """Fill uniformly, with a standard deviation of `gain * sqrt(2 / (fan_in + fan_out))`."""
-    bound = math.sqrt(3) * gain * _spread(tensor, "fan_in", "fan_out")
+    bound = math.sqrt(3) * gain * _spread("xavier_uniform_", tensor, "fan_in", "fan_out")
     return uniform_(tensor, -bound, bound, rng=rng)
 
 
 @op
 def xavier_normal_(tensor: TensorT, gain: float = 1.0, *, rng: Generator | None = None) -> TensorT:
     """Fill normally, with the standard deviation of `xavier_uniform_`."""
-    return normal_(tensor, 0, gain * _spread(tensor, "fan_in", "fan_out"), rng=rng)
+    std = gain * _spread("xavier_normal_", tensor, "fan_in", "fan_out")
+    return normal_(tensor, 0, std, rng=rng)
 
 
 @op
@@ -141,7 +144,8 @@ def kaiming_uniform_(
     rng: Generator | None = None,
 ) -> TensorT:
     """Fill uniformly, with standard deviation `calculate_gain(nonlinearity, a) / sqrt(fan)`."""
-    bound = math.sqrt(3) * calculate_gain(nonlinearity, a) * _spread(tensor, mode)
+    spread = _spread("kaiming_uniform_", tensor, mode)
+    bound = math.sqrt(3) * calculate_gain(nonlinearity, a) * spread
     return uniform_(tensor, -bound, bound, rng=rng)
 
 
@@ -155,7 +159,8 @@ def kaiming_normal_(
     rng: Generator | None = None,
 ) -> TensorT:
     """Fill normally, with the standard deviation of `kaiming_uniform_`."""
-    return normal_(tensor, 0, calculate_gain(nonlinearity, a) * _spread(tensor, mode), rng=rng)
+    std = calculate_gain(nonlinearity, a) * _spread("kaiming_normal_", tensor, mode)
+    return normal_(tensor, 0, std, rng=rng)
 
 
 @op
@@ -187,9 +192,10 @@ def _weight_shape(tensor: Tensor) -> tuple[int, ...]:
     return tensor.shape
 
 
-def _spread(tensor: Tensor, *modes: str) -> float:
+def _spread(name: str, tensor: Tensor, *modes: str) -> float:
     """One over the root of the mean of these fans: how many inputs or outputs a unit has."""
+    require(name, tensor, ("floating",))
     outputs, inputs, *kernel = _weight_shape(tensor)
     fans = {"fan_in": inputs, "fan_out": outputs}
-    total = sum(fans[choice("it", "mode", mode, fans)] for mode in modes) * math.prod(kernel)
+    total = sum(fans[choice(name, "mode", mode, fans)] for mode in modes) * math.prod(kernel)
     return math.sqrt(len(modes) / max(total, 1))

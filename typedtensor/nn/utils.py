@@ -38,7 +38,7 @@ def clip_grad_norm_(
         raise ValueError(
             f"clip_grad_norm_ needs max_norm >= 0 and norm_type > 0, not {max_norm} and {norm_type}"
         )
-    grads = _gradients(parameters)
+    grads = _gradients("clip_grad_norm_", parameters)
     with np.errstate(all="ignore"):
         total = _norm(np.array([_norm(grad._data, norm_type) for grad in grads]), norm_type)
         if error_if_nonfinite and not math.isfinite(total):
@@ -54,17 +54,17 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
     """Clamp each element of the gradients in place to within `±clip_value`."""
     if not clip_value >= 0:
         raise ValueError(f"clip_grad_value_ needs clip_value >= 0, not {clip_value}")
-    for grad in _gradients(parameters):
+    for grad in _gradients("clip_grad_value_", parameters):
         grad.detach().clamp_(-clip_value, clip_value)
 
 
-def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+def _gradients(name: str, parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     is_many = isinstance(parameters, Iterable) and not isinstance(parameters, Tensor)
     listed: list[Any] = [*parameters] if is_many else [parameters]
     for item in listed:
         if not isinstance(item, Tensor):
             raise TypeError(
-                f"clipping needs tensors, such as model.parameters(), not a {type(item).__name__}"
+                f"{name} needs tensors, such as model.parameters(), not {type(item).__name__}"
             )
     return list({id(item): item.grad for item in listed if item.grad is not None}.values())
 

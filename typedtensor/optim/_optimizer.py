@@ -13,6 +13,7 @@ from typedtensor._engine.nodes import GRADIENT_DTYPE, Leaf
 from typedtensor._engine.traced import Array, wrap
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import DTypeError, GradientError
+from typedtensor._io import require_state
 from typedtensor._tensor import Tensor
 
 Group: TypeAlias = dict[str, Any]
@@ -46,7 +47,7 @@ class Optimizer(ABC):
         if isinstance(params, Tensor | Mapping) or not isinstance(params, Iterable):
             raise TypeError(
                 f"{type(self).__name__} needs a list of tensors or of groups, such as "
-                f"model.parameters(), not a {type(params).__name__}"
+                f"model.parameters(), not {type(params).__name__}"
             )
         items = self._in_order(params)
         if not items:
@@ -77,7 +78,7 @@ class Optimizer(ABC):
         for parameter in parameters:
             if not isinstance(parameter, Tensor):
                 raise TypeError(
-                    f"{name} trains tensors, not a {type(parameter).__name__}; "
+                    f"{name} trains tensors, not {type(parameter).__name__}; "
                     "pass model.parameters()"
                 )
             if parameter._data.dtype not in FLOATING:
@@ -116,6 +117,7 @@ class Optimizer(ABC):
         ValueError
             Listing all that doesn't fit this optimizer, which is then unchanged.
         """
+        require_state(type(self).__name__, state_dict)
         if problems := list(self._misfits(state_dict)):
             raise ValueError(f"{type(self).__name__} cannot load this state: {'; '.join(problems)}")
         loaded = deepcopy(state_dict)

@@ -7,6 +7,7 @@ from copy import deepcopy
 from itertools import pairwise
 from typing import Any, ClassVar
 
+from typedtensor._io import require_state
 from typedtensor.optim._optimizer import Group, Optimizer
 
 __all__ = [
@@ -36,7 +37,7 @@ class LRScheduler(ABC):
     def __init__(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(
-                f"{type(self).__name__} needs an optimizer, not a {type(optimizer).__name__}"
+                f"{type(self).__name__} needs an optimizer, not {type(optimizer).__name__}"
             )
         self.optimizer = optimizer
         self.base_lrs: list[float] = []
@@ -78,6 +79,7 @@ class LRScheduler(ABC):
             vars(self)[key] = deepcopy(state_dict[key])
 
     def _check_state(self, state_dict: Mapping[str, Any]) -> None:
+        require_state(type(self).__name__, state_dict)
         if (theirs := sorted(state_dict)) != (ours := sorted(self.state_dict())):
             raise self._misfit(f"its keys are {theirs}, not {ours}")
         if len(rates := state_dict["_last_lr"]) != (groups := len(self.optimizer.param_groups)):

@@ -85,7 +85,7 @@ def from_annotations(
     """
     if not 0 <= min_size <= max_size:
         raise ValueError(
-            f"from_annotations needs 0 <= min_size <= max_size: {min_size}, {max_size}"
+            f"from_annotations needs 0 <= min_size <= max_size, not {min_size} and {max_size}"
         )
     drawer = partial(Drawer, min_size=min_size, max_size=max_size, given=sizes or {})
     decorate = partial(_make_test, drawer=drawer, elements=elements or {}, given=arguments or {})
