@@ -87,7 +87,7 @@ def test_bad_masks():
         x.with_mask(tt.ones(3, dtype=tt.bool))
     with pytest.raises(TypeError, match="not list"):
         x.with_mask([True, False])
-    with pytest.raises(TypeError, match="use x.with_mask"):
+    with pytest.raises(TypeError, match=r"use x\.with_mask"):
         tt.masked(x, x > 0)
     with pytest.raises(TypeError, match="not ndarray"):
         tt.MaskedTensor(np.ones(2), x > 0)
@@ -304,3 +304,9 @@ def test_a_refused_write_changes_nothing():
     with pytest.raises(tt.DTypeError):
         m[1] = 0.5
     assert m.tolist() == [1, None]
+
+
+@pytest.mark.parametrize("name", ["count", "sum", "mean", "max", "all"])
+def test_a_bad_axis_is_blamed_on_the_reduction_that_was_called(name):
+    with pytest.raises(tt.ShapeError, match=rf"^{name} got axis 3, but \(2,\) has 1 axis"):
+        getattr(tt.masked([1.0, None]), name)(axis=3)

@@ -192,7 +192,10 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
 
     def count(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor[int64, AnyShape]:
         """How many values are present."""
-        return self._valid.sum(axis, keepdims=keepdims)
+        try:
+            return self._valid.sum(axis, keepdims=keepdims)
+        except FAILURES as error:
+            raise explained("count", error, (self._values, axis, keepdims), {}) from None
 
     def with_mask(self, valid: Tensor | Array) -> MaskedTensor[D_co, S_co]:
         """These values, also missing wherever `valid` is False."""
