@@ -41,6 +41,7 @@ _ELEMENTWISE: Final[list[tuple[Any, ...]]] = [
 
 CASES: Final = {
     "chain": _case("300 ops on 16 elements, forward and backward", 0.6, "chain", 300),
+    "chain-scalars": _case("The same with Python scalars as operands", 0.6, "scalar_chain", 300),
     "mlp-small": _case("Adam step, 64-128-10 MLP, batch 64", 0.5, "mlp", 64, 128, 64),
     "mlp-large": _case("Adam step, 784-512-10 MLP, batch 256", 1.0, "mlp", 784, 512, 256),
     "gpt-train": _case("AdamW step, 4-layer GPT, 16 x 128 tokens", 0.9, "gpt_training", 16),

@@ -56,3 +56,10 @@ def weight(name: str, shape: Sequence[int]) -> Array:
 def weights(state: Mapping[str, Any]) -> dict[str, Array]:
     """New values for a state dict, apart from its counters."""
     return {name: weight(name, entry.shape) for name, entry in state.items() if entry.ndim}
+
+
+def chain(tanh: Callable[[Any], Any], length: int, x: Any, gain: Any, shift: Any) -> Any:
+    """`length` ops, each on the result of the one before."""
+    for _ in range(length // 3):
+        x = tanh(x * gain + shift)
+    return x

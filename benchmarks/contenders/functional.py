@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from benchmarks import inputs
@@ -33,12 +34,12 @@ class FunctionalWorkloads:
         return self.numpy.mean(self.logsumexp(logits, axis=1) - chosen)
 
     def chain(self, length: int) -> Step:
-        def function(x: Any, gain: Any, shift: Any) -> Any:
-            for _ in range(length // 3):
-                x = self.numpy.tanh(x * gain + shift)
-            return x
-
+        function = partial(inputs.chain, self.numpy.tanh, length)
         return self._forward_and_backward(function, *(inputs.normal(n, 16) / 2 for n in "xgs"))
+
+    def scalar_chain(self, length: int) -> Step:
+        function = partial(inputs.chain, self.numpy.tanh, length, gain=1.01, shift=0.01)
+        return self._forward_and_backward(function, inputs.normal("x", 16))
 
     def mlp(self, features: int, hidden: int, batch: int) -> Step:
         xp = self.numpy

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -52,14 +53,12 @@ class Workloads:
         return step
 
     def chain(self, length: int) -> Step:
-        def function(x: Any, gain: Any, shift: Any) -> Any:
-            for _ in range(length // 3):
-                x = self.library.tanh(x * gain + shift)
-            return x
+        function = partial(inputs.chain, self.library.tanh, length)
+        return self._forward_and_backward(function, *(inputs.normal(n, 16) / 2 for n in "xgs"))
 
-        return self._forward_and_backward(
-            function, *(inputs.normal(name, 16) / 2 for name in "xgs")
-        )
+    def scalar_chain(self, length: int) -> Step:
+        function = partial(inputs.chain, self.library.tanh, length, gain=1.01, shift=0.01)
+        return self._forward_and_backward(function, inputs.normal("x", 16))
 
     def mlp(self, features: int, hidden: int, batch: int) -> Step:
         nn = self.library.nn

@@ -118,6 +118,7 @@ CASES = {
         _kernels.max_pool2d, normal(1, 2, 1, 1), (2, 2), (1, 1), (1, 1), (2, 2), False
     ),
     "linear": with_gradients(_kernels.linear, normal(161, 83), normal(301, 83), normal(301)),
+    "linear, many rows": with_gradients(_kernels.linear, normal(600, 50), normal(9, 50), None),
     "linear, few rows": with_gradients(_kernels.linear, normal(3, 21), normal(70, 21), normal(70)),
     "linear, one row": with_gradients(_kernels.linear, normal(1, 9), normal(53, 9), normal(53)),
     "linear, one column": with_gradients(_kernels.linear, normal(30, 9), normal(1, 9), normal(1)),
@@ -166,7 +167,9 @@ def test_each_instruction_is_compiled_to_what_its_definition_says():
             out[i] = instructions.from_bits(bits + 1)
             instructions.interleave()
         instructions.prefetch(x, 10**9)
-        out[-1] = instructions.watch(offsets)
+        tally = offsets.copy()
+        out[-2] = instructions.count_up(tally)
+        out[-1] = instructions.watch(tally)
         instructions.stream_vector(x, 3, out, lanes)
         instructions.copy_vector(x, 1, out, 2 * lanes, width)
         instructions.transpose_square((x, 2, 19), (out, 50, 17))

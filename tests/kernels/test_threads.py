@@ -67,10 +67,12 @@ from typedtensor._kernels.threads import parallel
 def meet():
     barrier = threading.Barrier(2, timeout=30)
     return len(parallel(lambda part: barrier.wait(), [0, 1]))
-meet()
+x = np.ones((600, 300), np.float32)
+_kernels.set_num_threads(2)
+meet(), _kernels.matmul(x, x.T)
 if os.fork() == 0:
-    x = np.ones((300, 300))
-    print(meet(), _kernels.matmul(x, x).min())
+    print(meet(), _kernels.matmul(x, x.T).min())
+    _kernels.threads._requested_threads = None
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     print(_kernels.get_num_threads())
 else:
@@ -87,3 +89,30 @@ _kernels.sigmoid(np.ones(1 << 20, np.float32))
 print("numba" in sys.modules, threading.active_count())
 """
     assert run_python(code, TYPEDTENSOR_FAST="0", OMP_NUM_THREADS="1") == ["False", "False", "1"]
+
+
+def test_importing_and_multiplying_leave_blas_and_the_environment_alone():
+    code = """
+import os, numpy as np, threadpoolctl
+def settings():
+    return dict(os.environ), [each["num_threads"] for each in threadpoolctl.threadpool_info()]
+threadpoolctl.threadpool_limits(3)
+before = settings()
+import typedtensor as tt
+print(settings() == before)
+x = tt.ones((400, 400), dtype=tt.float64)
+x @ x
+print(settings() == before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["True"] * 2
+
+
+@pytest.mark.usefixtures("path")
+def test_threads_that_share_a_product_repeat_their_result(rng):
+    a, b = rng.standard_normal((2, 1300, 700), np.float32)
+    results = []
+    for count in 1, 3, 3:
+        _kernels.set_num_threads(count)
+        results.append(_kernels.matmul(a.T, b))
+    assert_array_equal(results[1], results[2])
+    assert np.abs(results[0] - results[1]).max() < 1e-3

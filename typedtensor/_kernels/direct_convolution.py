@@ -16,7 +16,7 @@ from typedtensor._kernels.dispatch import VECTOR, Loop, divide_products
 from typedtensor._kernels.memory import empty, flat_strided, packed
 from typedtensor._kernels.sums import total
 from typedtensor._kernels.threads import blocks, parallel
-from typedtensor._kernels.tiled_products import bias_row
+from typedtensor._kernels.tiled_products import bias_row, new_tally
 from typedtensor._kernels.windows import sweeps
 
 # Images go together until their results outgrow the cache, or the weights if those are larger.
@@ -81,7 +81,8 @@ def _correlate(
         for chunk, flat, rows, taps in _windows(x, axes, chunks):
             result = empty((chunk.stop - chunk.start, pixels, width), x.dtype)
             target = (result.reshape(-1), 0, width)
-            tiled((flat, 0, rows, taps), right, (base, own.start, 0), target, width, 0)
+            left, first = (flat, 0, rows, taps), (base, own.start, 0)
+            tiled(left, right, first, target, width, 0, new_tally(len(rows)))
             if width == filters:
                 transpose_matrices.uncut((result, out[chunk]))
             else:
@@ -142,7 +143,7 @@ def _weight_gradient(
             upstream = empty((chunk.stop - chunk.start, pixels, filters), x.dtype)
             transpose_matrices.uncut((grad[chunk].reshape(-1, filters, pixels), upstream))
             right = (upstream.reshape(-1), 0, filters, 1)
-            tiled((flat, 0, taps, rows), right, base, target, filters, 0)
+            tiled((flat, 0, taps, rows), right, base, target, filters, 0, new_tally(depth))
             base = target
         return sums
 

@@ -5,7 +5,7 @@ from typing import Final
 
 import numpy as np
 
-from typedtensor._kernels.arrays import Array
+from typedtensor._kernels.arrays import STRIP, Array
 from typedtensor._kernels.dispatch import VECTOR, choose_tiled, divide_products
 from typedtensor._kernels.memory import empty, flat_strided, packed
 from typedtensor._kernels.threads import parallel
@@ -43,6 +43,11 @@ def bias_row(bias: Array | None, width: int) -> Array:
     return np.zeros(width, np.float32) if bias is None else flat_strided(packed(bias))[0]
 
 
+def new_tally(rows: int) -> Array:
+    """Where the threads of one tiled product count their progress."""
+    return np.zeros(2 + rows // STRIP, np.int64)
+
+
 def _multiply_vector(
     dots: Callable[..., None], matrix: Array, x: Array, base: Array, out: Array, work: int
 ) -> None:
@@ -61,25 +66,28 @@ def _multiply_upright(
     rows, inner = np.arange(height) * a_down, np.arange(depth) * a_across
     target, gap = out.reshape(-1), a_across if a_down == 1 else 0
 
-    def multiply(piece: tuple[slice, slice]) -> None:
-        down, across = piece
-        row, column = down.start, across.start
+    def multiply(piece: tuple[slice, Array]) -> None:
+        across, tally = piece
+        column = across.start
         tiled(
-            (left, row * a_down, rows[: down.stop - row], inner),
+            (left, 0, rows, inner),
             (right, column * b_across, b_down, b_across),
             (base, column, 0),
-            (target, row * width + column, width),
+            (target, column, width),
             across.stop - column,
             gap,
+            tally,
         )
 
-    # Every thread reads the whole of the operand that is not cut, so cut the larger.
-    if height >= width:
-        downs, shares = divide_products(height, work, VECTOR), [slice(0, width)]
+    # Threads that share rows each copy all of `b`, and those that share columns each read all of
+    # `a`. So the larger is shared, if there are strips enough.
+    takers = len(divide_products(height, work, 2 * STRIP))
+    shares = divide_products(width, work, VECTOR)
+    if takers >= len(shares) and (height >= width or takers > len(shares)):
+        pieces = [(slice(0, width), new_tally(height))] * takers
     else:
-        downs, shares = [slice(0, height)], divide_products(width, work, VECTOR)
-    acrosses = _pieces(shares, _COLUMNS, downs[0].stop * depth)
-    parallel(multiply, [(down, across) for across in acrosses for down in downs])
+        pieces = [(across, new_tally(height)) for across in _pieces(shares, _COLUMNS, a.size)]
+    parallel(multiply, pieces)
 
 
 def _multiply_flipped(
@@ -100,10 +108,11 @@ def _multiply_flipped(
         rows = np.arange(across.start, across.stop) * stride
         flipped = empty((len(rows) * height,), out.dtype)
         small = (right, 0, a_across, a_down)
-        tiled((left, 0, rows, inner), small, (zeros, 0, 0), (flipped, 0, height), height, 0)
+        target, tally = (flipped, 0, height), new_tally(len(rows))
+        tiled((left, 0, rows, inner), small, (zeros, 0, 0), target, height, 0, tally)
         finish(flipped, base[across], (out.reshape(-1), across.start, width))
 
-    parallel(multiply, _pieces(divide_products(width, work, VECTOR), 3 * _COLUMNS, a.size))
+    parallel(multiply, _pieces(divide_products(width, work, VECTOR), 2 * _COLUMNS, a.size))
 
 
 def _pieces(shares: list[slice], unit: int, column_work: int) -> list[slice]:

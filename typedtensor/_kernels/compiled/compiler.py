@@ -19,7 +19,7 @@ Scalar: TypeAlias = Any
 LOOPS: dict[str, Callable[..., Any]] = {}
 
 _HERE = Path(__file__).parent
-_SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.with_name("polynomials.py")]
+_SOURCES = [*sorted(_HERE.glob("*.py")), *map(_HERE.with_name, ["arrays.py", "polynomials.py"])]
 _SOURCES_DIGEST = sha256(b"".join(map(Path.read_bytes, _SOURCES))).digest()
 
 

@@ -5,6 +5,7 @@ Offsets and strides count the elements of flat float32 arrays. Nothing checks th
 """
 
 import inspect
+import threading
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -31,6 +32,7 @@ TILE_ROWS: Final = 6
 TILE_COLUMNS: Final = LANES * (4 if HAS_AVX512 or "+neon" in _FEATURES else 2)
 
 _FLOAT, _INT32, _INDEX = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+_COUNTING = threading.Lock()
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 _LANE_NUMBERS = ir.VectorType(_INT32, LANES)
 
@@ -149,13 +151,21 @@ def prefetch(x: Array, offset: int) -> None:
 def _emit_watch(builder: Any, x: Any) -> Any:
     if "+sse2" in _FEATURES:
         _call(builder, "llvm.x86.sse2.pause", ir.VoidType())
-    return builder.load_atomic(x, "monotonic", 8)
+    return builder.load_atomic(x, "acquire", 8)
 
 
 @_emitted_by(_emit_watch, types.int64)
 def watch(x: Array) -> int:
     """After a short rest, the first of some int64s that another thread may be writing."""
     return int(x[0])
+
+
+@_emitted_by(lambda builder, x: builder.atomic_rmw("add", x, _INDEX(1), "seq_cst"), types.int64)
+def count_up(x: Array) -> int:
+    """Add one to the first of some int64s, as no other thread can at once. Return the old value."""
+    with _COUNTING:
+        x[0] += 1
+        return int(x[0]) - 1
 
 
 def _unless_ragged(builder: Any, count: Any, emit: Callable[[Any], None]) -> None:

@@ -6,7 +6,7 @@ image. The right one is copied, a cache-sized block at a time, into panels one t
 
 import numpy as np
 
-from typedtensor._kernels.arrays import Array
+from typedtensor._kernels.arrays import STRIP, Array
 from typedtensor._kernels.compiled.compiler import LOOPS, Scalar, inline, loop, routine
 from typedtensor._kernels.compiled.instructions import (
     HAS_AVX512,
@@ -15,8 +15,10 @@ from typedtensor._kernels.compiled.instructions import (
     TILE_ROWS,
     Rows,
     copy_vector,
+    count_up,
     multiply_tile,
     transpose_square,
+    watch,
 )
 from typedtensor._kernels.compiled.scalars import add
 from typedtensor._kernels.compiled.streams import scratch
@@ -29,9 +31,9 @@ Gathered = tuple[Array, int, Array, Array]
 # A block of panels fills about half of the second-level cache, which grows with the vectors.
 _BLOCK = 8192 * LANES
 _DEPTH = 64 * LANES
-# Rows of a column-major operand that are copied together, and an odd number of cache lines that
-# holds them. In place, its columns would compete for a few sets of the cache.
-_STRIP, _STRIP_STRIDE = 96, 112
+# The odd number of cache lines into which each column of a column-major strip is copied. In place,
+# they would compete for a few sets of the cache.
+_STRIP_STRIDE = STRIP + 16
 # To Numba a Python int is a type of its own, for which it would compile each routine again.
 PANEL: Scalar = np.int64(TILE_COLUMNS)
 START: Scalar = np.int64(0)
@@ -117,32 +119,45 @@ def multiply_panels(a: Gathered, b: Strided, base: Rows, out: Rows, width: int) 
 
 
 @loop
-def tiled_product(a: Gathered, b: Strided, base: Rows, out: Rows, width: int, gap: int) -> None:
-    """`out = base + a @ b`. If `a` is column-major, `gap` is the stride between its columns."""
+def tiled_product(
+    a: Gathered, b: Strided, base: Rows, out: Rows, width: int, gap: int, tally: Array
+) -> None:
+    """`out = base + a @ b`. If `a` is column-major, `gap` is the stride between its columns.
+
+    Threads that pass the same `tally` share the work, a strip of rows at a time. It starts as
+    zeros, and counts the turns taken and then, for each strip, the blocks of `b` that it has met.
+    """
     data, start, rows, columns = a
     depth_step = _even_step(len(columns), _DEPTH // 2 if gap else _DEPTH, 1)
     width_step = _even_step(width, _BLOCK // depth_step, PANEL)
-    panels, strip = (
-        scratch(depth_step * width_step),
-        scratch(depth_step * _STRIP_STRIDE if gap else 0),
-    )
-    strip_rows, strip_columns = steps(_STRIP, 1), steps(depth_step, _STRIP_STRIDE)
-    height_step = _STRIP if gap else len(rows)
-    for column in range(0, width, width_step):
-        span = min(width_step, width - column)
-        for inner in range(0, len(columns), depth_step):
-            depth = min(depth_step, len(columns) - inner)
+    layers, strips = -(-len(columns) // depth_step), -(-len(rows) // STRIP)
+    panels = scratch(depth_step * width_step)
+    copy = scratch(depth_step * _STRIP_STRIDE if gap else 0)
+    copy_rows, copy_columns = steps(STRIP, 1), steps(depth_step, _STRIP_STRIDE)
+    packed = -1
+    while True:
+        block, strip = divmod(count_up(tally), strips)
+        band, layer = divmod(block, layers)
+        row, column, inner = strip * STRIP, band * width_step, layer * depth_step
+        if column >= width:
+            return
+        height, span = min(STRIP, len(rows) - row), min(width_step, width - column)
+        depth = min(depth_step, len(columns) - inner)
+        if block != packed:
             _pack((b[0], b[1] + inner * b[2] + column * b[3], b[2], b[3]), panels, depth, span)
-            for row in range(0, len(rows), height_step):
-                left = (data, start, rows, columns[inner : inner + depth])
-                if gap:
-                    height = min(_STRIP, len(rows) - row)
-                    source = (data, start + row + inner * gap, gap, START + 1)
-                    copy_matrix(source, (strip, START, START + _STRIP_STRIDE), depth, height)
-                    left = (strip, START, strip_rows[:height], strip_columns[:depth])
-                target = (out[0], out[1] + row * out[2] + column, out[2])
-                first = target if inner else (base[0], base[1] + row * base[2] + column, base[2])
-                multiply_panels(left, (panels, START, PANEL, depth * PANEL), first, target, span)
+            packed = block
+        left = (data, start, rows[row : row + height], columns[inner : inner + depth])
+        if gap:
+            source = (data, start + row + inner * gap, gap, START + 1)
+            copy_matrix(source, (copy, START, START + _STRIP_STRIDE), depth, height)
+            left = (copy, START, copy_rows[:height], copy_columns[:depth])
+        target = (out[0], out[1] + row * out[2] + column, out[2])
+        first = target if inner else (base[0], base[1] + row * base[2] + column, base[2])
+        met = tally[1 + strip :]
+        while watch(met) < block:
+            pass  # another thread is still adding the block before
+        multiply_panels(left, (panels, START, PANEL, depth * PANEL), first, target, span)
+        count_up(met)
 
 
 # BLAS is as quick on plain matrices with narrower vectors, and quicker with a matrix unit.
