@@ -206,7 +206,7 @@ def tril(x: Tensor[D, S], /, k: int = 0) -> Tensor[D, S]:
     Tensor([[1., 0.],
             [1., 1.]], dtype=float32, shape=(2, 2))
     """
-    return record(np.tril(_matrices(x), k), (x, lambda xp, g: xp.tril(g, k=k)))
+    return record(np.tril(_matrices(x), operator.index(k)), (x, lambda xp, g: xp.tril(g, k=k)))
 
 
 @op
@@ -219,7 +219,7 @@ def triu(x: Tensor[D, S], /, k: int = 0) -> Tensor[D, S]:
     Tensor([[0., 1.],
             [0., 0.]], dtype=float32, shape=(2, 2))
     """
-    return record(np.triu(_matrices(x), k), (x, lambda xp, g: xp.triu(g, k=k)))
+    return record(np.triu(_matrices(x), operator.index(k)), (x, lambda xp, g: xp.triu(g, k=k)))
 
 
 def _matrices(x: Traced) -> Any:
