@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.arrays import LARGE, SINGLE, Array
 from typedtensor._kernels.dispatch import SHARE, VECTOR, Loop, choose_compiled
 from typedtensor._kernels.memory import empty, empty_in_order, memory_order, packed
 from typedtensor._kernels.threads import divide, parallel
@@ -49,6 +49,10 @@ def elementwise(ufunc: np.ufunc, *operands: Any, out: Array | None = None) -> Ar
 
 def clamp(x: Array, low: Array | None, high: Array | None, out: Array | None = None) -> Array:
     """`minimum(maximum(x, low), high)`, without any bound that is None."""
+    if x.size >= LARGE and x.dtype == SINGLE and not (_has_axes(low) or _has_axes(high)):
+        # The loop for two bounds is quicker than NumPy's for one.
+        low = np.array(-np.inf, SINGLE) if low is None else low
+        high = np.array(np.inf, SINGLE) if high is None else high
     if high is None:
         return elementwise(np.maximum, x, x if low is None else low, out=out)
     if low is None:
