@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from benchmarks.cases import CASES
 from benchmarks.speed import FAST, PEER, PLAIN
 
+_LONGEST = 4
+
 
 def draw(seconds: dict[str, dict[str, float]]) -> Figure:
     names = [name for name in CASES if name in seconds]
@@ -17,11 +19,15 @@ def draw(seconds: dict[str, dict[str, float]]) -> Figure:
     for offset, contender, color in (-0.2, FAST, "#1f6fb2"), (0.2, PLAIN, "#b9c4cc"):
         ratios = [seconds[name][contender] / seconds[name][PEER] for name in names]
         rows = [row + offset for row in range(len(names))]
-        bars = axes.barh(rows, ratios, 0.4, color=color, label=contender)
-        axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=7)
+        lengths = [min(ratio, _LONGEST) for ratio in ratios]
+        bars = axes.barh(rows, lengths, 0.4, color=color, label=contender)
+        labels = [f"{ratio:.2f}" + " (cut)" * (ratio > _LONGEST) for ratio in ratios]
+        backing = {"facecolor": "white", "linewidth": 0, "pad": 0}
+        axes.bar_label(bars, labels, padding=2, fontsize=7, bbox=backing)
     axes.axvline(1, color="black", linewidth=1, label=PEER, zorder=0)
     axes.set_yticks(range(len(names)), [CASES[name].title for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.set_xlim(0, 1.15 * _LONGEST)
     axes.set_xlabel("Time over eager PyTorch's (shorter is faster)")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="upper right", frameon=False)
