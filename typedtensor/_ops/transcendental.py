@@ -278,7 +278,7 @@ def degrees(x: Any, /, *, out: Any = None) -> Any:
     >>> tt.degrees(tt.tensor([0.0, tt.pi])).round(3)
     Tensor([  0., 180.], dtype=float32, shape=(2,))
     """
-    return unary("degrees", np.degrees, x, out, rule=lambda xp, g: g * (180 / math.pi))
+    return _scale("degrees", 180 / math.pi, x, out)
 
 
 @typed_as(signatures.floating)
@@ -290,7 +290,7 @@ def radians(x: Any, /, *, out: Any = None) -> Any:
     >>> tt.radians(tt.tensor([0, 180])).round(3)
     Tensor([0.   , 3.142], dtype=float32, shape=(2,))
     """
-    return unary("radians", np.radians, x, out, rule=lambda xp, g: g * (math.pi / 180))
+    return _scale("radians", math.pi / 180, x, out)
 
 
 asin = arcsin
@@ -301,6 +301,15 @@ acosh = arccosh
 atanh = arctanh
 rad2deg = degrees
 deg2rad = radians
+
+
+def _scale(name: str, factor: float, x: Any, out: Any) -> Any:
+    """NumPy's own conversions of angles are not vectorised, and its product is."""
+
+    def kernel(values: Array) -> Any:
+        return run(np.multiply, values, np.asarray(factor, values.dtype))
+
+    return unary(name, kernel, x, out, rule=lambda xp, g: g * factor)
 
 
 def _expm1(x: Array) -> Any:

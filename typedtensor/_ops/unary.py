@@ -4,6 +4,7 @@ Each takes a `Tensor` or a `MaskedTensor`, and `out=`: a tensor of the result's 
 written and returned.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from typedtensor import _kernels
 from typedtensor._engine.traced import Array
 from typedtensor._ops import signatures
-from typedtensor._ops.elementwise import unary
+from typedtensor._ops.elementwise import run, unary
 from typedtensor._ops.gradients import negated, unchanged, zero
 from typedtensor._ops.signatures import typed_as
 
@@ -181,7 +182,7 @@ def isposinf(x: Any, /, *, out: Any = None) -> Any:
     >>> tt.isposinf(tt.tensor([1.0, tt.inf, -tt.inf, tt.nan]))
     Tensor([False,  True, False, False], dtype=bool, shape=(4,))
     """
-    return unary("isposinf", np.isposinf, x, out)
+    return unary("isposinf", partial(_equals, np.inf), x, out)
 
 
 @typed_as(signatures.testing)
@@ -193,7 +194,7 @@ def isneginf(x: Any, /, *, out: Any = None) -> Any:
     >>> tt.isneginf(tt.tensor([1.0, tt.inf, -tt.inf, tt.nan]))
     Tensor([False, False,  True, False], dtype=bool, shape=(4,))
     """
-    return unary("isneginf", np.isneginf, x, out)
+    return unary("isneginf", partial(_equals, -np.inf), x, out)
 
 
 @typed_as(signatures.testing)
@@ -221,6 +222,10 @@ def signbit(x: Any, /, *, out: Any = None) -> Any:
 
 
 bitwise_invert = bitwise_not
+
+
+def _equals(infinity: float, x: Array) -> Any:
+    return run(np.equal, x, np.asarray(infinity, np.float32))
 
 
 def _copy(x: Array) -> Array:
