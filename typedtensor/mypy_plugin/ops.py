@@ -228,7 +228,10 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
 
 
 def is_array_operator(fullname: str) -> bool:
-    return fullname.startswith("numpy.") and fullname.rpartition(".")[2] in _OPERATORS
+    # Older stubs declare a scalar's operators as protocols.
+    is_protocol = fullname.startswith("numpy._typing._callable.") and fullname.endswith(".__call__")
+    is_method = fullname.startswith("numpy.") and fullname.rpartition(".")[2] in _OPERATORS
+    return is_method or is_protocol
 
 
 def before_array_operator(site: Site, call: MethodSigContext) -> CallableType:

@@ -37,7 +37,9 @@ def numpy_function(site: Site, call: MethodContext) -> Type:
     result, function = call.default_return_type, call.type
     name = literal_value(function.args[0]) if isinstance(function, Instance) else None
     if name in _FRACTIONAL - {"reciprocal"} and _is_open(site, result) and _takes_reals(site, call):
-        return site.write.instance("numpy.float64")
+        # Before NumPy 2.2, float64 is no class.
+        is_class = site.write.find_class("numpy.float64") is not None
+        return site.write.instance("numpy.float64" if is_class else "numpy.floating")
     return result
 
 

@@ -165,7 +165,10 @@ class Values:
         if isinstance(proper, TypeType):
             return self.dtype_of(proper.item)
         if isinstance(proper, FunctionLike) and proper.is_type_obj():
-            return self.dtype_of(Instance(proper.type_object(), []))
+            # `np.int32` is an alias, whose width is only in the arguments of what it makes.
+            made, maker = get_proper_type(proper.items[0].ret_type), proper.type_object()
+            is_own = isinstance(made, Instance) and made.type is maker
+            return self.dtype_of(made if is_own else Instance(maker, []))
         if isinstance(proper, Instance | TypeVarType):
             return self._of_instance(proper)
         return UNKNOWN

@@ -1,5 +1,5 @@
 # ruff: noqa: F722, F821
-from typing import Annotated, assert_type
+from typing import Annotated, Any, assert_type
 from typing import Literal as L
 
 import jaxtyping
@@ -78,8 +78,8 @@ def calls(x: F[B, L[5], L[3]]) -> None:
 
 
 def other_annotations(
-    x: Annotated[F[B], "b d"], count: Annotated[int, "n"], array: Float[np.ndarray, "b d"]
+    x: Annotated[F[B], "b d"], count: Annotated[int, "n"], array: Float[np.ndarray[Any, Any], "b d"]
 ) -> None:
     assert_type(x, F[B])
     assert_type(count, int)
-    assert_type(array, np.ndarray)
+    assert_type(array, np.ndarray[Any, Any])
