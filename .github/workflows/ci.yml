@@ -21,6 +21,7 @@ jobs:
         include:
           - { python: "3.11", targets: lint docs test-install }
           - { python: "3.11", targets: test-peers }
+          - { python: "3.13", targets: coverage }
     steps:
       - uses: actions/checkout@v4
         with:
