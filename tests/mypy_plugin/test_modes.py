@@ -6,21 +6,32 @@ import typedtensor as tt
 from tests.mypy_plugin import harness
 from tests.mypy_plugin.harness import CONFIG, check, found, marked
 
-MODEL = """\
+# It imports nothing of the library, which a warm run then checks it without.
+CONFIGURATION = """\
 from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+D = TypeVar("D", bound=int)
+H = TypeVar("H", bound=int)
+
+@dataclass
+class Config(Generic[D, H]):
+    width: D
+    heads: H = 2
+
+def columns(count: D = 16) -> D:
+    return count
+"""
+MODEL = """\
 from typing import Final, Generic, TypeVar
 import typedtensor as tt
 from typedtensor import Mul, Shape, Tensor, float32, nn
+from configuration import Config
 
 B = TypeVar("B", bound=int)
 D = TypeVar("D", bound=int)
 H = TypeVar("H", bound=int)
 WIDTH: Final = 8
-
-@dataclass
-class Config(Generic[D, H]):
-    width: D
-    heads: H
 
 class Net(nn.Module, Generic[D, H]):
     def __init__(self, config: Config[D, H]) -> None:
@@ -42,20 +53,23 @@ class Net(nn.Module, Generic[D, H]):
 """
 MAIN = """\
 import typedtensor as tt
-from model import WIDTH, Config, Net
+from configuration import Config, columns
+from model import WIDTH, Net
 
 def main() -> None:
-    net = Net(Config(WIDTH, 2))
+    net = Net(Config(WIDTH))
     rows = 2 + 3
     y = net(tt.ones((rows, WIDTH)))
     y @ net.up.weight
     y + tt.ones((5, 16))
+    y + tt.ones(columns())
     y.sum(axis=1) - y[:, :1]  # error: tensor-broadcast
     net(y)  # error: tensor-shape
 """
-PROGRAM = {"model": MODEL, "main": MAIN}
+PROGRAM = {"configuration": CONFIGURATION, "model": MODEL, "main": MAIN}
+# Each edit changes the length, or mypy may overlook one made within a second of the last.
 EDITED = {
-    # Of another length, or mypy may overlook an edit made within a second of the last.
+    "configuration": CONFIGURATION.replace("D = 16", "D = 2 * 10"),
     "model": MODEL.replace("Final = 8", "Final = 10"),
     "main": MAIN.replace("(5, 16))", "(5, 16))  # error: tensor-shape"),
 }
@@ -77,13 +91,19 @@ def test_a_warm_cache_gives_what_a_cold_one_does(tmp_path):
 
 
 def test_the_daemon_follows_edits(tmp_path):
+    def errors_after(sources):
+        harness.write(tmp_path, sources, CONFIG.replace("follow_imports = silent", ""))
+        arguments = ("run", "--timeout=120", "--", "--output=json", *harness.files(sources))
+        return harness.parse(sources, harness.run(tmp_path, "mypy.dmypy", *arguments))
+
     other_rows = {**PROGRAM, "main": EDITED["main"].replace("2 + 3", "2 + 30")}
     try:
         for sources in (PROGRAM, EDITED, other_rows, PROGRAM):  # the last edits only `main`
-            harness.write(tmp_path, sources, CONFIG.replace("follow_imports = silent", ""))
-            arguments = ("run", "--timeout=120", "--", "--output=json", *harness.files(sources))
-            output = harness.run(tmp_path, "mypy.dmypy", *arguments)
-            assert_as_marked(sources, harness.parse(sources, output))
+            assert_as_marked(sources, errors_after(sources))
+        # A new default reaches a caller that is not edited.
+        for edit, count in ((("H = 2", "H = 20"), 2), (("D = 16", "D = 4 + 1"), 1)):
+            errors = errors_after({**PROGRAM, "configuration": CONFIGURATION.replace(*edit)})
+            assert len(found(errors["main"]) - marked(MAIN)) == count
     finally:
         harness.run(tmp_path, "mypy.dmypy", "stop")
 
@@ -95,13 +115,19 @@ def test_parallel_workers():
 SETTINGS = """\
 import pydantic
 import typedtensor as tt
-from model import Config, Net
+from configuration import Config
+from model import Net
 
 class Settings(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True)
     width: int
 
+class Sizes[D: int, H: int](pydantic.BaseModel):
+    width: D = 8
+    heads: H = pydantic.Field(default=2, gt=0)
+
 def main(settings: Settings) -> None:
+    Sizes()
     settings.width = 3  # error: misc
     Settings()  # error: call-arg
     Net(Config(settings.width, 2))(tt.ones((5, 8)))
@@ -122,14 +148,18 @@ def last[*Ts, N: int](x: Tensor[float32, Shape[*Ts, N]]) -> Tensor[float32, Shap
     return x[..., -1]
 
 class Net[D: int](nn.Module):
-    def __init__(self, width: D) -> None:
+    def __init__(self, width: D = 4) -> None:
         self.out = nn.Linear(width, width + 1)
 
     def __call__(self, x: Vector[D]) -> Longer[D]:
         return self.out(x)
 
+def eye[N: int](n: N = 3) -> Tensor[float32, Shape[N, N]]:
+    return tt.eye(n)
+
+assert_type(eye()[0], Vector[Literal[3]])
 four: Longer[Literal[3]] = grow(tt.ones(3))
-assert_type(Net(4)(four), Vector[Literal[5]])
+assert_type(Net()(four), Vector[Literal[5]])
 assert_type(last(tt.ones((2, 3))), Vector[Literal[2]])
 Net(3)(four)  # error: tensor-shape
 """

@@ -12,9 +12,11 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from mypy.nodes import TypeVarExpr
 from mypy.plugin import Plugin, ReportConfigContext
 
-from typedtensor.mypy_plugin import codes  # noqa: F401  (registers the error codes)
+from typedtensor.mypy_plugin import codes, defaults  # noqa: F401  (`codes` registers them)
+from typedtensor.mypy_plugin.annotations import Annotation, Reader
 
 if TYPE_CHECKING:
     from typedtensor.mypy_plugin.dispatch import Dispatcher, Hook
@@ -43,11 +45,11 @@ class _TensorPlugin(Plugin):
         return self._dispatcher.class_hook(fullname) if self._may_claim(fullname) else None
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
-        if fullname.startswith(_COMMONEST):
-            is_ours = fullname.endswith(".Annotated") and self._has_library()
-        else:
-            is_ours = self._may_claim(fullname)
-        return self._dispatcher.annotation(fullname) if is_ours else None
+        if Annotation.is_left_to_mypy:
+            Annotation.is_left_to_mypy = False
+            return None
+        reader = self._reader(fullname)
+        return (lambda ctx: reader(Annotation(ctx))) if reader else None
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.function_signature(fullname) if self._may_claim(fullname) else None
@@ -55,15 +57,17 @@ class _TensorPlugin(Plugin):
     def get_method_signature_hook(self, fullname: str) -> Hook | None:
         if not self._has_library():
             return None
-        return self._dispatcher.method_signature(fullname, not self._may_claim(fullname))
+        return self._dispatcher.method_signature(fullname, self._is_foreign(fullname))
 
     def get_function_hook(self, fullname: str) -> Hook | None:
-        return self._dispatcher.function(fullname) if self._has_library() else None
+        if not self._has_library():
+            return None
+        return self._dispatcher.function(fullname, self._is_foreign(fullname))
 
     def get_method_hook(self, fullname: str) -> Hook | None:
         if not self._has_library():
             return None
-        return self._dispatcher.method(fullname, not self._may_claim(fullname))
+        return self._dispatcher.method(fullname, self._is_foreign(fullname))
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.attribute(fullname) if self._may_claim(fullname) else None
@@ -75,16 +79,31 @@ class _TensorPlugin(Plugin):
 
         return Dispatcher(self)
 
+    def _reader(self, fullname: str) -> Reader | None:
+        if fullname.startswith(_COMMONEST):
+            if fullname == "builtins.type" and self._has_library():
+                return defaults.with_default
+            if not fullname.endswith(".Annotated"):
+                return None
+        elif self._is_foreign(fullname):
+            return None
+        symbol = self.lookup_fully_qualified(fullname)
+        # A variable declared in place, as in `def f[N: int]`, is in no module's table.
+        if symbol is None or isinstance(symbol.node, TypeVarExpr):
+            return defaults.with_default
+        return self._dispatcher.annotation(fullname, symbol.node) if self._has_library() else None
+
     def _has_library(self) -> bool:
         return self._modules is not None and "typedtensor._static" in self._modules
 
     def _may_claim(self, fullname: str) -> bool:
-        if self._modules is None or "typedtensor._static" not in self._modules:
-            return False
+        return self._has_library() and not self._is_foreign(fullname)
+
+    def _is_foreign(self, fullname: str) -> bool:
         package, dot, _ = fullname.partition(".")
         # A module of the user's may have the name of a standard one.
-        module = self._modules.get(package) if dot and package in _FOREIGN else None
-        return module is None or not module.is_stub
+        module = (self._modules or {}).get(package) if dot and package in _FOREIGN else None
+        return module is not None and module.is_stub
 
 
 @cache

@@ -24,13 +24,12 @@ from typedtensor.mypy_plugin.reading import (
     AXIS,
     UNTRACKED,
     as_instance_of,
-    class_name,
     is_formula,
     is_from_library,
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import parts, rewrite
+from typedtensor.mypy_plugin.trees import class_name, parts, rewrite
 
 OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag")
 
@@ -60,6 +59,9 @@ def simplified(site: Site, access: AttributeContext) -> Type:
         return site.write.shape(ANY_SHAPE) if is_shape else site.write.instance(UNTRACKED)
 
     def within_library_types(part: ProperType) -> Type | None:
+        if isinstance(part, CallableType):
+            # A decorated method is an attribute too, and has variables of its own.
+            return part
         return rewrite(part, out_of_scope) if is_from_library(part) else None
 
     declared = containers.reassigned(site, access) if access.is_lvalue else access.default_attr_type

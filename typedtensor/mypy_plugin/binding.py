@@ -46,9 +46,8 @@ from typedtensor.mypy_plugin.reading import (
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import arms, is_recursive, parts
+from typedtensor.mypy_plugin.trees import ANY, arms, class_name, is_recursive, parts
 from typedtensor.mypy_plugin.values import Values
-from typedtensor.mypy_plugin.writing import ANY
 
 _COLLECTIONS: Final = tuple(
     name if "." in name else f"typing.{name}"
@@ -134,6 +133,14 @@ class Binder:
         if isinstance(pattern, Instance) and pattern.args:
             return self._instance(pattern, given, source) or declared
         return declared
+
+    def default(self, declared: Type, value: Type, source: str) -> None:
+        """Match the default of a size or dtype, which mypy does not look at in a call."""
+        if isinstance(pattern := get_proper_type(declared), TypeType):
+            dtype = as_dtype(self._values.of_type(value))
+            self.bindings.match_dtype(read_dtype(pattern.item), dtype, source)
+        else:
+            self.bindings.match_size(read_size(declared), read_size(value), source)
 
     def _is_free(self, variable: Variable) -> bool:
         return isinstance(variable.key, Origin) and variable.key.identity in self.free
@@ -241,9 +248,7 @@ class Binder:
 
 
 def is_size_variable(type_: Type) -> TypeGuard[TypeVarType]:
-    return (
-        isinstance(type_, TypeVarType) and reading.class_name(type_.upper_bound) == "builtins.int"
-    )
+    return isinstance(type_, TypeVarType) and class_name(type_.upper_bound) == "builtins.int"
 
 
 def _is_loose(dtype: DTypeSpec) -> bool:

@@ -24,23 +24,24 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
-from typedtensor.mypy_plugin import guards, jaxtyping, layers, reading
+from typedtensor.mypy_plugin import defaults, guards, jaxtyping, layers, reading
 from typedtensor.mypy_plugin.binding import Binder, is_size_variable
-from typedtensor.mypy_plugin.reading import as_instance_of, class_name, is_tensor
+from typedtensor.mypy_plugin.reading import as_instance_of, is_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import arms, parts
-from typedtensor.mypy_plugin.writing import ANY
+from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts
 
 # Protocols `P[X, Y]` that stand for a method from X to Y.
 _MAPPING_METHODS: Final = {
     "typedtensor.nn._module.Layer": "__call__",
     "typedtensor._compare.TensorCompare": "eq",
 }
+# What these are not given, they take from the object that they copy.
+_COPYING: Final = ("_replace of ", "__replace__ of ")
 
 
 def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext) -> CallableType:
     declared = call.default_signature
-    if not _concerns_tensors(site, declared):
+    if not _concerns_tensors(site, declared, call.args):
         return declared
     callee: Type | None = None
     if isinstance(call, MethodSigContext) and isinstance(call.type, Instance):
@@ -51,14 +52,18 @@ def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext
     return specialized(site, declared, call.args, isinstance(get_proper_type(callee), Overloaded))
 
 
-def _concerns_tensors(site: Site, signature: CallableType) -> bool:
+def _concerns_tensors(
+    site: Site, signature: CallableType, arguments: list[list[Expression]]
+) -> bool:
     """Whether a call is the plugin's business. `TypeVar("N", bound=int)` alone does not say so."""
     if reading.mentions_library(signature):
         return True
+    if not site.imports_library:
+        return False
     classes = [part.type for part in parts(signature) if isinstance(part, Instance)]
     variables = [variable for info in classes for variable in info.defn.type_vars]
     variables += signature.variables if signature.is_type_obj() else ()
-    return any(map(is_size_variable, variables)) and site.imports_library
+    return any(map(is_size_variable, variables)) or bool(_omitted(signature, arguments))
 
 
 def specialized(
@@ -78,11 +83,14 @@ def unannounced(site: Site, call: FunctionContext | MethodContext) -> Type:
     node, result = site.node, call.default_return_type
     if not isinstance(node, nodes.CallExpr) or isinstance(node.callee, nodes.NameExpr):
         return result
-    if not any(map(is_tensor, parts(result))) and not (site.complaints() and site.imports_library):
+    is_doubtful = any(map(is_tensor, parts(result))) or (site.imports_library and site.complaints())
+    if not is_doubtful and (all(call.args) or not site.imports_library):
         return result
     declared = site.infer(node.callee)
     if not isinstance(declared, CallableType) or len(declared.arg_types) != len(call.args):
         return site.write.simplified(result)
+    if not is_doubtful and not _omitted(declared, call.args):
+        return result
     return site.check_again(node, specialized(site, declared, call.args, is_overload=False))
 
 
@@ -90,12 +98,13 @@ def result_of(
     site: Site, callee: ProperType, inputs: list[Type], method: str | None = None
 ) -> Type | None:
     """What a function or object gives for inputs of these types; None if it takes no such."""
-    if isinstance(callee, CallableType) and method is None and _concerns_tensors(site, callee):
+    if isinstance(callee, CallableType) and method is None:
         # A function that is a mere value has no name by which a hook could find it.
         given: list[list[Expression]] = [[] for _ in callee.arg_types]
         for expressions, kind, type_ in zip(given, callee.arg_kinds, inputs, strict=False):
             expressions += [nodes.TempNode(type_)] if kind.is_positional() else []
-        callee = specialized(site, callee, given, is_overload=False)
+        if _concerns_tensors(site, callee, given):
+            callee = specialized(site, callee, given, is_overload=False)
     return site.try_call(callee, inputs, method)
 
 
@@ -113,6 +122,7 @@ class _Call:
     def run(self, is_overload: bool) -> CallableType:
         try:
             self._bind_values()
+            self._bind_defaults()
             self._bind_callables()
             self._binder.bindings.finish()
             self._check_result()
@@ -148,6 +158,10 @@ class _Call:
             elif expression not in spread:
                 spread.add(expression)
                 self._bind_starred(expression)
+
+    def _bind_defaults(self) -> None:
+        for name, declared, default in _omitted(self._signature, self._arguments):
+            self._binder.default(declared, default, f'the default for "{name}"')
 
     def _bind_starred(self, expression: Expression) -> None:
         places = [place for place, given, _ in self._passed if given is expression]
@@ -285,6 +299,22 @@ class _Call:
         if isinstance(variable, TypeVarTupleType) or as_instance_of(variable, "builtins.tuple"):
             return self._site.write.shape(ANY_SHAPE)
         return self._site.write.instance(reading.UNTRACKED)
+
+
+def _omitted(
+    signature: CallableType, arguments: list[list[Expression]]
+) -> list[tuple[str | None, Type, Type]]:
+    """The name, the declared type and the default of each size or dtype that a call leaves out."""
+    if (signature.name or "").startswith(_COPYING):
+        return []
+    return [
+        (name, *found)
+        for name, formal, given in zip(
+            signature.arg_names, signature.arg_types, arguments, strict=False
+        )
+        if not given
+        for found in defaults.carried(formal)
+    ]
 
 
 def _tensor_variables(signature: CallableType) -> list[TypeVarLikeType]:

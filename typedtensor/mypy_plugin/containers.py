@@ -15,9 +15,8 @@ from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin import reading
 from typedtensor.mypy_plugin.reading import either_tensor, is_tensor, literal_value, read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import arms, parts
+from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts
 from typedtensor.mypy_plugin.values import Values
-from typedtensor.mypy_plugin.writing import ANY
 
 _MODULES: Final = "typedtensor.nn._containers"
 _JOINED: Final = ("builtins.int", reading.UNTRACKED)
@@ -75,7 +74,7 @@ def fetched(site: Site, call: MethodContext) -> Type:
     item, node = get_proper_type(call.default_return_type), site.node
     if not isinstance(item, Instance) or item.type.fullname != reading.TENSOR:
         return item
-    if not any(reading.class_name(part) in _JOINED for part in parts(item)):
+    if not any(class_name(part) in _JOINED for part in parts(item)):
         return item
     value = Values(site).item(node) if isinstance(node, nodes.IndexExpr) else None
     spec = value if isinstance(value, TensorSpec) else read_tensor(item)

@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any, Final, TypeAlias
 
 from mypy import plugin as hooks
+from mypy.nodes import CallExpr, IndexExpr, SymbolNode
 from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type
@@ -22,6 +23,7 @@ from typedtensor.mypy_plugin import (
     signatures,
     transforms,
 )
+from typedtensor.mypy_plugin.annotations import Reader
 from typedtensor.mypy_plugin.reading import MASKED, SOME_SIZE, TENSOR, UNTRACKED, read_tensor
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.writing import Writer
@@ -43,10 +45,8 @@ class Dispatcher:
     """Each public method gives the hook for a full name, or None to leave the name to mypy."""
 
     def __init__(self, plugin: hooks.Plugin) -> None:
-        self._lookup = plugin.lookup_fully_qualified
-        self._write = Writer(self._lookup)
+        self._write = Writer(plugin.lookup_fully_qualified)
         self._default = DefaultPlugin(plugin.options)
-        self._left_to_mypy: set[str] = set()
         # These depend on the name alone, and mypy asks for every call and attribute.
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
@@ -55,18 +55,14 @@ class Dispatcher:
     def class_hook(self, fullname: str) -> Hook | None:
         return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE) else None
 
-    def annotation(self, fullname: str) -> Hook | None:
-        if fullname in self._left_to_mypy:
-            self._left_to_mypy.remove(fullname)
-            return None
+    def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         memory.begin(self)
         if fullname in hints.FORMULAS:
             return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
-            return lambda ctx: jaxtyping.annotated(self._write, ctx, self._plain(fullname, ctx))
-        symbol = self._lookup(fullname)
-        if symbol and isinstance(symbol.node, AliasNode) and hints.has_formula(symbol.node):
-            return lambda ctx: hints.simplest(self._write, self._plain(fullname, ctx))
+            return partial(jaxtyping.annotated, self._write)
+        if isinstance(node, AliasNode) and hints.has_formula(node):
+            return partial(hints.alias, self._write)
         return None
 
     def _function_signature(self, fullname: str) -> Hook | None:
@@ -94,10 +90,13 @@ class Dispatcher:
             self._signature, signatures.erased if is_op else partial(calls.signature, fullname)
         )
 
-    def _function(self, fullname: str) -> Hook | None:
+    def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
         is_unannounced = _UNANNOUNCED in fullname or fullname.isidentifier()
         answer = calls.unannounced if is_unannounced else ops.function(fullname)
         answer = answer or _OTHER_FUNCTIONS.get(fullname)
+        if answer is None and not is_foreign and not self._default.get_function_hook(fullname):
+            # `Net[L[4]]()` goes by the name of its class.
+            return _when_subscripted(partial(self._result, calls.unannounced))
         return partial(self._result, answer) if answer else None
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
@@ -142,11 +141,6 @@ class Dispatcher:
             return self._library_method(f"{TENSOR}.{name}")
         return layers.method(info, name)
 
-    def _plain(self, fullname: str, ctx: hooks.AnalyzeTypeContext) -> Type:
-        """An annotation as mypy reads it when no hook claims its outermost name."""
-        self._left_to_mypy.add(fullname)
-        return ctx.api.analyze_type(ctx.type)
-
     def _signature(self, answer: Answer, ctx: hooks.FunctionSigContext) -> Type:
         site = Site(self._write, ctx.api, ctx.context)
         return ctx.default_signature if site.is_in_library else answer(site, ctx)
@@ -175,6 +169,15 @@ def _unannounced_method(name: str, site: Site, call: hooks.MethodContext) -> Typ
     if name in ops.METHODS and read_tensor(call.type):
         return ops.call_method(name, site, call)
     return calls.unannounced(site, call)
+
+
+def _when_subscripted(hook: Hook) -> Hook:
+    def filtered(call: hooks.FunctionContext) -> Any:
+        node = call.context
+        is_subscripted = isinstance(node, CallExpr) and isinstance(node.callee, IndexExpr)
+        return hook(call) if is_subscripted else call.default_return_type
+
+    return filtered
 
 
 def _make_subtype_of_all(ctx: hooks.ClassDefContext) -> None:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from mypy import nodes
-from mypy.plugin import AnalyzeTypeContext, FunctionSigContext
+from mypy.plugin import FunctionSigContext
 from mypy.types import (
     CallableType,
     Instance,
@@ -13,10 +13,11 @@ from mypy.types import (
     UnboundType,
 )
 
+from typedtensor.mypy_plugin.annotations import Annotation
 from typedtensor.mypy_plugin.reading import STATIC, is_formula
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import parts
-from typedtensor.mypy_plugin.writing import ANY, Writer
+from typedtensor.mypy_plugin.trees import ANY, parts
+from typedtensor.mypy_plugin.writing import Writer
 
 FORMULAS: Final = {
     f"typedtensor._hints.{name}": f"{STATIC}.{name}"
@@ -27,25 +28,29 @@ TAKING_HINTS: Final = tuple(
 )
 
 
-def formula(write: Writer, marker: str, annotation: AnalyzeTypeContext) -> Type:
+def formula(write: Writer, marker: str, annotation: Annotation) -> Type:
     """`Add[N, M]` and the like, which other checkers read as `Any`."""
-    if len(annotation.type.args) != 2:
-        annotation.api.fail(f"{annotation.type.name} takes two type arguments", annotation.context)
+    if len(annotation.written.args) != 2:
+        annotation.fail(f"{annotation.written.name} takes two type arguments")
         return ANY
     if write.find_class(marker) is None:
         return ANY
-    operands = map(annotation.api.analyze_type, annotation.type.args)
-    return simplest(write, write.instance(marker, *operands))
+    return _simplest(write, write.instance(marker, *annotation.arguments()))
 
 
-def simplest(write: Writer, type_: Type) -> Type:
+def alias(write: Writer, annotation: Annotation) -> Type:
+    """An alias of which `has_formula` holds."""
+    return _simplest(write, annotation.plain())
+
+
+def _simplest(write: Writer, type_: Type) -> Type:
     """The canonical form, unless mypy has yet to resolve a name and will come back."""
     is_complete = not any(isinstance(part, PlaceholderType | UnboundType) for part in parts(type_))
     return write.simplified(type_) if is_complete else type_
 
 
-def has_formula(alias: nodes.TypeAlias) -> bool:
-    return bool(alias.alias_tvars) and any(map(is_formula, parts(alias.target)))
+def has_formula(node: nodes.TypeAlias) -> bool:
+    return bool(node.alias_tvars) and any(map(is_formula, parts(node.target)))
 
 
 def giving_hint(site: Site, call: FunctionSigContext) -> CallableType:

@@ -1,13 +1,9 @@
 """jaxtyping's spelling, `Float[Tensor, "batch dim"]`, which mypy sees as `Annotated`."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Final, TypeGuard
 
-from mypy.nodes import FuncDef
-from mypy.plugin import AnalyzeTypeContext
-from mypy.semanal import SemanticAnalyzer
-from mypy.typeanal import TypeAnalyser
 from mypy.types import (
     AnyType,
     CallableType,
@@ -32,6 +28,7 @@ from typedtensor._rules.promotion import KIND
 from typedtensor._rules.shapes import ANY_AXES, Segment
 from typedtensor._rules.sizes import UNKNOWN, Size
 from typedtensor.mypy_plugin import reading
+from typedtensor.mypy_plugin.annotations import Annotation
 from typedtensor.mypy_plugin.reading import AXES, AXIS, DTYPES, literal_value
 from typedtensor.mypy_plugin.trees import parts, rewrite
 from typedtensor.mypy_plugin.writing import Writer
@@ -53,23 +50,24 @@ _ARITHMETIC: Final[dict[type[ast.operator], str]] = {
 }
 
 
-def is_jaxtyping(annotation: UnboundType) -> bool:
+def _is_jaxtyping(annotation: UnboundType) -> bool:
     return len(annotation.args) == 2 and _category(annotation) in _CATEGORIES
 
 
-def annotated(write: Writer, annotation: AnalyzeTypeContext, plain: Type) -> Type:
-    """The tensor type that a jaxtyping hint spells, where mypy has read it as `plain`."""
-    if not is_jaxtyping(annotation.type):
+def annotated(write: Writer, annotation: Annotation) -> Type:
+    """The tensor type that an `Annotated` spells, if it is a hint of jaxtyping's."""
+    plain, written = annotation.plain(), annotation.written
+    if not _is_jaxtyping(written):
         return plain
-    tensor, text = get_proper_type(plain), _text(annotation.type)
+    tensor, text = get_proper_type(plain), _text(written)
     if text is None or not isinstance(tensor, Instance) or not reading.is_tensor(tensor):
         return plain
     if len(tensor.args) != 2 or write.find_class(AXIS) is None:
         return plain
-    dtype = write.instance(f"{DTYPES}.{_CATEGORIES[_category(annotation.type)]}")
+    dtype = write.instance(f"{DTYPES}.{_CATEGORIES[_category(written)]}")
     if dtype.args:
         dtype = dtype.copy_modified(args=[write.instance("numpy.generic")])
-    bound = {word for hint in _parameter_hints(annotation) for word in _words(hint)}
+    bound = set(_bound_words(annotation.parameter_hints()))
     shape = tuple(_axis(write, word, bound) for word in _words(text))
     return tensor.copy_modified(args=[dtype, write.shape(shape)])
 
@@ -146,21 +144,14 @@ def _words(text: str) -> list[str]:
     return [word.rpartition("=")[2] for word in text.split()]
 
 
-def _parameter_hints(annotation: AnalyzeTypeContext) -> Iterator[str]:
-    """The strings on the parameters of the functions around: only these give a name its size."""
-    analyzer = annotation.api.api if isinstance(annotation.api, TypeAnalyser) else None
-    if not isinstance(analyzer, SemanticAnalyzer):
-        return
-    for function in (*analyzer.function_stack, analyzer.statement):
-        if isinstance(function, FuncDef) and isinstance(function.unanalyzed_type, CallableType):
-            pending = list(function.unanalyzed_type.arg_types)
-            while pending:
-                hint = pending.pop()
-                if isinstance(hint, UnboundType):
-                    yield (is_jaxtyping(hint) and _text(hint)) or ""
-                    pending += hint.args
-                elif isinstance(hint, UnionType | TypeList):
-                    pending += hint.items
+def _bound_words(hints: Iterable[Type]) -> Iterator[str]:
+    """The axes in the parameters' annotations: only these give a name its size."""
+    for hint in hints:
+        if isinstance(hint, UnboundType):
+            yield from _words((_is_jaxtyping(hint) and _text(hint)) or "")
+            yield from _bound_words(hint.args)
+        elif isinstance(hint, UnionType | TypeList):
+            yield from _bound_words(hint.items)
 
 
 def _axis(write: Writer, word: str, bound: set[str]) -> Size | Segment:

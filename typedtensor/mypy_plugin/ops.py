@@ -34,9 +34,8 @@ from typedtensor.mypy_plugin.reading import (
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import parts, rewrite
+from typedtensor.mypy_plugin.trees import ANY, parts, rewrite
 from typedtensor.mypy_plugin.values import Values
-from typedtensor.mypy_plugin.writing import ANY
 
 
 class Op(NamedTuple):

@@ -35,7 +35,7 @@ from typedtensor._rules.specs import (
     members,
 )
 from typedtensor.mypy_plugin.memory import remembered
-from typedtensor.mypy_plugin.trees import arms, parts
+from typedtensor.mypy_plugin.trees import arms, class_name, parts
 
 TENSOR: Final = "typedtensor._tensor.Tensor"
 MASKED: Final = "typedtensor._masked.MaskedTensor"
@@ -68,12 +68,6 @@ class Origin:
     def __repr__(self) -> str:
         # The canonical order of sizes that share a name rests on this.
         return self.identity if isinstance(self.identity, str) else self.identity.namespace
-
-
-def class_name(type_: Type) -> str:
-    """The full name of an instance's class; empty for other types."""
-    proper = get_proper_type(type_)
-    return proper.type.fullname if isinstance(proper, Instance) else ""
 
 
 def as_instance_of(type_: Type, base: str) -> Instance | None:

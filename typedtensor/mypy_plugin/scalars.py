@@ -15,8 +15,9 @@ from typedtensor._rules.promotion import KIND, inexact
 from typedtensor._rules.shapes import is_ranked
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import members, scalar_kind
-from typedtensor.mypy_plugin.reading import as_instance_of, class_name, literal_value, read_tensor
+from typedtensor.mypy_plugin.reading import as_instance_of, literal_value, read_tensor
 from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.trees import class_name
 from typedtensor.mypy_plugin.values import SCALAR_CLASSES, Values
 
 _FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is inexact}

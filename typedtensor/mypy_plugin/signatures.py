@@ -7,10 +7,9 @@ from mypy.plugin import AttributeContext, FunctionSigContext
 from mypy.typeops import make_simplified_union
 from mypy.types import CallableType, Instance, Overloaded, Type, TypeVarType, get_proper_type
 
-from typedtensor.mypy_plugin.reading import MASKED, TENSOR, class_name, read_tensor
+from typedtensor.mypy_plugin.reading import MASKED, TENSOR, read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import parts
-from typedtensor.mypy_plugin.writing import ANY
+from typedtensor.mypy_plugin.trees import ANY, class_name, parts
 
 
 def erased(site: Site, call: FunctionSigContext) -> CallableType:

@@ -49,13 +49,12 @@ from typedtensor.mypy_plugin.reading import (
     MASKED,
     TENSOR,
     UNTRACKED,
-    class_name,
     read_shape,
     read_tensor,
 )
 from typedtensor.mypy_plugin.scopes import Scope, scope_of, spans
-from typedtensor.mypy_plugin.trees import arms, parts, rewrite
-from typedtensor.mypy_plugin.writing import ANY, Writer
+from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts, rewrite
+from typedtensor.mypy_plugin.writing import Writer
 
 
 class Site:
@@ -274,7 +273,8 @@ class Site:
         """Check a call against a better signature, and withdraw the complaints about the first."""
         for complaint in self.complaints():
             self._held_errors().remove(complaint)
-        # The empty name keeps the hooks from firing once more.
+        # As a plain function without a name, it keeps the hooks from firing once more.
+        signature = signature.copy_modified(fallback=self.write.instance("builtins.function"))
         return self._checker.expr_checker.check_call(
             signature, call.args, call.arg_kinds, call, call.arg_names, callable_name=""
         )[0]

@@ -16,7 +16,7 @@ from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin import calls
 from typedtensor.mypy_plugin.reading import read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.writing import ANY
+from typedtensor.mypy_plugin.trees import ANY
 
 NAMES: Final = {
     f"typedtensor._autograd.transforms.{name}": name

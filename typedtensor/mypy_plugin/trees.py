@@ -1,8 +1,10 @@
 """Walking and rewriting mypy's types."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Final
 
 from mypy.types import (
+    AnyType,
     CallableType,
     Instance,
     Overloaded,
@@ -11,12 +13,15 @@ from mypy.types import (
     Type,
     TypeAliasType,
     TypedDictType,
+    TypeOfAny,
     TypeType,
     UnionType,
     UnpackType,
     flatten_nested_unions,
     get_proper_type,
 )
+
+ANY: Final = AnyType(TypeOfAny.special_form)
 
 
 def parts(type_: Type) -> Iterator[ProperType]:
@@ -47,6 +52,12 @@ def rewrite(type_: Type, replacement: Callable[[ProperType], Type | None]) -> Ty
 def arms(type_: Type) -> list[ProperType]:
     """The members of a union, or else the type itself."""
     return [get_proper_type(arm) for arm in flatten_nested_unions([type_])]
+
+
+def class_name(type_: Type) -> str:
+    """The full name of an instance's class; empty for other types."""
+    proper = get_proper_type(type_)
+    return proper.type.fullname if isinstance(proper, Instance) else ""
 
 
 def is_recursive(type_: Type) -> bool:

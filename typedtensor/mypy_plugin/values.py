@@ -59,8 +59,7 @@ from typedtensor.mypy_plugin import reading
 from typedtensor.mypy_plugin.reading import as_instance_of, read_shape, read_tensor
 from typedtensor.mypy_plugin.scopes import Append, Scope
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import arms, is_recursive
-from typedtensor.mypy_plugin.writing import ANY
+from typedtensor.mypy_plugin.trees import ANY, arms, class_name, is_recursive
 
 SOME_INTEGER: Final = Scalar("integer")
 SCALAR_CLASSES: Final[dict[str, Kind]] = {
@@ -177,7 +176,7 @@ class Values:
         """The dtype that one of our classes, one of NumPy's or one of Python's stands for."""
         if as_instance_of(type_, reading.DTYPE):
             return reading.read_dtype(type_)
-        name = reading.class_name(type_)
+        name = class_name(type_)
         if name.startswith("builtins.") and name in SCALAR_CLASSES:
             return DEFAULT[SCALAR_CLASSES[name]]
         if not as_instance_of(type_, "numpy.generic"):
@@ -309,7 +308,7 @@ class Values:
         is_known = all(
             self._site.is_in_scope(o)
             if isinstance(o, TypeVarType)
-            else reading.class_name(o) != reading.AXIS
+            else class_name(o) != reading.AXIS
             for o in origins
         )
         return size if is_known else UNKNOWN

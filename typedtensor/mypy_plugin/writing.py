@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from functools import reduce
-from typing import Final
 
 from mypy.nodes import ARG_POS, SymbolTableNode, TypeInfo
 from mypy.types import (
-    AnyType,
     CallableType,
     Instance,
     LiteralType,
     ProperType,
     TupleType,
     Type,
-    TypeOfAny,
     TypeVarTupleType,
     UnpackType,
     get_proper_type,
@@ -27,9 +24,7 @@ from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, TensorSpec
 from typedtensor.mypy_plugin import reading
 from typedtensor.mypy_plugin.memory import remembered
 from typedtensor.mypy_plugin.reading import DTYPES, STATIC, Origin
-from typedtensor.mypy_plugin.trees import rewrite
-
-ANY: Final = AnyType(TypeOfAny.special_form)
+from typedtensor.mypy_plugin.trees import ANY, class_name, rewrite
 
 
 class Writer:
@@ -114,7 +109,7 @@ class Writer:
     def _worked_out(self, type_: ProperType) -> Type | None:
         if not reading.is_formula(type_):
             return None
-        if reading.class_name(type_) != reading.BROADCAST:
+        if class_name(type_) != reading.BROADCAST:
             return self.size(reading.read_size(type_))
         try:
             shape = Bindings(lambda variable: False).shape(reading.read_shape(type_))
@@ -146,7 +141,7 @@ class Writer:
 
     def _unpacked(self, segment: Segment) -> UnpackType:
         whole = self._segment(segment)
-        if isinstance(whole, TypeVarTupleType) or reading.class_name(whole) == "builtins.tuple":
+        if isinstance(whole, TypeVarTupleType) or class_name(whole) == "builtins.tuple":
             return UnpackType(whole)
         # Only `*Ts` and plain tuples can be unpacked.
         return UnpackType(self.instance("builtins.tuple", self.instance(reading.AXES, whole)))

@@ -285,3 +285,20 @@ def transforms(w: F[L[3]], x: F[B, L[3]]) -> None:
     pullback(w)  # error: tensor-shape
     slope(w, x.T)  # error: tensor-shape
     tt.grad(energy)(y, x)  # error: tensor-shape
+
+
+class Decorated(nn.Module, Generic[D]):
+    @tt.checked
+    def __call__(self, x: F[B, D]) -> F[B, L[1]]:
+        return x[:, :1]
+
+    @tt.no_grad()
+    def gaps(self, x: Tensor[R, Shape[*Ts, D]], y: F[*Ts]) -> Tensor[R, Shape[*Ts]]:
+        return x[..., 0]
+
+
+def decorated_methods(net: Decorated[L[4]], x: F[B, L[4]], y: F[B]) -> None:
+    assert_type(net(x), F[B, L[1]])
+    assert_type(net.gaps(x, y), F[B])
+    net(x) - y  # error: tensor-broadcast
+    net.gaps(x, y[1:])  # error: tensor-shape

@@ -1,0 +1,232 @@
+"""Defaults for sizes and dtypes, as in `n: N = 3` and `dtype: type[F] = float32`.
+
+mypy refuses them, and its cache keeps no default values. So `N` becomes `Default[N, Literal[3]]`,
+an alias for `N` that carries the value to each call, and the value is checked against the bound.
+
+A file of settings may import nothing of typedtensor's, so this module asks nothing of the library.
+"""
+
+from collections.abc import Iterator
+from typing import Final
+
+from mypy import nodes
+from mypy.constant_fold import constant_fold_binary_op
+from mypy.nodes import Expression
+from mypy.semanal import SemanticAnalyzer
+from mypy.semanal_shared import find_dataclass_transform_spec
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    LiteralType,
+    TupleType,
+    Type,
+    TypeAliasType,
+    TypeOfAny,
+    TypeType,
+    TypeVarId,
+    TypeVarLikeType,
+    TypeVarType,
+    UnboundType,
+    UnionType,
+    get_proper_type,
+)
+
+from typedtensor.mypy_plugin.annotations import Annotation
+from typedtensor.mypy_plugin.scopes import Scope
+from typedtensor.mypy_plugin.trees import ANY, class_name
+
+# With "@" in its name, a symbol is hidden from the program and outlives the daemon's rechecks.
+_ALIAS: Final = "Default@typedtensor"
+_UNIONS: Final = ("Optional", "Union")
+_WRAPPERS: Final = ("Annotated", "Final", "InitVar")
+_TUPLES: Final = ("tuple", "Tuple", "Shape")
+_DEFINITIONS: Final = (nodes.FuncDef, nodes.Decorator, nodes.OverloadedFuncDef, nodes.ClassDef)
+
+
+def with_default(annotation: Annotation) -> Type:
+    """What `N` or `type[F]` means here. If a default goes with it, mypy is made to accept that."""
+    declared, analyzer = annotation.plain(), annotation.analyzer
+    if analyzer is None or (bound := _bound(declared)) is None:
+        return declared
+    found = _Default(analyzer, annotation.written, declared, bound)
+    match analyzer.statement:
+        case nodes.FuncDef(unanalyzed_type=CallableType(arg_types=hints)) as function:
+            for parameter, hint in zip(function.arguments, hints, strict=False):
+                if parameter.initializer:
+                    parameter.initializer = found.accepted(hint, parameter.initializer)
+        case nodes.AssignmentStmt() as field if _is_in_record(analyzer):
+            found.accept_field(field)
+        case nodes.ClassDef(defs=body):
+            # The fields of a named tuple are read with its class.
+            for statement in body.body:
+                if isinstance(statement, nodes.AssignmentStmt):
+                    found.accept_field(statement)
+    if found.type is None:
+        return declared
+    return TypeAliasType(_alias(analyzer), [declared, found.type], declared.line, declared.column)
+
+
+def carried(formal: Type) -> Iterator[tuple[Type, Type]]:
+    """Each part of a parameter's type that has a default, with the type of that default."""
+    if isinstance(formal, TypeAliasType) and formal.alias and formal.alias.name == _ALIAS:
+        yield formal.args[0], formal.args[1]
+    elif isinstance(formal, UnionType | TupleType):
+        for item in formal.items:
+            yield from carried(item)
+
+
+class _Default:
+    """Finds the part of a default value that belongs to one annotation, and its `type`."""
+
+    def __init__(self, analyzer: SemanticAnalyzer, hint: Type, declared: Type, bound: Type) -> None:
+        self._analyzer = analyzer
+        self._hint = hint
+        self._declared = declared
+        self._bound = bound
+        self.type: Type | None = None
+
+    def accept_field(self, field: nodes.AssignmentStmt) -> None:
+        hint, value = field.unanalyzed_type, field.rvalue
+        if not (isinstance(value, nodes.CallExpr) and "field" in _last_name(value.callee).lower()):
+            field.rvalue = self.accepted(hint, value)
+        elif "init" not in value.arg_names:
+            for place, name in enumerate(value.arg_names):
+                if name in ("default", None):
+                    value.args[place] = self.accepted(hint, value.args[place])
+
+    def accepted(self, hint: Type | None, value: Expression, is_arm: bool = False) -> Expression:
+        """The value, with the part that belongs to the annotation passing for what it declares."""
+        if hint is self._hint:
+            return self._passing(value, is_arm)
+        if isinstance(hint, UnionType):
+            name, inner = "Union", list(hint.items)
+        elif isinstance(hint, UnboundType):
+            name, inner = hint.name.rpartition(".")[2], list(hint.args)
+        else:
+            return value
+        if name in (*_UNIONS, *_WRAPPERS):
+            for part in inner:
+                value = self.accepted(part, value, is_arm or name in _UNIONS)
+        elif (
+            name in _TUPLES
+            and isinstance(value, nodes.TupleExpr)
+            and len(inner) == len(value.items)
+        ):
+            value.items = [self.accepted(*pair) for pair in zip(inner, value.items, strict=True)]
+        return value
+
+    def _passing(self, value: Expression, is_arm: bool) -> Expression:
+        analyzer, written = self._analyzer, _as_written(value)
+        known = _dtype(written) if isinstance(self._bound, TypeType) else _size(analyzer, written)
+        is_no_value = isinstance(written, nodes.TempNode | nodes.EllipsisExpr)
+        if is_no_value or _last_name(written) == "None" or (is_arm and known is None):
+            return value
+        self.type = known or ANY
+        fallback = analyzer.named_type("builtins.function")
+        signature = CallableType([self._bound], [nodes.ARG_POS], [None], self._declared, fallback)
+        callee = nodes.TempNode(signature.with_name("default"), context=written)
+        call = nodes.CallExpr(callee, [written], [nodes.ARG_POS], [None])
+        call.set_line(written)
+        return call
+
+
+def _as_written(value: Expression) -> Expression:
+    """mypy may read an annotation more than once."""
+    match value:
+        case nodes.CallExpr(callee=nodes.TempNode(), args=[written]):
+            return written
+    return value
+
+
+def _bound(declared: Type) -> Type | None:
+    """What a default must be, if the type is a size variable or the class of a dtype variable."""
+    match declared:
+        case TypeVarType(upper_bound=bound) if class_name(bound) == "builtins.int":
+            return bound
+        case TypeType(item=TypeVarType(upper_bound=bound)) if _is_dtype(bound):
+            return TypeType.make_normalized(bound)
+    return None
+
+
+def _is_dtype(type_: Type) -> bool:
+    proper = get_proper_type(type_)
+    if isinstance(proper, UnionType):
+        return all(map(_is_dtype, proper.items))
+    return class_name(proper).startswith("typedtensor._dtypes.")
+
+
+def _is_in_record(analyzer: SemanticAnalyzer) -> bool:
+    """Whether an assignment here is a field, and so the default of a constructor's parameter."""
+    if (info := analyzer.type) is None or not analyzer.is_class_scope():
+        return False
+    # pydantic's plugin hides that its models are records.
+    return (
+        info.is_named_tuple
+        or info.has_base("pydantic.main.BaseModel")
+        or any(
+            _last_name(maker) == "dataclass" or find_dataclass_transform_spec(maker)
+            for maker in (info.defn, *info.defn.decorators)
+        )
+    )
+
+
+def _last_name(node: nodes.Node) -> str:
+    if isinstance(node, nodes.CallExpr):
+        return _last_name(node.callee)
+    return node.name if isinstance(node, nodes.NameExpr | nodes.MemberExpr) else ""
+
+
+def _dtype(value: Expression) -> Type | None:
+    match value:
+        case nodes.RefExpr(node=nodes.TypeInfo() as info):
+            return TypeType(Instance(info, [ANY] * len(info.defn.type_vars)))
+        case nodes.RefExpr(node=nodes.TypeAlias(target=target)):
+            return TypeType.make_normalized(target)
+    return None
+
+
+def _size(analyzer: SemanticAnalyzer, value: Expression) -> Type | None:
+    """The size that a value has, as far as that shows before any type is inferred."""
+    if (number := _constant(analyzer, value)) is not None:
+        return LiteralType(number, analyzer.named_type("builtins.int"))
+    match value:
+        case nodes.RefExpr(node=nodes.Var(is_inferred=False) as variable):
+            declared = get_proper_type(variable.type)
+            return declared if isinstance(declared, TypeVarType | LiteralType) else None
+        case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.TypeInfo() as info)) if info.is_newtype:
+            return Instance(info, [])
+    return None
+
+
+def _constant(analyzer: SemanticAnalyzer, value: Expression) -> int | None:
+    match value:
+        case nodes.IntExpr(value=number) | nodes.RefExpr(node=nodes.Var(final_value=int(number))):
+            return number
+        case nodes.RefExpr(node=nodes.Var() as variable) if variable.is_inferred:
+            body = [s for s in analyzer.cur_mod_node.defs if not isinstance(s, _DEFINITIONS)]
+            found = Scope(body).only_definition(variable)
+            if found and not found.path and found.value.line < value.line:
+                return _constant(analyzer, found.value)
+        case nodes.OpExpr():
+            left, right = _constant(analyzer, value.left), _constant(analyzer, value.right)
+            if left is not None and right is not None:
+                folded = constant_fold_binary_op(value.op, left, right)
+                return folded if isinstance(folded, int) else None
+    return None
+
+
+def _alias(analyzer: SemanticAnalyzer) -> nodes.TypeAlias:
+    """`Default[T, V] = T`, which each module that needs it has for itself."""
+    module = analyzer.cur_mod_node
+    if (symbol := module.names.get(_ALIAS)) and isinstance(symbol.node, nodes.TypeAlias):
+        return symbol.node
+    fullname = f"{module.fullname}.{_ALIAS}"
+    anything, none = analyzer.object_type(), AnyType(TypeOfAny.from_omitted_generics)
+    variables: list[TypeVarLikeType] = [
+        TypeVarType(name, name, TypeVarId(place, namespace=fullname), [], anything, none)
+        for place, name in enumerate("TV", 1)
+    ]
+    alias = nodes.TypeAlias(variables[0], fullname, module.fullname, 1, 0, alias_tvars=variables)
+    module.names[_ALIAS] = nodes.SymbolTableNode(nodes.GDEF, alias, module_public=False)
+    return alias
