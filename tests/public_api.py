@@ -4,11 +4,13 @@ import importlib
 import inspect
 from pathlib import Path
 
+from typedtensor._signposts import Signposts
+
 PINNED = Path(__file__).with_suffix(".txt")
 MODULES = """
     typedtensor typedtensor.autograd typedtensor.data typedtensor.fft typedtensor.linalg
     typedtensor.nn typedtensor.nn.functional typedtensor.nn.init typedtensor.nn.utils
-    typedtensor.optim typedtensor.optim.lr_scheduler
+    typedtensor.nn.utils.rnn typedtensor.optim typedtensor.optim.lr_scheduler
     typedtensor.testing typedtensor.testing.strategies
 """
 # Python puts these in classes by itself, differently from version to version.
@@ -37,7 +39,7 @@ def describe_class(path, cls):
     lines = [f"class {path}{generic}({', '.join(base.__name__ for base in bases)})"]
     if hasattr(cls, "_fields"):
         return [*lines, f"{path}: {', '.join(cls._fields)}"]
-    for name in {name for base in ours for name in vars(base)} - IMPLICIT:
+    for name in {name for base in ours if base is not Signposts for name in vars(base)} - IMPLICIT:
         member = inspect.getattr_static(cls, name)
         inherited = any(inspect.getattr_static(base, name, None) is member for base in bases)
         special = name.startswith("__") and inspect.isfunction(member)

@@ -13,11 +13,13 @@ from tests.ops.laws import FLOATS, assert_is, assert_same, broadcasting, gradien
 from typedtensor._rules.domains import UNARY
 from typedtensor.testing import strategies
 
-REDUCTIONS = ["sum", "mean", "min", "max"]
+REDUCTIONS = ["sum", "mean", "min", "max", "var", "std", "argmin", "argmax", "logsumexp"]
 # Each is safe on values in (0, 1), and most would warn on a hidden one.
 USES = {
     **{name: getattr(tt, name) for name in UNARY.keys() - {"bitwise_not", "arccosh"}},
     **{name: operator.methodcaller(name, axis=0) for name in [*REDUCTIONS, "count", "all", "any"]},
+    "softmax": lambda m: m.softmax(0) + m.log_softmax(0),
+    "topk": lambda m: m.topk(1, 0).values,
     "divide": lambda m: 1 / m,
     "pow": lambda m: m**m,
     "multiply": lambda m: m * m * 0,
@@ -215,9 +217,44 @@ def test_a_reduction_is_that_of_the_values_present(m, name, keepdims):
         present = m[place].compress()
         assert m.count(-1)[place] == present.size
         if present.size or name in ("all", "any"):
-            assert result[place].item() == pytest.approx(getattr(present, name)().item(), abs=1e-2)
+            expected = getattr(present, name)()
+            if name.startswith("arg"):
+                expected = m[place].valid.nonzero()[0][expected]
+            assert result[place].item() == pytest.approx(expected.item(), rel=2e-3, abs=1e-2)
         else:
             assert result[place].item() is None
+
+
+def test_a_gap_never_wins():
+    m = tt.masked([None, -math.inf, None, -math.inf])
+    assert m.argmax().item() == (-m).argmin().item() == 1
+    assert tt.masked([None, 1.0, math.nan]).argmax().item() == 2
+    assert m.topk(3).indices.tolist() == [1, 3, None]
+
+
+def test_topk_ends_in_gaps_where_too_few_are_present():
+    m = tt.masked([[4, None, 9, 1], [None, None, -2, None]])
+    assert [part.tolist() for part in m.topk(2)] == [[[9, 4], [-2, None]], [[2, 0], [2, None]]]
+    assert m.topk(1, axis=0, largest=False).values.tolist() == [[4, None, -2, 1]]
+
+
+def test_softmax_shares_among_the_values_present():
+    m = tt.masked([[1.0, None, 1.0], [None, None, None]])
+    assert m.softmax().tolist() == [[0.5, None, 0.5], [None] * 3]
+    assert m.log_softmax(0).tolist() == [[0, None, 0], [None] * 3]
+
+
+def test_a_spread_is_missing_without_a_degree_of_freedom():
+    m = tt.masked([[1.0, None, 3.0], [None, 5.0, None]])
+    assert m.var(1, correction=1).tolist() == [2, None]
+    assert m.std(1).tolist() == [1, 0]
+    assert tt.masked([1j, None, -1j]).var().item() == 1
+
+
+def test_equal_values_have_no_gradient_of_their_deviation():
+    valid = tt.arange(8) > 0
+    assert gradients(lambda x: x.with_mask(valid).std(), [0.1] * 8) == [[0] * 8]
+    assert gradients(lambda x: x.with_mask(valid[:3]).std(), [9, 1, 3]) == [[0, -0.5, 0.5]]
 
 
 def test_half_precision_accumulates_in_float32():
@@ -306,7 +343,7 @@ def test_a_refused_write_changes_nothing():
     assert m.tolist() == [1, None]
 
 
-@pytest.mark.parametrize("name", ["count", "sum", "mean", "max", "all"])
+@pytest.mark.parametrize("name", ["count", "sum", "mean", "std", "max", "argmax", "softmax", "all"])
 def test_a_bad_axis_is_blamed_on_the_reduction_that_was_called(name):
     with pytest.raises(tt.ShapeError, match=rf"^{name} got axis 3, but \(2,\) has 1 axis"):
         getattr(tt.masked([1.0, None]), name)(axis=3)

@@ -41,7 +41,8 @@ def save_checkpoint(
     ----------
     extra
         Values for `load_checkpoint` to return, such as the epoch: tensors, arrays, numbers,
-        strings, None, and lists, tuples and dicts of them.
+        strings, None, and lists, tuples and dicts of them. A subclass, such as a named tuple,
+        comes back as the plain class.
     **parts
         Modules, optimizers, schedules and batches, under any names: `model=model, adam=optimizer`.
     """
@@ -94,8 +95,8 @@ def _check_parts(function: str, parts: Mapping[str, object]) -> None:
     for name, part in parts.items():
         if not hasattr(part, "load_state_dict"):
             raise TypeError(
-                f"{function} needs a module, an optimizer or a schedule as {name}, not "
-                f"{type(part).__name__}; plain values are saved with extra={{{name!r}: ...}}"
+                f"{function} needs as {name} something with a state_dict, such as a module, "
+                f"not {type(part).__name__}; plain values are saved with extra={{{name!r}: ...}}"
             )
 
 
@@ -141,7 +142,11 @@ def _encode(value: object, name: str, tensors: _Tensors) -> object:
             return value.item()
         case None | int() | float() | str():
             return value
-    raise TypeError(f"save_checkpoint cannot store {name}, of type {type(value).__name__}")
+    raise TypeError(
+        f"save_checkpoint cannot store {name}, of type {type(value).__name__}; it stores tensors, "
+        "arrays, numbers, strings, None, lists, tuples and dicts, so convert it, as with "
+        "dataclasses.asdict, str or list"
+    )
 
 
 def _decode(value: object, tensors: _Tensors) -> Any:

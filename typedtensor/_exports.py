@@ -98,7 +98,6 @@ from typedtensor._ops.cumulative import cumprod, cumsum, cumulative_prod, cumula
 from typedtensor._ops.indexing import (
     narrow,
     one_hot,
-    scatter_add,
     split,
     take,
     take_along_axis,
@@ -135,13 +134,16 @@ from typedtensor._ops.reductions import (
     var,
 )
 from typedtensor._ops.rounding import around, ceil, fix, floor, rint, round, trunc
+from typedtensor._ops.scattering import scatter_add, scatter_max, scatter_min
 from typedtensor._ops.searching import (
+    MaskedTopK,
     TopK,
     UniqueAll,
     UniqueCounts,
     UniqueInverse,
     allclose,
     argsort,
+    isclose,
     isin,
     median,
     nonzero,
@@ -153,8 +155,9 @@ from typedtensor._ops.searching import (
     unique_inverse,
     unique_values,
 )
-from typedtensor._ops.selection import clamp, clamp_max, clamp_min, clip, where
+from typedtensor._ops.selection import clamp, clamp_max, clamp_min, clip, nan_to_num, where
 from typedtensor._ops.softmax import log_softmax, logsumexp, softmax
+from typedtensor._ops.statistics import bincount, cov
 from typedtensor._ops.transcendental import (
     acos,
     acosh,
@@ -221,6 +224,7 @@ from typedtensor._ops.views import (
     reshape,
     squeeze,
     swapaxes,
+    unflatten,
     unsqueeze,
 )
 from typedtensor._tensor import Tensor
@@ -242,6 +246,7 @@ __all__ = [
     "GradientError",
     "Integer",
     "MaskedTensor",
+    "MaskedTopK",
     "Mul",
     "Number",
     "Shape",
@@ -283,6 +288,7 @@ __all__ = [
     "atanh",
     "autograd",
     "bfloat16",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -313,6 +319,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cov",
     "cumprod",
     "cumsum",
     "cumulative_prod",
@@ -365,6 +372,7 @@ __all__ = [
     "int32",
     "int64",
     "is_grad_enabled",
+    "isclose",
     "isdtype",
     "isfinite",
     "isin",
@@ -407,6 +415,7 @@ __all__ = [
     "multinomial",
     "multiply",
     "nan",
+    "nan_to_num",
     "narrow",
     "negative",
     "newaxis",
@@ -445,6 +454,8 @@ __all__ = [
     "save",
     "save_checkpoint",
     "scatter_add",
+    "scatter_max",
+    "scatter_min",
     "searchsorted",
     "set_num_threads",
     "set_rng_state",
@@ -479,6 +490,7 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "unflatten",
     "uniform",
     "unique_all",
     "unique_counts",

@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, overload
 
 import numpy as np
-from typing_extensions import TypeVar
 
-from typedtensor._dtypes import DType, DTypeLike, bool_, int64
-from typedtensor._engine.tape import record
+from typedtensor._dtypes import DTypeLike, bool_, int64
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import DTypeError
 from typedtensor._hints import tensor_hint
 from typedtensor._methods import SharedMethods
-from typedtensor._ops import conversion, reductions
+from typedtensor._ops import conversion, gapped_reductions
 from typedtensor._ops.arguments import (
     Axes,
     ShapeLike,
-    all_axes,
     common_dtype,
-    inexact_dtype,
-    integer_range,
     kind_of,
     operand,
-    require,
     require_storable,
-    widened,
 )
 from typedtensor._ops.elementwise import store
 from typedtensor._ops.gapped import Gapped
@@ -36,16 +28,12 @@ from typedtensor._ops.gradients import raw
 from typedtensor._ops.indexing import Index
 from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor, op
 from typedtensor._ops.selection import where
-from typedtensor._ops.signatures import D2, AnyShape, Operand, Plain
+from typedtensor._ops.signatures import D2, AnyShape, D_co, Operand, Plain, S_co
 from typedtensor._ops.views import broadcast_to
 from typedtensor._printing import GAP, describe
-from typedtensor._rules.domains import REAL
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
-
-D_co = TypeVar("D_co", bound=DType, covariant=True, default=Any)
-S_co = TypeVar("S_co", bound=tuple[Any, ...], covariant=True, default=tuple[Any, ...])
 
 
 class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
@@ -304,41 +292,17 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         open_untracked(out._valid)[...] = valid
         return out
 
-    def _reduce(self, name: str, axis: Any, keepdims: bool) -> Any:
-        values = self._values
+    def _reduce(self, name: str, axis: Any, keepdims: bool, *options: Any) -> Any:
         if name == "all":
             return self._filled(True).all(axis, keepdims=keepdims)
         if name == "any":
             return self._filled().any(axis, keepdims=keepdims)
-        count = self.count(axis, keepdims=keepdims)
-        if name == "sum":
-            result = self._filled().sum(axis, keepdims=keepdims)
-        elif name == "mean":
-            exact = kind_of(values._data.dtype) in ("bool", "integer")
-            wide = self._filled().astype(np.float64) if exact else widened(self._filled())
-            result = wide.sum(axis, keepdims=keepdims) / count.clamp_min(1)
-            result = result.astype(inexact_dtype(values._data.dtype), copy=False)
-        else:
-            result = self._extreme(name, all_axes(axis, values), keepdims)
-        return _pair(result, count > 0)
+        reduction = gapped_reductions.REDUCTIONS[name]
+        return _pair(*reduction(self._values, self._valid, axis, keepdims, *options))
 
-    def _extreme(self, name: str, axes: tuple[int, ...], keepdims: bool) -> Tensor[Any, Any]:
-        require(name, self._values, REAL)
-        data, valid = self._values._data, self._valid._data
-        if not data.size:
-            return self._filled().sum(axes, keepdims=keepdims).astype(self.dtype)
-        floating = kind_of(data.dtype) == "floating"
-        lowest, highest = (-math.inf, math.inf) if floating else integer_range(data.dtype)
-        pick, loser = (reductions.max, lowest) if name == "max" else (reductions.min, highest)
-        filled = self._filled(np.asarray(loser, data.dtype))
-        best: Tensor = pick(filled, axis=axes, keepdims=keepdims)
-        if not best.requires_grad:
-            return best
-        # A gap ties with an infinite winner, and would take a share of its gradient.
-        ties = raw(filled == pick(filled.detach(), axis=axes, keepdims=True))
-        everyone, present = (flags.sum(axes, keepdims=keepdims) for flags in (ties, ties & valid))
-        boost = np.maximum(everyone, 1) / np.maximum(present, 1)
-        return record(best._data.copy(), (best, lambda xp, g: g * boost))
+    def _topk(self, k: int, axis: int, largest: bool) -> tuple[Any, Any]:
+        values, indices, valid = gapped_reductions.topk(self._values, self._valid, k, axis, largest)
+        return _pair(values, valid), _pair(indices, valid.copy())
 
 
 def _pair(values: Tensor[Any, Any], valid: Tensor[Any, Any]) -> MaskedTensor[Any, Any]:

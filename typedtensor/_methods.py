@@ -11,7 +11,9 @@ from typedtensor._ops import (
     comparison,
     reductions,
     rounding,
+    searching,
     selection,
+    softmax,
     transcendental,
     unary,
     views,
@@ -119,8 +121,17 @@ class SharedMethods:
     mean = reductions.mean
     min = reductions.min
     max = reductions.max
+    argmax = reductions.argmax
+    argmin = reductions.argmin
+    std = reductions.std
+    var = reductions.var
+    topk = searching.topk
     all = reductions.all
     any = reductions.any
+
+    log_softmax = softmax.log_softmax
+    logsumexp = softmax.logsumexp
+    softmax = softmax.softmax
 
     broadcast_to = views.broadcast_to
     expand_dims = views.expand_dims
@@ -129,6 +140,7 @@ class SharedMethods:
     moveaxis = views.moveaxis
     squeeze = views.squeeze
     swapaxes = views.swapaxes
+    unflatten = views.unflatten
     unsqueeze = views.unsqueeze
 
     __pos__ = unary.positive

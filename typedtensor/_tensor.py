@@ -27,8 +27,9 @@ from typedtensor._ops import (
     joining,
     matmul,
     reductions,
+    scattering,
     searching,
-    softmax,
+    selection,
     unary,
     views,
 )
@@ -36,15 +37,20 @@ from typedtensor._ops.arguments import ShapeLike, require_cpu, sizes
 from typedtensor._ops.elementwise import store
 from typedtensor._ops.operators import OPERANDS, forward, reflected
 from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor, op
-from typedtensor._ops.signatures import AnyShape, S
+from typedtensor._ops.signatures import AnyShape, D_co, S, S_co
 from typedtensor._printing import describe
 
-D_co = TypeVar("D_co", bound=DType, covariant=True, default=Any)
-S_co = TypeVar("S_co", bound=tuple[Any, ...], covariant=True, default=tuple[Any, ...])
+if TYPE_CHECKING:
+
+    class Signposts: ...
+
+else:
+    from typedtensor._signposts import Signposts
+
 ScalarT = TypeVar("ScalarT", bound=np.generic)
 
 
-class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
+class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
     """An array of one dtype whose type, `Tensor[DType, Shape]`, says its dtype and shape.
 
     Make one with `tensor`, `asarray`, `zeros`, `randn` and the like. Most ops are also methods.
@@ -87,7 +93,10 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
 
     def to_device(self, device: str, /, *, stream: None = None) -> Self:
         """This tensor, as `"cpu"` is the only device."""
-        require_cpu(device)
+        try:
+            require_cpu(device)
+        except ValueError as error:
+            raise ValueError(f"to_device: {error}") from None
         return self
 
     # Gradients
@@ -129,12 +138,8 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     # Ops, beyond those shared with MaskedTensor
 
     astype = casting.astype
-    argmax = reductions.argmax
-    argmin = reductions.argmin
     count_nonzero = reductions.count_nonzero
     prod = reductions.prod
-    std = reductions.std
-    var = reductions.var
     cumulative_sum = cumulative.cumulative_sum
     cumulative_prod = cumulative.cumulative_prod
     cumsum = cumulative.cumulative_sum
@@ -143,17 +148,16 @@ class Tensor(Traced, SharedMethods, Generic[D_co, S_co]):
     argsort = searching.argsort
     median = searching.median
     nonzero = searching.nonzero
-    topk = searching.topk
-    log_softmax = softmax.log_softmax
-    logsumexp = softmax.logsumexp
-    softmax = softmax.softmax
     repeat = joining.repeat
     roll = joining.roll
     tile = joining.tile
     tril = joining.tril
     triu = joining.triu
+    nan_to_num = selection.nan_to_num
     narrow = indexing.narrow
-    scatter_add = indexing.scatter_add
+    scatter_add = scattering.scatter_add
+    scatter_max = scattering.scatter_max
+    scatter_min = scattering.scatter_min
     split = indexing.split
     take = indexing.take
     take_along_axis = indexing.take_along_axis

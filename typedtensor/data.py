@@ -10,8 +10,10 @@ from typing import (
     Generic,
     NewType,
     SupportsIndex,
+    TypedDict,
     TypeVar,
     TypeVarTuple,
+    Unpack,
     overload,
 )
 
@@ -35,9 +37,21 @@ Rows = TypeVar("Rows", bound=int)
 D1 = TypeVar("D1", bound=DType)
 D2 = TypeVar("D2", bound=DType)
 D3 = TypeVar("D3", bound=DType)
+D4 = TypeVar("D4", bound=DType)
+D5 = TypeVar("D5", bound=DType)
+D6 = TypeVar("D6", bound=DType)
 Axes1 = TypeVarTuple("Axes1")
 Axes2 = TypeVarTuple("Axes2")
 Axes3 = TypeVarTuple("Axes3")
+Axes4 = TypeVarTuple("Axes4")
+Axes5 = TypeVarTuple("Axes5")
+Axes6 = TypeVarTuple("Axes6")
+
+
+class _Options(TypedDict, total=False):
+    shuffle: bool
+    drop_last: bool
+    rng: Generator | None
 
 
 @dataclass(slots=True, eq=False)
@@ -134,36 +148,26 @@ class Batches(Generic[ItemT_co]):
 
 @overload
 def batches(
-    first: Tensor[D1, tuple[Rows, *Axes1]],
-    /,
-    *,
-    batch_size: int,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    rng: Generator | None = None,
+    x1: Tensor[D1, tuple[Rows, *Axes1]], /, *, batch_size: int, **options: Unpack[_Options]
 ) -> Batches[Tensor[D1, tuple[Batch, *Axes1]]]: ...
 @overload
 def batches(
-    first: Tensor[D1, tuple[Rows, *Axes1]],
-    second: Tensor[D2, tuple[Rows, *Axes2]],
+    x1: Tensor[D1, tuple[Rows, *Axes1]],
+    x2: Tensor[D2, tuple[Rows, *Axes2]],
     /,
     *,
     batch_size: int,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    rng: Generator | None = None,
+    **options: Unpack[_Options],
 ) -> Batches[tuple[Tensor[D1, tuple[Batch, *Axes1]], Tensor[D2, tuple[Batch, *Axes2]]]]: ...
 @overload
 def batches(
-    first: Tensor[D1, tuple[Rows, *Axes1]],
-    second: Tensor[D2, tuple[Rows, *Axes2]],
-    third: Tensor[D3, tuple[Rows, *Axes3]],
+    x1: Tensor[D1, tuple[Rows, *Axes1]],
+    x2: Tensor[D2, tuple[Rows, *Axes2]],
+    x3: Tensor[D3, tuple[Rows, *Axes3]],
     /,
     *,
     batch_size: int,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    rng: Generator | None = None,
+    **options: Unpack[_Options],
 ) -> Batches[
     tuple[
         Tensor[D1, tuple[Batch, *Axes1]],
@@ -173,16 +177,77 @@ def batches(
 ]: ...
 @overload
 def batches(
-    first: Tensor[Any, Any],
-    second: Tensor[Any, Any],
-    third: Tensor[Any, Any],
-    fourth: Tensor[Any, Any],
+    x1: Tensor[D1, tuple[Rows, *Axes1]],
+    x2: Tensor[D2, tuple[Rows, *Axes2]],
+    x3: Tensor[D3, tuple[Rows, *Axes3]],
+    x4: Tensor[D4, tuple[Rows, *Axes4]],
     /,
-    *others: Tensor[Any, Any],
+    *,
     batch_size: int,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    rng: Generator | None = None,
+    **options: Unpack[_Options],
+) -> Batches[
+    tuple[
+        Tensor[D1, tuple[Batch, *Axes1]],
+        Tensor[D2, tuple[Batch, *Axes2]],
+        Tensor[D3, tuple[Batch, *Axes3]],
+        Tensor[D4, tuple[Batch, *Axes4]],
+    ]
+]: ...
+@overload
+def batches(
+    x1: Tensor[D1, tuple[Rows, *Axes1]],
+    x2: Tensor[D2, tuple[Rows, *Axes2]],
+    x3: Tensor[D3, tuple[Rows, *Axes3]],
+    x4: Tensor[D4, tuple[Rows, *Axes4]],
+    x5: Tensor[D5, tuple[Rows, *Axes5]],
+    /,
+    *,
+    batch_size: int,
+    **options: Unpack[_Options],
+) -> Batches[
+    tuple[
+        Tensor[D1, tuple[Batch, *Axes1]],
+        Tensor[D2, tuple[Batch, *Axes2]],
+        Tensor[D3, tuple[Batch, *Axes3]],
+        Tensor[D4, tuple[Batch, *Axes4]],
+        Tensor[D5, tuple[Batch, *Axes5]],
+    ]
+]: ...
+@overload
+def batches(
+    x1: Tensor[D1, tuple[Rows, *Axes1]],
+    x2: Tensor[D2, tuple[Rows, *Axes2]],
+    x3: Tensor[D3, tuple[Rows, *Axes3]],
+    x4: Tensor[D4, tuple[Rows, *Axes4]],
+    x5: Tensor[D5, tuple[Rows, *Axes5]],
+    x6: Tensor[D6, tuple[Rows, *Axes6]],
+    /,
+    *,
+    batch_size: int,
+    **options: Unpack[_Options],
+) -> Batches[
+    tuple[
+        Tensor[D1, tuple[Batch, *Axes1]],
+        Tensor[D2, tuple[Batch, *Axes2]],
+        Tensor[D3, tuple[Batch, *Axes3]],
+        Tensor[D4, tuple[Batch, *Axes4]],
+        Tensor[D5, tuple[Batch, *Axes5]],
+        Tensor[D6, tuple[Batch, *Axes6]],
+    ]
+]: ...
+@overload
+def batches(
+    x1: Tensor,
+    x2: Tensor,
+    x3: Tensor,
+    x4: Tensor,
+    x5: Tensor,
+    x6: Tensor,
+    x7: Tensor,
+    /,
+    *others: Tensor,
+    batch_size: int,
+    **options: Unpack[_Options],
 ) -> Batches[tuple[Tensor[Any, Any], ...]]: ...
 def batches(
     *tensors: Tensor[Any, Any],
@@ -194,7 +259,7 @@ def batches(
     """Cut tensors of one length into minibatches along their first axis.
 
     A batch is a tuple with a part of each tensor, or that part alone if there is one tensor.
-    Up to three tensors keep their dtypes and their other axes in the batch's type.
+    Up to six tensors keep their dtypes and their other axes in the batch's type.
 
     Parameters
     ----------

@@ -31,6 +31,7 @@ from typedtensor._ops.linalg.systems import (
     pinv,
     slogdet,
     solve,
+    solve_triangular,
 )
 from typedtensor._ops.matmul import matmul
 from typedtensor._ops.views import matrix_transpose
@@ -60,6 +61,7 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "solve_triangular",
     "svd",
     "svdvals",
     "tensordot",

@@ -286,6 +286,9 @@ class Arguments:
         """The first state of a recurrent layer, for input whose batch is axis 1."""
         return self.weights(1, *self.shape[1:-1], self.n())
 
+    def lengths(self):
+        return self.zeros(self.shape[1:-1])
+
     def masked(self):
         return f"{self.name}.with_mask({self.mask()})"
 

@@ -21,6 +21,15 @@ LAYERS = {
         (1, 1, 3, 4),
         (1, 2, 2, 2),
     ),
+    "GroupNorm": (lambda **dtype: nn.GroupNorm(2, 4, **dtype), (2, 4, 3), (2, 4, 3)),
+    "ConvTranspose1d": (lambda **dtype: nn.ConvTranspose1d(2, 3, 2, 2, **dtype), (2, 3), (3, 6)),
+    "ConvTranspose2d": (
+        lambda **dtype: nn.ConvTranspose2d(2, 4, 3, 2, 1, 1, groups=2, **dtype),
+        (1, 2, 2, 1),
+        (1, 4, 4, 2),
+    ),
+    "GRUCell": (lambda **dtype: nn.GRUCell(2, 3, **dtype), (4, 2), (4, 3)),
+    "LSTMCell": (lambda **dtype: nn.LSTMCell(2, 3, **dtype), (2,), (3,)),
     "GRU": (lambda **dtype: nn.GRU(2, 3, 2, batch_first=True, **dtype), (1, 3, 2), (1, 3, 3)),
     "LSTM": (lambda **dtype: nn.LSTM(2, 3, bidirectional=True, **dtype), (3, 2), (3, 6)),
     "MultiheadAttention": (
@@ -250,3 +259,57 @@ def test_a_sequence_can_be_run_in_parts(kind):
     layer, x = kind(2, 3, 2), tt.randn((5, 4, 2))
     start, state = layer(x[:2])
     assert_close(tt.concat([start, layer(x[2:], state)[0]]), layer(x)[0])
+
+
+@pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_with_lengths_each_sequence_runs_as_if_alone(kind, batch_first):
+    layer = kind(2, 3, 2, batch_first=batch_first, bidirectional=True)
+    sequences = [tt.randn((length, 2)) for length in (2, 4, 1)]
+    padded = nn.utils.rnn.pad_sequence(sequences, batch_first, padding_value=tt.nan)
+    output, *state = leaves(layer(padded, lengths=tt.tensor([2, 4, 1])))
+    output.sum().backward()
+    assert all(weight.grad.isfinite().all() for weight in layer.parameters())
+    for row, sequence in enumerate(sequences):
+        alone, *last = leaves(layer(sequence))
+        own = output[row] if batch_first else output[:, row]
+        assert_close(own, tt.pad(alone, ((0, 4 - len(sequence)), (0, 0))))
+        assert_close(tt.stack(state)[:, :, row], tt.stack(last))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error", "message"),
+    [
+        (lambda: nn.GRU(2, 3)(tt.ones((4, 1, 2)), lengths=tt.tensor([5])), ValueError, "0 to 4"),
+        (lambda: nn.GRU(2, 3)(tt.ones((4, 1, 2)), lengths=[3]), TypeError, "tt.tensor"),
+        (lambda: nn.LSTMCell(2, 3)(tt.ones(2), tt.ones(3)), TypeError, "LSTMCell .* pair"),
+        (lambda: nn.GRUCell(2, 3)(tt.ones((4, 1, 2))), tt.ShapeError, "GRUCell needs input"),
+        (lambda: nn.GroupNorm(2, 3), tt.ShapeError, "3 channels into 2 groups"),
+        (lambda: nn.GroupNorm(1, 3, affine=False)(tt.ones((1, 2))), tt.ShapeError, "GroupNorm"),
+        (lambda: nn.Upsample(), ValueError, "one of size and scale_factor"),
+        (lambda: nn.ConvTranspose2d(1, 1, 3, padding="same"), tt.ShapeError, "as padding"),
+        (lambda: nn.ReLU().train("eval"), TypeError, "True or False"),
+    ],
+)
+def test_a_mistake_is_named(mistake, error, message):
+    with pytest.raises(error, match=message):
+        mistake()
+
+
+def test_bicubic_blends_four_neighbours():
+    spike = tt.eye(1, 5, k=2)[None, None]
+    row = F.interpolate(spike, (1, 9), mode="bicubic", align_corners=True).flatten()
+    assert row.tolist() == [0, -3 / 32, 0, 19 / 32, 1, 19 / 32, 0, -3 / 32, 0]
+
+
+def test_interpolation_keeps_a_nan_to_its_neighbours():
+    row = F.interpolate(tt.tensor([[[0.0, 2.0, tt.nan]]]), 5, mode="linear", align_corners=True)
+    assert row.nan_to_num(nan=-1).tolist() == [[[0, 1, 2, -1, -1]]]
+
+
+def test_an_impossible_class_adds_nothing_to_a_divergence():
+    logs = tt.tensor([0.0, -tt.inf], requires_grad=True)
+    for loss in (F.kl_div(logs, tt.tensor([1.0, 0.0])), F.kl_div(logs, logs, log_target=True)):
+        loss.backward()
+        assert loss.item() == 0
+        assert logs.grad.isfinite().all()

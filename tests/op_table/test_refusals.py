@@ -44,7 +44,7 @@ def test_a_non_tensor_is_named(op):
         op.function({1.0}, *args, **named)
 
 
-@pytest.mark.parametrize("path", ["", ".linalg", ".fft", ".nn.functional"])
+@pytest.mark.parametrize("path", ["", ".linalg", ".fft", ".nn.functional", ".nn.utils.rnn"])
 def test_every_public_op_has_a_record(path):
     module = importlib.import_module(f"typedtensor{path}")
     recorded = {op.function for op in OPS}

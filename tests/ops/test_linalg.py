@@ -237,3 +237,12 @@ def test_a_product_can_be_changed_in_place(product):
 def test_complex_results_refuse_a_tracked_input(function):
     with pytest.raises(tt.GradientError, match="complex"):
         function(leaf(np.eye(2)))
+
+
+@pytest.mark.parametrize("upper", [False, True])
+def test_a_large_triangle_is_solved_without_reading_the_other(upper):
+    kept = np.tri(101, dtype=bool).T if upper else np.tri(101, dtype=bool)
+    a, y = normal(2, 101, 101) + 20 * np.eye(101), normal(3, 1, 101, 2, seed=1)
+    b = tt.tensor(a * kept @ y)
+    solved = la.solve_triangular(tt.tensor(np.where(kept, a, np.nan)), b, upper=upper)
+    np.testing.assert_allclose(solved, np.broadcast_to(y, b.shape), atol=1e-12)

@@ -61,5 +61,5 @@ def test_out_is_also_positional():
 
 
 def test_decimals_is_an_integer():
-    with pytest.raises(TypeError, match=r"around.*float"):
+    with pytest.raises(TypeError, match=r"around needs an integer as decimals"):
         tt.around(tt.ones(2), 1.5)

@@ -176,3 +176,14 @@ def test_where_keeps_the_condition_that_it_saw():
         return chosen
 
     assert gradients(choose, [1, 2], 3) == [[1, 0], 1]
+
+
+@pytest.mark.parametrize("dtype", [tt.float16, tt.bfloat16, tt.float32, tt.float64])
+def test_nan_to_num_defaults_to_the_dtypes_limits(dtype):
+    x, largest = tt.tensor([tt.nan, tt.inf, -tt.inf, 2], dtype=dtype), tt.finfo(dtype).max
+    assert x.nan_to_num().tolist() == [0, largest, -largest, 2]
+    assert x.nan_to_num(nan=1, posinf=3, neginf=-4).tolist() == [1, 3, -4, 2]
+
+
+def test_a_replaced_value_gets_no_gradient():
+    assert gradients(tt.nan_to_num, [tt.nan, tt.inf, 2]) == [[0, 0, 1]]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import typedtensor as tt
-from typedtensor.optim import SGD, Adam, AdamW, Optimizer
+from typedtensor.optim import SGD, Adam, AdamW, Optimizer, RMSprop
 
 
 def leaf(values=(1.0, -2.0), dtype=tt.float64):
@@ -172,9 +172,27 @@ def test_a_state_that_does_not_fit_is_explained_and_changes_nothing():
         (lambda: SGD([{"params": [leaf()]}] * 2), ValueError, "two groups"),
         (lambda: SGD([leaf()], lr=float("nan")), ValueError, "lr >= 0"),
         (lambda: SGD([leaf()], nesterov=True), ValueError, "needs momentum"),
+        (lambda: RMSprop([leaf()], alpha=1.5), ValueError, "alpha from 0 to 1"),
         (lambda: Adam([leaf()], betas=(0.9, 1.0)), ValueError, "betas in"),
     ],
 )
 def test_bad_arguments(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("options", "moved"),
+    [
+        ({}, 2 + 4 / 7**0.5),
+        ({"momentum": 0.5}, 3 + 4 / 7**0.5),
+        ({"centered": True}, 4 / 3**0.5 + 16 / 63**0.5),
+    ],
+)
+def test_rmsprop_divides_by_the_running_size_of_the_gradient(options, moved):
+    weight = leaf(0.0)
+    optimizer = RMSprop([weight], lr=1, alpha=0.75, **options)
+    for _ in range(2):
+        weight.grad = tt.full_like(weight, -5)
+        optimizer.step()
+    assert weight.item() == pytest.approx(moved)

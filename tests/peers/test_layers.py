@@ -59,6 +59,28 @@ CASES = [
     ("Conv2d(3, 3, 3, padding='valid', groups=3)", "X(3, 5, 6)"),
     ("Conv2d(2, 3, (2, 4), padding='same', padding_mode='reflect')", "X(2, 2, 5, 6)"),
     ("Conv2d(2, 3, 3, padding=2, padding_mode='replicate')", "X(2, 2, 5, 6)"),
+    ("ConvTranspose1d(4, 6, 3, 2, 2, 1, 2, False, 2)", "X(4, 11)"),
+    ("ConvTranspose1d(2, 3, 2, output_padding=2, dilation=3)", "X(2, 2, 5)"),
+    ("ConvTranspose2d(16, 8, 4, stride=2, padding=1)", "X(8, 16, 24, 24)"),
+    ("ConvTranspose2d(4, 6, (2, 3), (3, 1), (1, 2), (2, 0), 2)", "X(2, 4, 7, 8)"),
+    *(
+        (f"Upsample({target}, mode={mode})", "X(2, 3, 9, 14)")
+        for target in ("(20, 5)", "scale_factor=2", "scale_factor=(0.6, 1.75)")
+        for mode in (
+            *("'nearest'", "'nearest-exact'", "'bilinear'", "'bicubic'"),
+            *("'bilinear', align_corners=True", "'bicubic', align_corners=True"),
+        )
+    ),
+    ("Upsample(1, mode='linear', align_corners=True)", "X(2, 3, 5)"),
+    ("Upsample(scale_factor=3, mode='trilinear')", "X(2, 3, 1, 4, 5)"),
+    ("Unflatten(-2, (2, -1))", "X(3, 6, 4)"),
+    ("GroupNorm(4, 8)", "X(3, 8, 40, 50) + 2"),
+    ("GroupNorm(2, 8, affine=False)", "X(3, 8)"),
+    ("GRUCell(3, 4)", "X(2, 3), X(2, 4)"),
+    ("GRUCell(3, 4, bias=False)", "X(3)"),
+    ("LSTMCell(3, 4)", "X(2, 3), (X(2, 4), X(2, 4))"),
+    ("KLDivLoss(reduction='batchmean')", "X(3, 4), U(3, 4)"),
+    ("KLDivLoss(reduction='none', log_target=True)", "X(3, 4), X(3, 4)"),
     ("MaxPool1d(3, 2, 1, ceil_mode=True)", "X(2, 3, 10)"),
     ("MaxPool2d(2)", "(X(2, 3, 7, 8) > 0) * X(1)"),
     ("MaxPool2d((3, 2), (2, 1), 1, 2, ceil_mode=True)", "X(8, 8, 31, 30)"),
@@ -103,6 +125,8 @@ CASES = [
             ("NLLLoss(U(4), ignore_index=1, {})", "X(9, 4), L(4, 9)"),
             ("MSELoss({})", "X(3, 4), X(3, 4)"),
             ("L1Loss({})", "X(3, 4), X(3, 4)"),
+            ("HuberLoss(delta=0.7, {})", "X(3, 4), X(3, 4)"),
+            ("SmoothL1Loss(beta=0.7, {})", "X(3, 4), X(3, 4)"),
             ("BCELoss(U(4), {})", "U(3, 4), U(3, 4)"),
             ("BCEWithLogitsLoss(U(3, 1), pos_weight=U(4), {})", "X(3, 4) * 30, U(3, 4)"),
         )
@@ -174,6 +198,9 @@ def assert_distributed_alike(ours, theirs):
         "Embedding(100, 50)",
         "Conv2d(8, 2000, (2, 3), groups=2)",
         "Conv1d(4, 2000, 3)",
+        "ConvTranspose2d(8, 2000, (2, 3), groups=2)",
+        "GroupNorm(2, 6)",
+        "LSTMCell(10, 500)",
         "LayerNorm(5)",
         "RMSNorm(5)",
         "BatchNorm2d(5)",

@@ -18,6 +18,8 @@ SHAPES = [(), (5,), (300, 400)]
         ("SGD", {}),
         ("SGD", {"momentum": 0.9, "dampening": 0.2, "weight_decay": 0.1}),
         ("SGD", {"momentum": 0.9, "nesterov": True, "maximize": True}),
+        ("RMSprop", {}),
+        ("RMSprop", {"alpha": 0.8, "momentum": 0.5, "centered": True, "weight_decay": 0.1}),
         ("Adam", {}),
         ("Adam", {"betas": (0.5, 0.7), "eps": 1e-3, "weight_decay": 0.1, "amsgrad": True}),
         ("AdamW", {}),

@@ -102,7 +102,7 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | complex) -> type[DType]
     operands = (
         operand(item)
         if isinstance(item, int | float | complex | np.generic)
-        else wrap(np.empty(0, _dtype_of(item)))
+        else wrap(np.empty(0, _dtype_of("result_type", item)))
         for item in arrays_and_dtypes
     )
     return BY_NUMPY[common_dtype(*operands)]
@@ -116,7 +116,7 @@ def can_cast(from_: Tensor | DTypeLike, to: DTypeLike, /) -> bool:
     >>> tt.can_cast(tt.int8, tt.int16), tt.can_cast(tt.int8, tt.float32)
     (True, False)
     """
-    source, target = _dtype_of(from_), numpy_dtype(to)
+    source, target = (_dtype_of("can_cast", each) for each in (from_, to))
     related = kind_of(source) == kind_of(target) or (
         (kind_of(source), kind_of(target)) == ("floating", "complex")
     )
@@ -151,7 +151,7 @@ def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
     >>> tt.finfo(tt.float16).max
     65504.0
     """
-    name = NAME[_dtype_of(type)]
+    name = NAME[_dtype_of("finfo", type)]
     require_kind("finfo", name, ("floating", "complex"))
     part = NUMPY[promotion.real_part(name)]
     limits = ml_dtypes.finfo(part)  # type: ignore[no-untyped-call]
@@ -168,13 +168,16 @@ def iinfo(type: Tensor | DTypeLike, /) -> IntegerInfo:
     >>> tt.iinfo(tt.int8).min
     -128
     """
-    dtype = _dtype_of(type)
+    dtype = _dtype_of("iinfo", type)
     require_kind("iinfo", NAME[dtype], ("integer",))
     limits = np.iinfo(dtype)
     return IntegerInfo(limits.bits, limits.max, limits.min, BY_NUMPY[dtype])
 
 
-def _dtype_of(value: Any) -> NumPyDType:
+def _dtype_of(function: str, value: Any) -> NumPyDType:
     if isinstance(value, Traced):
         return value._data.dtype
-    return numpy_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value)
+    try:
+        return numpy_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value)
+    except DTypeError as error:
+        raise DTypeError(f"{function}: {error}") from None

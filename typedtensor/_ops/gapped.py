@@ -12,14 +12,20 @@ class Gapped(ABC):
 
     __slots__ = ()
 
+    _values: Any
+
     @staticmethod
     @abstractmethod
     def _map(name: str, plain: Callable[..., Any], operands: Sequence[Any], out: Any) -> Any:
         """Apply `plain`, an elementwise op on `operands`, wherever all of them are present."""
 
     @abstractmethod
-    def _reduce(self, name: str, axis: Any, keepdims: bool) -> Any:
+    def _reduce(self, name: str, axis: Any, keepdims: bool, *options: Any) -> Any:
         """Apply the reduction `name` to the values that are present."""
+
+    @abstractmethod
+    def _topk(self, k: int, axis: int, largest: bool) -> tuple[Any, Any]:
+        """The best of the values that are present, and their indices."""
 
     @abstractmethod
     def _rearranged(self, move: Callable[[Any], Any]) -> Any:

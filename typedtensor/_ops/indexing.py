@@ -22,7 +22,6 @@ from typedtensor._ops.arguments import (
     SCALAR_KINDS,
     along,
     common_dtype,
-    converted,
     is_several,
     one_axis,
     operand,
@@ -30,14 +29,13 @@ from typedtensor._ops.arguments import (
     require,
     require_storable,
     sizes,
-    wide_array,
 )
 from typedtensor._ops.conversion import tensor
-from typedtensor._ops.gradients import raw, unchanged
+from typedtensor._ops.gradients import raw
 from typedtensor._ops.parameters import tensor_wanted
 from typedtensor._ops.refusal import op
-from typedtensor._ops.signatures import AnyShape, D, Plain, S
-from typedtensor._ops.views import broadcast_to, reshape
+from typedtensor._ops.signatures import AnyShape, D, Plain
+from typedtensor._ops.views import reshape
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -60,17 +58,17 @@ def getitem(x: Tensor[D], index: Index, /) -> Tensor[D, AnyShape]:
 
 def _scattered(xp: Namespace, g: Value, shape: tuple[int, ...], key: Key, basic: bool) -> Value:
     if xp is np:
-        return Patch(partial(_add_at, key, basic, g))
+        return Patch(partial(add_at, key, basic, g))
     whole = np.zeros(shape, g._data.dtype)
-    _add_at(key, basic, g._data, whole)
-    return record(whole, (g, _gathered, key))
+    add_at(key, basic, g._data, whole)
+    return record(whole, (g, gathered, key))
 
 
-def _gathered(xp: Namespace, g: Value, key: Key) -> Value:
+def gathered(xp: Namespace, g: Value, key: Key) -> Value:
     return g[key]
 
 
-def _add_at(key: Key, basic: bool, values: Array, target: Array) -> None:
+def add_at(key: Key, basic: bool, values: Array, target: Array) -> None:
     indices = key[0]
     if basic and values.size >= _kernels.LARGE:
         part = target[key]
@@ -114,7 +112,7 @@ def setitem(x: Tensor, index: Index, value: Plain | Sequence[Any], /) -> None:
             "assignment cannot track a write with repeated indices, where it is undefined which "
             "value stays; use scatter_add to sum them"
         )
-    node = record(data, (x, _outside, key), (source, _gathered, key))._node
+    node = record(data, (x, _outside, key), (source, gathered, key))._node
     open_tracked("assignment", x, node)[key] = source._data
 
 
@@ -167,7 +165,7 @@ def _index_array(item: Any) -> Array:
     return array if array.dtype.kind == "b" else array.astype(np.intp, copy=False)
 
 
-def _positions(indices: Traced) -> Array:
+def positions(indices: Traced) -> Array:
     if indices._data.dtype.kind not in "iu":
         raise IndexError(f"needs integer indices, not {indices._data.dtype}")
     return _index_array(indices)
@@ -182,7 +180,7 @@ def take(x: Tensor[D], indices: Tensor, /, axis: int | None = None) -> Tensor[D,
     >>> tt.take(tt.tensor([10, 20, 30]), tt.tensor([2, 0, -1]))
     Tensor([30, 10, 30], dtype=int64, shape=(3,))
     """
-    return getitem(x, along(optional_axis(axis, x), _positions(indices)))
+    return getitem(x, along(optional_axis(axis, x), positions(indices)))
 
 
 @op
@@ -195,38 +193,14 @@ def take_along_axis(x: Tensor[D], indices: Tensor, /, axis: int = -1) -> Tensor[
     Tensor([[2],
             [3]], dtype=int64, shape=(2, 1))
     """
-    return getitem(x, _rowwise(x, indices, one_axis(axis, x)))
+    return getitem(x, rowwise(x, indices, one_axis(axis, x)))
 
 
-def _rowwise(x: Traced, indices: Traced, axis: int) -> Key:
+def rowwise(x: Traced, indices: Traced, axis: int) -> Key:
     if indices._data.ndim != x._data.ndim:
         raise ShapeError("needs indices with as many axes as the tensor")
     grid = np.indices((*x._data.shape[:axis], 1, *x._data.shape[axis + 1 :]), sparse=True)
-    return (*grid[:axis], _positions(indices), *grid[axis + 1 :])
-
-
-@op
-def scatter_add(x: Tensor[D, S], indices: Tensor, values: Plain, /, axis: int = 0) -> Tensor[D, S]:
-    """A copy of `x` with `values` added at `indices` along `axis`. Repeated indices add up.
-
-    `indices` is a vector, as in `take`, or has the rank of `x`, as in `take_along_axis`.
-    `values` broadcasts to what those would return.
-
-    Examples
-    --------
-    >>> tt.scatter_add(tt.zeros(3), tt.tensor([0, 0, 2]), tt.tensor([1.0, 2.0, 5.0]))
-    Tensor([3., 0., 5.], dtype=float32, shape=(3,))
-    """
-    axis, dtype = one_axis(axis, x), x._data.dtype
-    positions = wrap(_positions(indices).copy())
-    key = along(axis, positions._data) if positions.ndim == 1 else _rowwise(x, positions, axis)
-    source = operand(values)
-    require_storable(common_dtype(source), dtype)
-    source = source if isinstance(source, Traced) else wrap(np.asarray(source, dtype))
-    source = broadcast_to(converted(source, dtype), x._data[key].shape)
-    whole = np.array(wide_array(x._data), order="C")
-    _add_at(key, False, wide_array(source._data), whole)
-    return record(whole.astype(dtype, copy=False), (x, unchanged), (source, _gathered, key))
+    return (*grid[:axis], positions(indices), *grid[axis + 1 :])
 
 
 @op

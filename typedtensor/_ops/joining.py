@@ -27,6 +27,7 @@ from typedtensor._ops.arguments import (
     require_storable,
     sizes,
 )
+from typedtensor._ops.creation import full
 from typedtensor._ops.indexing import getitem
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S, Same, Scalar
@@ -99,6 +100,35 @@ def _joined(arrays: Sequence[Array], axis: int) -> Array:
 
 def _part(xp: Namespace, g: Value, key: tuple[Any, ...]) -> Value:
     return g[key]
+
+
+@op
+def pad_sequence(
+    sequences: Sequence[Tensor[D]],
+    batch_first: bool = False,
+    padding_value: float = 0,
+    padding_side: Literal["right", "left"] = "right",
+) -> Tensor[D, AnyShape]:
+    """Stack `N` tensors whose first axes differ, each padded to the longest, as `(L, N, ...)`.
+
+    With `batch_first` the result is `(N, L, ...)`.
+
+    Examples
+    --------
+    >>> tt.nn.utils.rnn.pad_sequence([tt.tensor([1, 2]), tt.tensor([3])], batch_first=True).tolist()
+    [[1, 2], [3, 0]]
+    """
+    if padding_side not in ("right", "left"):
+        raise ValueError(f"needs padding_side to be 'right' or 'left', not {padding_side!r}")
+    if not isinstance(sequences, Sequence):
+        raise TypeError(f"needs a list of tensors, not {type(sequences).__name__}")
+    longest = max(x._data.shape[0] for x in sequences)
+
+    def padded(x: Tensor[D]) -> Tensor[D]:
+        gap = full((longest - len(x), *x.shape[1:]), padding_value, dtype=x.dtype)
+        return concat([x, gap] if padding_side == "right" else [gap, x])
+
+    return stack([padded(x) for x in sequences], axis=0 if batch_first else 1)
 
 
 @op

@@ -87,11 +87,11 @@ _BY_ANNOTATION: Final = {
 # Each of these names means one thing across the API.
 _BY_NAME: Final = {
     **_each(_TENSOR, "input target weight bias pos_weight running_mean running_var"),
-    **_each(_TENSOR, "query key attn_mask indices sorter weights"),
+    **_each(_TENSOR, "query key attn_mask indices sorter weights aweights"),
     **_each(
         Expectation("one or more integers", partial(_are_integers, 1)),
         "shape normalized_shape axis source destination shift repeats repetitions s "
-        "sections_or_indices kernel_size stride dilation",
+        "sections_or_indices kernel_size stride dilation output_padding",
     ),
     "output_size": Expectation("one or more integers", partial(_is_a, int | list | tuple | None)),
     **_each(Expectation("integers", partial(_are_integers, 2)), "axes pad_width"),

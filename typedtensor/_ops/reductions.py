@@ -131,6 +131,10 @@ def var(
 def var(
     x: Tensor, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor[Any, AnyShape]: ...
+@overload
+def var(
+    x: MaskedTensor, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
+) -> MaskedTensor[Any, AnyShape]: ...
 @op
 def var(x: Any, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False) -> Any:
     """The variance: squared deviations from the mean, over `count - correction`.
@@ -140,7 +144,9 @@ def var(x: Any, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool
     >>> tt.var(tt.tensor([1.0, 2.0, 3.0]), correction=1)
     Tensor(1., dtype=float32, shape=())
     """
-    return converted(_variance(x, axis, correction, keepdims), _spread_dtype(x))
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("var", axis, keepdims, correction)
+    return converted(_variance(x, axis, correction, keepdims), spread_dtype(x))
 
 
 @typed_as(var)
@@ -153,12 +159,14 @@ def std(x: Any, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool
     >>> tt.std(tt.tensor([1.0, 3.0]))
     Tensor(1., dtype=float32, shape=())
     """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("std", axis, keepdims, correction)
     variance = _variance(x, axis, correction, keepdims)
     constant: Any = np.False_
     if is_tracked(variance) and x._data.size:
         constant = np.ptp(wide_array(x._data), all_axes(axis, x), keepdims=keepdims) == 0
     deviation = record(np.sqrt(variance._data), (variance, _by_variance, OUTPUT, constant))
-    return converted(deviation, _spread_dtype(x))
+    return converted(deviation, spread_dtype(x))
 
 
 def _by_variance(xp: Namespace, g: Value, deviation: Value, constant: Array) -> Value:
@@ -193,7 +201,7 @@ def _centred(data: Array, axes: tuple[int, ...]) -> Array:
     return _kernels.elementwise(np.subtract, data, centre)
 
 
-def _spread_dtype(x: Traced) -> NumPyDType:
+def spread_dtype(x: Traced) -> NumPyDType:
     return NUMPY[promotion.real_part(promotion.inexact(NAME[x._data.dtype]))]
 
 
@@ -254,10 +262,16 @@ def _by_winner(xp: Namespace, g: Value, x: Value, best: Value, axes: tuple[int, 
     return xp.where(winners, g.reshape(kept) / ties, 0)
 
 
-@op
+@overload
 def argmax(
     x: Tensor, /, axis: int | None = None, *, keepdims: bool = False
-) -> Tensor[int64, AnyShape]:
+) -> Tensor[int64, AnyShape]: ...
+@overload
+def argmax(
+    x: MaskedTensor, /, axis: int | None = None, *, keepdims: bool = False
+) -> MaskedTensor[int64, AnyShape]: ...
+@op
+def argmax(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """The position of the first largest value; in the flattened tensor if `axis` is None.
 
     Examples
@@ -265,14 +279,15 @@ def argmax(
     >>> tt.argmax(tt.tensor([[1, 5], [3, 2]]), axis=1)
     Tensor([1, 0], dtype=int64, shape=(2,))
     """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("argmax", axis, keepdims)
     require("argmax", x, REAL)
     return wrap(_comparable(x, axis).argmax(axis, keepdims=keepdims))
 
 
+@typed_as(argmax)
 @op
-def argmin(
-    x: Tensor, /, axis: int | None = None, *, keepdims: bool = False
-) -> Tensor[int64, AnyShape]:
+def argmin(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """The position of the first smallest value; in the flattened tensor if `axis` is None.
 
     Examples
@@ -280,6 +295,8 @@ def argmin(
     >>> tt.argmin(tt.tensor([4, 1, 1]))
     Tensor(1, dtype=int64, shape=())
     """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("argmin", axis, keepdims)
     require("argmin", x, REAL)
     return wrap(_comparable(x, axis).argmin(axis, keepdims=keepdims))
 

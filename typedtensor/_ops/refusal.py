@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import wraps
 from types import EllipsisType
 from typing import Any, Final, TypeVar, cast
@@ -12,6 +13,7 @@ import numpy as np
 from typedtensor._dtypes import NAME, DType
 from typedtensor._engine.traced import Traced
 from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.parameters import misfit, tensor_wanted
 from typedtensor._rules import catalog
 from typedtensor._rules.sizes import UNKNOWN
@@ -85,6 +87,8 @@ def not_a_tensor(name: str, value: object) -> TypeError:
 
 def describe(value: object) -> object:
     """An argument of an op, as its rule takes it."""
+    if isinstance(value, Gapped):
+        return replace(cast(TensorSpec, describe(value._values)), masked=True)
     if isinstance(value, Traced):
         value = value._data
     if isinstance(value, np.ndarray) and value.dtype in NAME:

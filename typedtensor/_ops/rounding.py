@@ -6,7 +6,7 @@ written and returned.
 
 import operator
 from functools import partial
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -93,6 +93,8 @@ def _to_integer(kernel: np.ufunc, x: Array) -> Any:
 
 
 def _to_decimals(decimals: int, x: Array) -> Any:
+    if not isinstance(decimals, SupportsIndex):
+        raise TypeError(f"needs an integer as decimals, not {decimals!r}")
     decimals = operator.index(decimals)
     if decimals == 0:
         return _to_integer(np.rint, x)

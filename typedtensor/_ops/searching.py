@@ -12,6 +12,7 @@ from typedtensor._engine.traced import Array, wrap
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import Axes, all_axes, one_axis, require, two_operands, wide_array
 from typedtensor._ops.comparison import comparable
+from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.indexing import getitem, take, take_along_axis
 from typedtensor._ops.reductions import reduced_count
 from typedtensor._ops.refusal import op
@@ -21,6 +22,7 @@ from typedtensor._ops.views import flatten, sole_view
 from typedtensor._rules.domains import REAL
 
 if TYPE_CHECKING:
+    from typedtensor._masked import MaskedTensor
     from typedtensor._tensor import Tensor
 
 
@@ -29,6 +31,13 @@ class TopK(NamedTuple, Generic[D, S]):
 
     values: Tensor[D, S]
     indices: Tensor[int64, S]
+
+
+class MaskedTopK(NamedTuple, Generic[D, S]):
+    """The result of `topk` of a masked tensor."""
+
+    values: MaskedTensor[D, S]
+    indices: MaskedTensor[int64, S]
 
 
 class UniqueCounts(NamedTuple, Generic[D]):
@@ -94,9 +103,17 @@ def sort(
     return wrap((np.flip(values, axis) if descending else values).astype(x._data.dtype))
 
 
+@overload
+def topk(x: Tensor[D], /, k: int, axis: int = -1, largest: bool = True) -> TopK[D, AnyShape]: ...
+@overload
+def topk(
+    x: MaskedTensor[D], /, k: int, axis: int = -1, largest: bool = True
+) -> MaskedTopK[D, AnyShape]: ...
 @op
-def topk(x: Tensor[D], /, k: int, axis: int = -1, largest: bool = True) -> TopK[D, AnyShape]:
+def topk(x: Any, /, k: int, axis: int = -1, largest: bool = True) -> Any:
     """The `k` largest or smallest values along `axis`, best first, with their indices.
+
+    Where a masked tensor has fewer than `k` values, both results end in gaps.
 
     Examples
     --------
@@ -104,6 +121,8 @@ def topk(x: Tensor[D], /, k: int, axis: int = -1, largest: bool = True) -> TopK[
     >>> values.tolist(), indices.tolist()
     ([9, 4], [1, 2])
     """
+    if find_gapped(x):
+        return MaskedTopK(*x._topk(k, axis, largest))
     axis = one_axis(axis, x)
     if not 0 <= k <= x._data.shape[axis]:
         raise ShapeError(f"cannot take {k} values from an axis of size {x._data.shape[axis]}")
@@ -200,17 +219,31 @@ def isin(x1: Plain, x2: Plain, /, *, invert: bool = False) -> Tensor[bool_, AnyS
 
 
 @op
+def isclose(
+    x1: Plain, x2: Plain, /, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor[bool_, AnyShape]:
+    """Where `abs(x1 - x2) <= atol + rtol * abs(x2)`. The operands broadcast.
+
+    Examples
+    --------
+    >>> tt.isclose(tt.tensor([0.1, 0.2]) * 3, 0.3)
+    Tensor([ True, False], dtype=bool, shape=(2,))
+    """
+    return wrap(np.isclose(*comparable(*two_operands(x1, x2)), rtol, atol, equal_nan))
+
+
+@op
 def allclose(
     x1: Plain, x2: Plain, /, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
-    """Whether `abs(x1 - x2) <= atol + rtol * abs(x2)` everywhere. The operands broadcast.
+    """Whether `isclose` is True everywhere.
 
     Examples
     --------
     >>> tt.allclose(tt.tensor([0.1]) * 3, 0.3)
     True
     """
-    return bool(np.allclose(*comparable(*two_operands(x1, x2)), rtol, atol, equal_nan))
+    return bool(isclose(x1, x2, rtol=rtol, atol=atol, equal_nan=equal_nan)._data.all())
 
 
 @op

@@ -1,11 +1,13 @@
-"""Elementwise ops of three operands, which choose each value from one of them."""
+"""Elementwise ops that choose each value from one of several operands."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from typedtensor import _kernels
-from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.tape import is_tracked, record, refuse_tracked
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import DTypeError
@@ -23,12 +25,16 @@ from typedtensor._ops.arguments import (
     wide_array,
     working_dtype,
 )
+from typedtensor._ops.casting import finfo
 from typedtensor._ops.elementwise import store
 from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.gradients import raw, selected
 from typedtensor._ops.refusal import op
-from typedtensor._ops.signatures import typed_as
+from typedtensor._ops.signatures import D, S, typed_as
 from typedtensor._rules.domains import REAL
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
 
 
 @typed_as(signatures.selecting)
@@ -53,6 +59,32 @@ def where(condition: Any, x1: Any, x2: Any, /, *, out: Any = None) -> Any:
     if not is_tracked(a, b):
         return store("where", wrap(values), out)
     return store("where", record(values, (a, selected, mask.copy()), (b, selected, ~mask)), out)
+
+
+@op
+def nan_to_num(
+    x: Tensor[D, S],
+    /,
+    *,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+) -> Tensor[D, S]:
+    """A copy with NaN and the infinities replaced, by default by 0 and the dtype's limits.
+
+    Examples
+    --------
+    >>> tt.nan_to_num(tt.tensor([tt.nan, tt.inf, 3.0]), posinf=9)
+    Tensor([0., 9., 3.], dtype=float32, shape=(3,))
+    """
+    require("nan_to_num", x, REAL)
+    refuse_tracked("a replacement in nan_to_num", nan, posinf, neginf)
+    if kind_of(x._data.dtype) != "floating":
+        return x.copy()
+    largest, data = finfo(x).max, wide_array(x._data)
+    posinf, neginf = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    values = np.nan_to_num(data, nan=float(nan), posinf=float(posinf), neginf=float(neginf))
+    return record(np.asarray(values, x._data.dtype), (x, selected, np.isfinite(data)))
 
 
 @typed_as(signatures.clamping)

@@ -9,9 +9,10 @@ to an op. They are true for every checker; the mypy plugin sharpens what they le
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from typedtensor import _dtypes as dt
 from typedtensor._dtypes import Complex, DType, DTypeLike, Floating, Integer, Number, float32
@@ -26,6 +27,9 @@ TemplateT = TypeVar("TemplateT")
 D = TypeVar("D", bound=DType)
 D2 = TypeVar("D2", bound=DType)
 S = TypeVar("S", bound=tuple[Any, ...])
+# The parameters of the tensor classes.
+D_co = TypeVar("D_co", bound=DType, covariant=True, default=Any)
+S_co = TypeVar("S_co", bound=tuple[Any, ...], covariant=True, default=tuple[Any, ...])
 NumberT = TypeVar("NumberT", bound=Number)
 RealT = TypeVar("RealT", bound=Integer | Floating | dt.bool)
 FloatT = TypeVar("FloatT", bound=Floating)

@@ -10,7 +10,7 @@ import numpy as np
 from typedtensor import _kernels
 from typedtensor._engine.nodes import OUTPUT, Namespace, Rule, Value
 from typedtensor._engine.tape import record
-from typedtensor._engine.traced import Array
+from typedtensor._engine.traced import Array, Traced
 from typedtensor._ops.arguments import (
     Axes,
     NumPyDType,
@@ -21,6 +21,7 @@ from typedtensor._ops.arguments import (
     require,
     working_dtype,
 )
+from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.gradients import chain, has_nan, raw, spared
 from typedtensor._ops.reductions import kept_shape
 from typedtensor._ops.refusal import op
@@ -29,6 +30,7 @@ from typedtensor._rules.domains import REAL
 
 if TYPE_CHECKING:
     from typedtensor._dtypes import DType
+    from typedtensor._masked import MaskedTensor
     from typedtensor._tensor import Tensor
 
 
@@ -36,8 +38,10 @@ if TYPE_CHECKING:
 def softmax(x: Tensor[FloatT, S], /, axis: int = -1) -> Tensor[FloatT, S]: ...
 @overload
 def softmax(x: Tensor[DType, S], /, axis: int = -1) -> Tensor[Any, S]: ...
+@overload
+def softmax(x: MaskedTensor[DType, S], /, axis: int = -1) -> MaskedTensor[Any, S]: ...
 @op
-def softmax(x: Tensor, /, axis: int = -1) -> Any:
+def softmax(x: Any, /, axis: int = -1) -> Any:
     """`exp(x)`, scaled to sum to 1 along `axis`. A row of all `-inf` gives zeros.
 
     Examples
@@ -50,7 +54,7 @@ def softmax(x: Tensor, /, axis: int = -1) -> Any:
 
 @typed_as(softmax)
 @op
-def log_softmax(x: Tensor, /, axis: int = -1) -> Any:
+def log_softmax(x: Any, /, axis: int = -1) -> Any:
     """`log(softmax(x, axis))`, accurate where the probability underflows.
 
     Examples
@@ -67,8 +71,12 @@ def logsumexp(
 ) -> Tensor[FloatT, AnyShape]: ...
 @overload
 def logsumexp(x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Tensor[Any, AnyShape]: ...
+@overload
+def logsumexp(
+    x: MaskedTensor, /, axis: Axes = None, keepdims: bool = False
+) -> MaskedTensor[Any, AnyShape]: ...
 @op
-def logsumexp(x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Any:
+def logsumexp(x: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """`log(sum(exp(x), axis))`. Derivative: the softmax over those axes.
 
     Examples
@@ -76,22 +84,24 @@ def logsumexp(x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Any:
     >>> tt.logsumexp(tt.tensor([[1000.0, 0.0], [-tt.inf, -tt.inf]]), axis=1).tolist()
     [1000.0, -inf]
     """
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce("logsumexp", axis, keepdims)
     wide, dtype = _working("logsumexp", x)
     axes = all_axes(axis, x)
     values = _kernels.logsumexp(wide._data, axes, keepdims)
     return converted(record(values, (wide, _logsumexp_rule, wide, axes)), dtype)
 
 
-def _working(name: str, x: Tensor) -> tuple[Tensor, NumPyDType]:
+def _working(name: str, x: Traced) -> tuple[Tensor, NumPyDType]:
     """`x` in the dtype to compute in, and the dtype of the result."""
     require(name, x, REAL)
     dtype = inexact_dtype(x._data.dtype)
     return converted(x, working_dtype(dtype)), dtype
 
 
-def _along(
-    name: str, kernel: Callable[[Array, int], Array], rule: Rule, x: Tensor, axis: int
-) -> Tensor:
+def _along(name: str, kernel: Callable[[Array, int], Array], rule: Rule, x: Any, axis: int) -> Any:
+    if not isinstance(x, Traced) and isinstance(x, Gapped):
+        return x._reduce(name, axis, True)
     wide, dtype = _working(name, x)
     axis = one_axis(axis, x)
     return converted(record(kernel(wide._data, axis), (wide, rule, OUTPUT, axis)), dtype)

@@ -15,11 +15,13 @@ from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
 from typedtensor._engine.traced import Array, Traced, root
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, sizes
+from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, one_axis, sizes
 from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.gradients import unchanged
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S
+from typedtensor._rules import reshaping
+from typedtensor._rules.specs import TensorSpec
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor as Masked
@@ -99,6 +101,26 @@ def flatten(x: Any, /, start_axis: int = 0, end_axis: int = -1) -> Any:
     if start > end:
         raise ShapeError(f"got start_axis {start_axis} after end_axis {end_axis}")
     return reshape(x, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
+
+
+@overload
+def unflatten(x: Tensor[D], /, axis: int, shape: Sequence[int]) -> Tensor[D, AnyShape]: ...
+@overload
+def unflatten(x: Masked[D], /, axis: int, shape: Sequence[int]) -> Masked[D, AnyShape]: ...
+@_or_masked
+@op
+def unflatten(x: Any, /, axis: int, shape: Sequence[int]) -> Any:
+    """Cut one axis into several, which have the sizes `shape`. One of them may be -1.
+
+    Examples
+    --------
+    >>> tt.unflatten(tt.zeros((2, 12)), 1, (3, -1)).shape
+    (2, 3, 4)
+    """
+    axis, whole = one_axis(axis, x), x._data.shape
+    # Worked out on this axis alone: in an empty tensor the others would let any sizes pass.
+    parts: Any = reshaping.reshape(TensorSpec(shape=whole[axis : axis + 1]), sizes(shape)).shape
+    return reshape(x, (*whole[:axis], *parts, *whole[axis + 1 :]))
 
 
 @overload

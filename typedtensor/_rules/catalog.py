@@ -21,6 +21,7 @@ from typedtensor._rules import (
     losses,
     reductions,
     reshaping,
+    statistics,
     windows,
 )
 from typedtensor._rules.shapes import Segment
@@ -31,7 +32,7 @@ REFUSALS: Final = (ShapeError, DTypeError, IndexError)
 
 _FAMILIES: Final = (
     *(creation, conversion, elementwise, indexing, reshaping, joining, reductions, contraction),
-    *(linalg, fft, functional, windows, losses, layers),
+    *(statistics, linalg, fft, functional, windows, losses, layers),
 )
 # mypy sees `asin = arcsin` as a function of its own.
 _ALIASES: Final = {

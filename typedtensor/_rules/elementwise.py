@@ -6,7 +6,7 @@ from functools import partial, wraps
 from itertools import permutations, zip_longest
 
 from typedtensor._errors import DTypeError, ShapeError
-from typedtensor._rules.domains import BINARY, PREDICATES, REAL, UNARY, Domain
+from typedtensor._rules.domains import BINARY, PREDICATES, REAL, UNARY, Domain, kept
 from typedtensor._rules.promotion import KIND, RANK
 from typedtensor._rules.shapes import Shape, broadcast, is_ranked, show, unify
 from typedtensor._rules.sizes import UNKNOWN, Vague
@@ -130,6 +130,14 @@ def where(condition: object, x1: object, x2: object, /, *, out: object = None) -
     return written(combined(promoted(x1, x2), condition, x1, x2), out)
 
 
+def nan_to_num(x: object, /, **replacements: object) -> TensorSpec:
+    return unary(Domain(REAL, kept), x)
+
+
+def isclose(x1: object, x2: object, /, **options: object) -> TensorSpec:
+    return combined("bool", x1, x2)
+
+
 def allclose(x1: object, x2: object, /, *tolerances: object, **options: object) -> object:
     combined("bool", x1, x2)
     return UNKNOWN
@@ -166,6 +174,6 @@ RULES: dict[str, Rule] = {
     **{op: partial(binary, domain) for op, domain in BINARY.items()},
     **{f"{op}_": in_place(partial(binary, domain)) for op, domain in BINARY.items()},
     **{op: partial(predicate, domain) for op, domain in PREDICATES.items()},
-    **by_name(around, clamp, clamp_min, clamp_max, clip, where, allclose),
+    **by_name(around, clamp, clamp_min, clamp_max, clip, where, nan_to_num, isclose, allclose),
     **{f"{rule.__name__}_": in_place(rule) for rule in (clamp, clamp_min, clamp_max)},
 }

@@ -7,13 +7,16 @@ from typedtensor._rules.shapes import (
     broadcast,
     fits_into,
     is_ranked,
+    locate,
+    locate_all,
+    replace_axis,
     show,
     size_at,
     split_last,
     unify,
     with_rank,
 )
-from typedtensor._rules.sizes import differ
+from typedtensor._rules.sizes import Size, differ
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
@@ -124,6 +127,47 @@ def batch_norm(
     return TensorSpec(floating(input, **{"weight": weight, **vectors}), shape)
 
 
+def group_norm(
+    input: object,
+    num_groups: object,
+    weight: object = None,
+    bias: object = None,
+    eps: object = None,
+) -> TensorSpec:
+    result = batch_norm(input, None, None, weight, bias)
+    if not divides(num_groups, channels := size_at(result.shape, 1)):
+        raise ShapeError(
+            f"cannot share the {channels} channels of {show(result.shape)} "
+            f"among {num_groups} groups"
+        )
+    return result
+
+
+def divides(groups: object, size: Size) -> bool:
+    """Whether there may be this many groups of one size."""
+    if not isinstance(groups, int):
+        return True
+    return groups > 0 and not (isinstance(size, int) and size % groups)
+
+
+def normalize(input: object, p: object = 2, axis: object = 1, eps: object = None) -> TensorSpec:
+    locate_all(as_tensor(input).shape, axis)
+    return activation(input)
+
+
+def cosine_similarity(x1: object, x2: object, axis: object = 1, eps: object = None) -> TensorSpec:
+    left, right = as_tensor(x1).shape, as_tensor(x2).shape
+    shape = broadcast(left, right)
+    place = locate(shape, axis)
+    if place is not None and all(map(is_ranked, (left, right))):
+        back = place - len(shape)
+        if -back > min(len(left), len(right)) or differ(size_at(left, back), size_at(right, back)):
+            raise ShapeError(
+                f"needs vectors of one length along axis {axis}, not {show(left)} and {show(right)}"
+            )
+    return TensorSpec(floating(x1, x2=x2), replace_axis(shape, axis))
+
+
 def scaled_dot_product_attention(
     query: object,
     key: object,
@@ -169,6 +213,7 @@ def _shared_heads(query: Shape, key: Shape, got: str) -> Shape:
 
 RULES: dict[str, Rule] = {
     **by_name(linear, embedding, layer_norm, rms_norm, batch_norm, scaled_dot_product_attention),
+    **by_name(group_norm, normalize, cosine_similarity),
     **dict.fromkeys(("relu", "relu6"), relu),
     **dict.fromkeys(("leaky_relu", "elu", "gelu", "silu", "softplus", "logsigmoid"), activation),
     "dropout": activation,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from typedtensor._errors import ShapeError
+from typedtensor._rules.domains import REAL
 from typedtensor._rules.elementwise import require_holds, require_writable
 from typedtensor._rules.shapes import (
     ANY_AXES,
@@ -43,6 +44,7 @@ from typedtensor._rules.specs import (
     as_tensor,
     by_name,
     may_be,
+    require,
     scalar_kind,
 )
 
@@ -91,9 +93,14 @@ def scatter_add(x: object, indices: object, values: object, axis: object = 0) ->
     else:
         picked = _along_axis(tensor.shape, positions, axis)
     if not fits_into(added.shape, picked):
-        raise ShapeError(f"cannot add values {show(added.shape)} at {show(picked)} positions")
+        raise ShapeError(f"cannot place values {show(added.shape)} at {show(picked)} positions")
     require_holds(tensor.dtype, added.dtype)
     return tensor.with_shape(tensor.shape)
+
+
+def scatter_extreme(x: object, indices: object, values: object, axis: object = 0) -> TensorSpec:
+    require(as_tensor(x).dtype, REAL)
+    return scatter_add(x, indices, values, axis)
 
 
 def sliced(size: Size, part: slice) -> Size:
@@ -255,4 +262,7 @@ def _indexed(shape: Shape, index: object) -> Shape:
     return (*kept[:place], *picked, *kept[place:])
 
 
-RULES = by_name(getitem, setitem, take, take_along_axis, scatter_add)
+RULES = {
+    **by_name(getitem, setitem, take, take_along_axis, scatter_add),
+    **dict.fromkeys(("scatter_max", "scatter_min"), scatter_extreme),
+}

@@ -77,6 +77,19 @@ def stack(arrays: object, /, axis: object = 0) -> TensorSpec:
     return TensorSpec(promoted(*tensors), replace_axis(grown, axis, count), masked)
 
 
+def pad_sequence(
+    sequences: object, batch_first: object = False, *args: object, **options: object
+) -> TensorSpec:
+    tensors = _tensors(sequences)
+    lengths = {size_at(tensor.shape, 0) for tensor in tensors}
+    if all(isinstance(length, int) for length in lengths):
+        lengths = {max(length for length in lengths if isinstance(length, int))}
+    longest = lengths.pop() if len(lengths) == 1 else UNKNOWN
+    padded = [tensor.with_shape(replace_axis(tensor.shape, 0, longest)) for tensor in tensors]
+    batch = Repeated(padded[0], sequences.length) if isinstance(sequences, Repeated) else padded
+    return stack(batch, int(not batch_first) if isinstance(batch_first, bool) else UNKNOWN)
+
+
 def unstack(x: object, /, axis: object = 0) -> object:
     tensor = as_tensor(x)
     return _copies(tensor.with_shape(replace_axis(tensor.shape, axis)), size_at(tensor.shape, axis))
@@ -221,6 +234,7 @@ def _copies(piece: TensorSpec, count: Size) -> object:
 
 RULES = {
     **by_name(concat, stack, unstack, split, narrow, pad, repeat, tile, flip, roll, diff, meshgrid),
+    "pad_sequence": pad_sequence,
     "tril": tril,
     "triu": tril,
 }

@@ -24,6 +24,7 @@ from typedtensor._rules.specs import (
     as_shape,
     as_size,
     as_tensor,
+    require,
 )
 
 Arguments: TypeAlias = Sequence[object]
@@ -53,10 +54,26 @@ def batch_norm(extents: tuple[str, ...], layer: Arguments, x: object) -> TensorS
     return TensorSpec(floating(x, weight=_weight(dtype)), shape)
 
 
+def group_norm(layer: Arguments, x: object) -> TensorSpec:
+    groups, channels, dtype = layer
+    shape = as_tensor(x).shape
+    if (is_ranked(shape) and len(shape) < 2) or differ(size_at(shape, 1), as_size(channels)):
+        raise ShapeError(f"needs shape {show(('N', channels, '...'))}, not {show(shape)}")
+    return functional.group_norm(x, groups, _weight(dtype, channels))
+
+
 def conv(rank: int, layer: Arguments, x: object) -> TensorSpec:
     inputs, outputs, kernel, stride, padding, dilation, dtype = layer
     weight = _weight(dtype, outputs, inputs, *windows.per_axis(rank, kernel, "kernel size"))
     return windows.conv(rank, x, weight, None, stride, padding, dilation)
+
+
+def conv_transpose(rank: int, layer: Arguments, x: object) -> TensorSpec:
+    inputs, outputs, kernel, stride, padding, output_padding, dilation, dtype = layer
+    weight = _weight(dtype, inputs, outputs, *windows.per_axis(rank, kernel, "kernel size"))
+    return windows.conv_transpose(
+        rank, x, weight, None, stride, padding, output_padding, dilation=dilation
+    )
 
 
 def passing_on(rule: Rule, layer: Arguments, x: object) -> object:
@@ -102,7 +119,9 @@ def multihead_attention(
     return TensorSpec(result, shape), weights if is_known else UNKNOWN
 
 
-def gru(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, TensorSpec]:
+def gru(
+    layer: Arguments, x: object, hx: object = None, lengths: object = None
+) -> tuple[TensorSpec, TensorSpec]:
     inputs, hidden, depth, batch_first, bidirectional, dtype = layer
     directions = 1 + bidirectional if isinstance(bidirectional, bool) else UNKNOWN
     shape = as_tensor(x).shape
@@ -111,15 +130,39 @@ def gru(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, Ten
         raise ShapeError(f"needs at least one step, but {show(shape)} has none")
     output = (*split_last(shape, 1)[0], as_size(hidden) * directions)
     batch = layout[0] if layout else (UNKNOWN,) if is_ranked(shape) else ANY_SHAPE
+    if lengths is not None:
+        require(as_tensor(lengths).dtype, ("integer",), "lengths")
+        require_shape(batch, lengths=lengths)
     state = require_shape((as_size(depth) * directions, *batch, as_size(hidden)), state=hx)
     result = floating(x, weight=_weight(dtype), state=hx)
     return TensorSpec(result, output), TensorSpec(result, state)
 
 
-def lstm(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, object]:
-    hidden, cell = hx if isinstance(hx, tuple) and len(hx) == 2 else (None, None)
-    output, state = gru(layer, x, hidden)
+def lstm(
+    layer: Arguments, x: object, hx: object = None, lengths: object = None
+) -> tuple[TensorSpec, object]:
+    hidden, cell = _state_pair(hx)
+    output, state = gru(layer, x, hidden, lengths)
     return output, (state, gru(layer, x, cell)[1])
+
+
+def gru_cell(layer: Arguments, x: object, hx: object = None) -> TensorSpec:
+    inputs, hidden, dtype = layer
+    shape = as_tensor(x).shape
+    if not _has_rank(shape, 1, 2) or differ(size_at(shape, -1), as_size(inputs)):
+        raise ShapeError(
+            f"needs input of shape {show(('N', inputs))} or {show((inputs,))}, not {show(shape)}"
+        )
+    state = require_shape((*split_last(shape, 1)[0], as_size(hidden)), state=hx)
+    return TensorSpec(floating(x, weight=_weight(dtype), state=hx), state)
+
+
+def lstm_cell(layer: Arguments, x: object, hx: object = None) -> tuple[TensorSpec, ...]:
+    return tuple(gru_cell(layer, x, part) for part in _state_pair(hx))
+
+
+def _state_pair(hx: object) -> tuple[object, ...]:
+    return hx if isinstance(hx, tuple) and len(hx) == 2 else (None, None)
 
 
 def _weight(dtype: object, *sizes: object) -> TensorSpec:
@@ -155,8 +198,11 @@ RULES: dict[str, Rule] = {
     "nn.RMSNorm": layer_norm,
     "nn.BatchNorm1d": partial(batch_norm, ("", "L")),
     "nn.BatchNorm2d": partial(batch_norm, ("HW",)),
+    "nn.GroupNorm": group_norm,
     "nn.Conv1d": partial(conv, 1),
     "nn.Conv2d": partial(conv, 2),
+    "nn.ConvTranspose1d": partial(conv_transpose, 1),
+    "nn.ConvTranspose2d": partial(conv_transpose, 2),
     **{
         f"nn.{name}{rank}d": partial(passing_on, partial(rule, rank))
         for name, rule in (
@@ -179,13 +225,17 @@ RULES: dict[str, Rule] = {
         partial(passing_on, partial(reductions.RULES["softmax"], axis=UNKNOWN)),
     ),
     "nn.Flatten": partial(passing_on, reshaping.flatten),
+    "nn.Unflatten": partial(passing_on, reshaping.unflatten),
+    "nn.Upsample": partial(passing_on, windows.interpolate),
     "nn.MultiheadAttention": multihead_attention,
     "nn.GRU": gru,
     "nn.LSTM": lstm,
+    "nn.GRUCell": gru_cell,
+    "nn.LSTMCell": lstm_cell,
     "nn.CrossEntropyLoss": partial(loss, losses.cross_entropy),
     "nn.NLLLoss": partial(loss, losses.nll_loss),
-    **dict.fromkeys(
-        ("nn.MSELoss", "nn.L1Loss", "nn.BCELoss", "nn.BCEWithLogitsLoss"),
-        partial(loss, losses.pairwise),
-    ),
+    **{
+        f"nn.{name}Loss": partial(loss, losses.pairwise)
+        for name in ("MSE", "L1", "Huber", "SmoothL1", "KLDiv", "BCE", "BCEWithLogits")
+    },
 }

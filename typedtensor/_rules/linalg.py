@@ -84,6 +84,10 @@ def solve(x1: object, x2: object, /) -> TensorSpec:
     return TensorSpec(dtype, (*broadcast(batch, right[:-2]), common(size, rows), right[-1]))
 
 
+def solve_triangular(x1: object, x2: object, /, *, upper: object) -> TensorSpec:
+    return solve(x1, x2)
+
+
 def qr(x: object, /, *, mode: object = "reduced") -> tuple[TensorSpec, TensorSpec]:
     batch, (rows, columns) = _matrices(x)
     inner = {"reduced": _smaller(rows, columns), "complete": rows}.get(str(mode), UNKNOWN)
@@ -195,6 +199,7 @@ RULES: dict[str, Rule] = {
     **by_name(inv, matrix_power, det, slogdet, solve, pinv, matrix_rank, prefix="linalg."),
     **by_name(eigvalsh, eigh, eigvals, eig, qr, svdvals, svd, prefix="linalg."),
     **by_name(matrix_norm, vector_norm, diagonal, trace, outer, cross, prefix="linalg."),
+    "linalg.solve_triangular": solve_triangular,
     "linalg.cholesky": inv,
     "diag": diag,
 }

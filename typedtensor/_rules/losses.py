@@ -70,6 +70,7 @@ def pairwise(
     *,
     reduction: object = "mean",
     pos_weight: object = None,
+    **options: object,
 ) -> TensorSpec:
     """A loss between each element and its own target."""
     floating(input)
@@ -91,6 +92,6 @@ def _loss(dtype: DTypeSpec, examples: Shape, reduction: object) -> TensorSpec:
 
 RULES: dict[str, Rule] = {
     **by_name(cross_entropy, nll_loss),
-    **dict.fromkeys(("mse_loss", "l1_loss", "binary_cross_entropy"), pairwise),
-    "binary_cross_entropy_with_logits": pairwise,
+    **dict.fromkeys(("mse_loss", "l1_loss", "huber_loss", "smooth_l1_loss", "kl_div"), pairwise),
+    **dict.fromkeys(("binary_cross_entropy", "binary_cross_entropy_with_logits"), pairwise),
 }

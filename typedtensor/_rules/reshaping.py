@@ -82,6 +82,18 @@ def flatten(x: object, /, start_axis: object = 0, end_axis: object = -1) -> Tens
     return tensor.with_shape((*shape[:start], size, *shape[end + 1 :]))
 
 
+def unflatten(x: object, /, axis: object, shape: object) -> TensorSpec:
+    tensor = as_tensor(x)
+    size = size_at(tensor.shape, axis)
+    try:
+        parts = reshape(TensorSpec(shape=(size,)), shape).shape
+    except ShapeError:
+        raise ShapeError(
+            f"cannot cut axis {axis} of {show(tensor.shape)} into {show(as_shape(shape))}"
+        ) from None
+    return tensor.with_shape(replace_axis(tensor.shape, axis, *parts))
+
+
 def expand_dims(x: object, /, axis: object = 0) -> TensorSpec:
     tensor = as_tensor(x)
     axes = list(axis) if isinstance(axis, tuple | list) else [axis]
@@ -284,6 +296,7 @@ def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
 RULES = {
     **by_name(reshape, flatten, expand_dims, squeeze, permute_dims, permute, transpose, swapaxes),
     **by_name(moveaxis, matrix_transpose, broadcast_to, broadcast_arrays, broadcast_shapes),
+    "unflatten": unflatten,
     "unsqueeze": expand_dims,
     "T": transpose_2d,
     "mT": matrix_transpose,

@@ -1,10 +1,13 @@
-"""Rules of convolution and pooling. `rank` is the number of axes that the window slides over."""
+"""Rules of convolution, pooling and resizing. `rank` counts the axes that a window slides over."""
 
+import math
 from functools import partial
+from typing import Final
 
 from typedtensor._errors import ShapeError
-from typedtensor._rules.functional import floating, require_shape
+from typedtensor._rules.functional import divides, floating, require_shape
 from typedtensor._rules.shapes import (
+    ANY_SHAPE,
     Shape,
     Sizes,
     is_ranked,
@@ -15,6 +18,10 @@ from typedtensor._rules.shapes import (
 )
 from typedtensor._rules.sizes import UNKNOWN, Size, differ, unless_rounded
 from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor, is_listed
+
+_BLENDED_AXES: Final = {"linear": (1,), "bilinear": (2,), "bicubic": (2,), "trilinear": (3,)}
+_SPATIAL_AXES: Final = {1: "L", 2: "HW", 3: "DHW"}
+_FINEST_SCALE: Final = 1024
 
 
 def per_axis(rank: int, value: object, name: str) -> Sizes:
@@ -38,18 +45,90 @@ def conv(
 ) -> TensorSpec:
     shape = as_tensor(input).shape
     outputs, inputs, *kernel = with_rank(as_tensor(weight).shape, rank + 2, "a weight")
-    batch, (channels, *sizes) = _images(rank, shape)
     require_shape((outputs,), bias=bias)
-    if differ(channels, wanted := inputs * as_size(groups)):
-        raise ShapeError(
-            f"needs input with {wanted} channels on axis {-1 - rank}, "
-            f"but {show(shape)} has {channels}"
-        )
-    if isinstance(outputs, int) and isinstance(groups, int) and (groups < 1 or outputs % groups):
+    batch, sizes = _with_channels(rank, shape, inputs * as_size(groups))
+    if not divides(groups, outputs):
         raise ShapeError(f"cannot share {outputs} output channels among {groups} groups")
     if padding != "same":
         sizes = _slide(shape, sizes, kernel, stride, 0 if padding == "valid" else padding, dilation)
     return TensorSpec(floating(input, weight=weight, bias=bias), (*batch, outputs, *sizes))
+
+
+def conv_transpose(
+    rank: int,
+    input: object,
+    weight: object,
+    bias: object = None,
+    stride: object = 1,
+    padding: object = 0,
+    output_padding: object = 0,
+    groups: object = 1,
+    dilation: object = 1,
+) -> TensorSpec:
+    shape = as_tensor(input).shape
+    inputs, share, *kernel = with_rank(as_tensor(weight).shape, rank + 2, "a weight")
+    batch, sizes = _with_channels(rank, shape, inputs)
+    if not divides(groups, inputs):
+        raise ShapeError(f"cannot share {inputs} input channels among {groups} groups")
+    outputs = share * as_size(groups)
+    require_shape((outputs,), bias=bias)
+    extras = per_axis(rank, output_padding, "output padding")
+    spread: list[Size] = []
+    for size, extra, (width, step, margin, gap) in zip(
+        sizes, extras, _windows(rank, kernel, stride, padding, dilation), strict=True
+    ):
+        if isinstance(extra, int) and (
+            extra < 0 or all(isinstance(n, int) and n <= extra for n in (step, gap))
+        ):
+            raise ShapeError(
+                f"needs an output padding from 0 to below its stride {step} or dilation {gap}, "
+                f"not {extra}"
+            )
+        count = (size - 1) * step - 2 * margin + gap * (width - 1) + extra + 1
+        if size == 0 or (isinstance(count, int) and count < 1):
+            raise ShapeError(f"would leave nothing of an axis of {size} in {show(shape)}")
+        spread.append(unless_rounded(count))
+    return TensorSpec(floating(input, weight=weight, bias=bias), (*batch, outputs, *spread))
+
+
+def interpolate(
+    input: object,
+    size: object = None,
+    scale_factor: object = None,
+    mode: object = "nearest",
+    align_corners: object = None,
+) -> TensorSpec:
+    shape, dtype = as_tensor(input).shape, floating(input)
+    if not is_ranked(shape):
+        return TensorSpec(dtype, ANY_SHAPE)
+    if (size is None) == (scale_factor is None) and UNKNOWN not in (size, scale_factor):
+        raise ShapeError("needs one of size and scale_factor")
+    rank, ranks = len(shape) - 2, _BLENDED_AXES.get(str(mode), (1, 2, 3))
+    if rank not in ranks:
+        layouts = " or ".join(show(("N", "C", *_SPATIAL_AXES[count])) for count in ranks)
+        raise ShapeError(f"needs input {layouts} in mode {mode!r}, not {show(shape)}")
+    if size is not None:
+        sizes = per_axis(rank, size if scale_factor is None else UNKNOWN, "size")
+    else:
+        factors = scale_factor if is_listed(scale_factor) else [scale_factor] * rank
+        if len(factors) != rank:
+            raise ShapeError(f"needs one scale factor or {rank}, not {show(factors)}")
+        sizes = tuple(map(_scaled, shape[2:], factors))
+    if any(isinstance(n, int) and n < 1 for n in (*shape[2:], *sizes)):
+        raise ShapeError(f"cannot resize {show(shape)} to {show(sizes)}: no axis may be empty")
+    return TensorSpec(dtype, (*shape[:2], *sizes))
+
+
+def _scaled(size: Size, factor: object) -> Size:
+    if not isinstance(factor, float):
+        return unless_rounded(size * as_size(factor))
+    if not 0 < factor < math.inf:
+        raise ShapeError(f"needs a finite scale factor above 0, not {factor}")
+    if isinstance(size, int):
+        return math.floor(size * factor)
+    # With a longer fraction, the product in floating point could round across an integer.
+    above, below = factor.as_integer_ratio()
+    return unless_rounded(size * above // below) if below <= _FINEST_SCALE else UNKNOWN
 
 
 def max_pool(
@@ -101,6 +180,29 @@ def _images(rank: int, shape: Shape) -> tuple[Shape, Sizes]:
     return split_last(shape, rank + 1)
 
 
+def _with_channels(rank: int, shape: Shape, wanted: Size) -> tuple[Shape, list[Size]]:
+    """The batch axis, if there is one, and the sizes after the channels."""
+    batch, (channels, *sizes) = _images(rank, shape)
+    if differ(channels, wanted):
+        raise ShapeError(
+            f"needs input with {wanted} channels on axis {-1 - rank}, "
+            f"but {show(shape)} has {channels}"
+        )
+    return batch, sizes
+
+
+def _windows(rank: int, *options: object) -> list[Sizes]:
+    """The kernel size, stride, padding and dilation along each axis."""
+    columns = []
+    for name, option in zip(("kernel size", "stride", "padding", "dilation"), options, strict=True):
+        columns.append(per_axis(rank, option, name))
+        least = 0 if name == "padding" else 1
+        for value in columns[-1]:
+            if isinstance(value, int) and value < least:
+                raise ShapeError(f"needs a {name} of at least {least}, not {value}")
+    return list(zip(*columns, strict=True))
+
+
 def _slide(
     shape: Shape,
     sizes: list[Size],
@@ -111,14 +213,9 @@ def _slide(
     ceil_mode: object = False,
 ) -> list[Size]:
     """How many places a window takes along each axis."""
-    options = {"kernel size": kernel, "stride": stride, "padding": padding, "dilation": dilation}
-    columns = [per_axis(len(sizes), value, name) for name, value in options.items()]
+    windows = _windows(len(sizes), kernel, stride, padding, dilation)
     counts: list[Size] = []
-    for size, width, step, margin, gap in zip(sizes, *columns, strict=True):
-        for name, value in zip(options, (width, step, margin, gap), strict=True):
-            least = 0 if name == "padding" else 1
-            if isinstance(value, int) and value < least:
-                raise ShapeError(f"needs a {name} of at least {least}, not {value}")
+    for size, (width, step, margin, gap) in zip(sizes, windows, strict=True):
         span = gap * (width - 1) + 1
         count = (size + 2 * margin - span) // step + 1
         if ceil_mode is not False:
@@ -140,7 +237,10 @@ def _rounded_up(size: Size, span: Size, step: Size, margin: Size) -> Size:
 
 
 RULES: dict[str, Rule] = {
-    f"{rule.__name__}{rank}d": partial(rule, rank)
-    for rule in (conv, max_pool, avg_pool, adaptive_avg_pool)
-    for rank in (1, 2)
+    **{
+        f"{rule.__name__}{rank}d": partial(rule, rank)
+        for rule in (conv, conv_transpose, max_pool, avg_pool, adaptive_avg_pool)
+        for rank in (1, 2)
+    },
+    "interpolate": interpolate,
 }

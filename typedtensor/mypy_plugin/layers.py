@@ -40,6 +40,7 @@ SEQUENTIAL: Final = f"{PACKAGE}_containers.Sequential"
 DEFAULTS: Final[dict[str, object]] = {
     "stride": 1,
     "padding": 0,
+    "output_padding": 0,
     "dilation": 1,
     "ceil_mode": False,
     "start_dim": 1,
@@ -177,6 +178,8 @@ def _as_type(site: Site, value: object) -> Type:
         return NoneType()
     if isinstance(value, bool | str):
         return site.write.literal(value)
+    if isinstance(value, float) and value.is_integer():
+        return site.write.size(int(value))  # a scale factor; no type holds a fraction
     if isinstance(value, tuple | list):
         return site.write.tuple_of([_as_type(site, item) for item in value])
     return site.write.size(value) if isinstance(value, Size) else site.write.instance(UNTRACKED)

@@ -17,19 +17,23 @@ from typedtensor.nn._activations import (
     Tanh,
 )
 from typedtensor.nn._attention import MultiheadAttention
+from typedtensor.nn._cells import GRUCell, LSTMCell
 from typedtensor.nn._containers import ModuleDict, ModuleList, Sequential
-from typedtensor.nn._convolution import Conv1d, Conv2d
-from typedtensor.nn._linear import Embedding, Flatten, Linear
+from typedtensor.nn._convolution import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d
+from typedtensor.nn._linear import Embedding, Linear
 from typedtensor.nn._losses import (
     BCELoss,
     BCEWithLogitsLoss,
     CrossEntropyLoss,
+    HuberLoss,
+    KLDivLoss,
     L1Loss,
     MSELoss,
     NLLLoss,
+    SmoothL1Loss,
 )
 from typedtensor.nn._module import Layer, Module
-from typedtensor.nn._norms import BatchNorm1d, BatchNorm2d, LayerNorm, RMSNorm
+from typedtensor.nn._norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
 from typedtensor.nn._parameter import Buffer, Parameter
 from typedtensor.nn._pooling import (
     AdaptiveAvgPool1d,
@@ -40,6 +44,7 @@ from typedtensor.nn._pooling import (
     MaxPool2d,
 )
 from typedtensor.nn._recurrent import GRU, LSTM
+from typedtensor.nn._resizing import Flatten, Unflatten, Upsample
 
 __all__ = [
     "ELU",
@@ -57,12 +62,19 @@ __all__ = [
     "Buffer",
     "Conv1d",
     "Conv2d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
     "CrossEntropyLoss",
     "Dropout",
     "Embedding",
     "Flatten",
+    "GRUCell",
+    "GroupNorm",
+    "HuberLoss",
     "Identity",
+    "KLDivLoss",
     "L1Loss",
+    "LSTMCell",
     "Layer",
     "LayerNorm",
     "LeakyReLU",
@@ -83,9 +95,12 @@ __all__ = [
     "Sequential",
     "SiLU",
     "Sigmoid",
+    "SmoothL1Loss",
     "Softmax",
     "Softplus",
     "Tanh",
+    "Unflatten",
+    "Upsample",
     "functional",
     "init",
     "utils",

@@ -1,17 +1,15 @@
-"""Layers that project, look up or rearrange."""
+"""Layers that project or look up."""
 
 from typing import Any, Generic, cast
 
 from typedtensor._dtypes import Integer
 from typedtensor._hints import Shape
-from typedtensor._ops.signatures import D
-from typedtensor._ops.views import flatten
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional, init
 from typedtensor.nn._functional.linear import padding_row
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter, constant_parameter, uniform_parameter
-from typedtensor.nn._variables import Count, Dim, End, In, MaybeNone, Out, Start, Weights
+from typedtensor.nn._variables import Count, Dim, In, MaybeNone, Out, Weights
 
 
 class Linear(Module, Generic[In, Out, Weights]):
@@ -75,17 +73,3 @@ class Embedding(Module, Generic[Count, Dim, Weights]):
 
     def __call__(self, x: Tensor[Integer, Any]) -> Tensor[Weights, tuple[Any, ...]]:
         return functional.embedding(x, self.weight, self.padding_idx)
-
-
-class Flatten(Module, Generic[Start, End]):
-    """Merge the axes from `start_dim` to `end_dim`; by default all but the first."""
-
-    start_dim: Start
-    end_dim: End
-
-    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
-        self.start_dim = cast(Start, start_dim)
-        self.end_dim = cast(End, end_dim)
-
-    def __call__(self, x: Tensor[D, Any]) -> Tensor[D, tuple[Any, ...]]:
-        return flatten(x, self.start_dim, self.end_dim)

@@ -1,22 +1,24 @@
 """The losses as modules, which remember their options."""
 
-from typing import Any, Generic, cast
+from typing import Any, ClassVar, Generic, Literal, cast
 
 from typedtensor._ops.signatures import FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
 from typedtensor.nn._functional.checks import choice
-from typedtensor.nn._functional.losses import REDUCTIONS, ReductionName
+from typedtensor.nn._functional.losses import KL_REDUCTIONS, REDUCTIONS, ReductionName
 from typedtensor.nn._module import Module
 from typedtensor.nn._variables import Reduction
 
 
 class _Loss(Module, Generic[Reduction]):
+    _reductions: ClassVar[tuple[str, ...]] = REDUCTIONS
+
     reduction: Reduction
 
     def __init__(self, *, reduction: ReductionName = "mean") -> None:
         self.reduction = cast(
-            Reduction, choice(type(self).__name__, "reduction", reduction, REDUCTIONS)
+            Reduction, choice(type(self).__name__, "reduction", reduction, self._reductions)
         )
 
     @property
@@ -48,6 +50,49 @@ class L1Loss(_Loss[Reduction]):
         self, input: Tensor[FloatT, Any], target: Tensor
     ) -> Tensor[FloatT, tuple[Any, ...]]:
         return functional.l1_loss(input, target, reduction=self._mode)
+
+
+class HuberLoss(_Loss[Reduction]):
+    """Apply `functional.huber_loss`."""
+
+    def __init__(self, *, reduction: ReductionName = "mean", delta: float = 1.0) -> None:
+        super().__init__(reduction=reduction)
+        self.delta = delta
+
+    def __call__(
+        self, input: Tensor[FloatT, Any], target: Tensor
+    ) -> Tensor[FloatT, tuple[Any, ...]]:
+        return functional.huber_loss(input, target, reduction=self._mode, delta=self.delta)
+
+
+class SmoothL1Loss(_Loss[Reduction]):
+    """Apply `functional.smooth_l1_loss`."""
+
+    def __init__(self, *, reduction: ReductionName = "mean", beta: float = 1.0) -> None:
+        super().__init__(reduction=reduction)
+        self.beta = beta
+
+    def __call__(
+        self, input: Tensor[FloatT, Any], target: Tensor
+    ) -> Tensor[FloatT, tuple[Any, ...]]:
+        return functional.smooth_l1_loss(input, target, reduction=self._mode, beta=self.beta)
+
+
+class KLDivLoss(_Loss[Reduction]):
+    """Apply `functional.kl_div`."""
+
+    _reductions = KL_REDUCTIONS
+
+    def __init__(
+        self, *, reduction: ReductionName | Literal["batchmean"] = "mean", log_target: bool = False
+    ) -> None:
+        super().__init__(reduction=cast(ReductionName, reduction))
+        self.log_target = log_target
+
+    def __call__(
+        self, input: Tensor[FloatT, Any], target: Tensor
+    ) -> Tensor[FloatT, tuple[Any, ...]]:
+        return functional.kl_div(input, target, reduction=self._mode, log_target=self.log_target)
 
 
 class CrossEntropyLoss(_WeightedLoss[Reduction]):

@@ -131,6 +131,8 @@ class Module:
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and below. Dropout and batch normalisation depend on it."""
+        if not isinstance(mode, bool):
+            raise TypeError(f"train needs True or False as mode, not {mode!r}")
         list(self._walk())  # refuses a cycle, which the calls below would follow for ever
         vars(self)["training"] = mode
         for child in self.children():

@@ -8,6 +8,7 @@ import numpy as np
 from typedtensor._dtypes import int64
 from typedtensor._engine.traced import wrap
 from typedtensor._engine.writes import open_untracked
+from typedtensor._errors import ShapeError
 from typedtensor._hints import Shape
 from typedtensor._ops.arguments import sizes
 from typedtensor._ops.signatures import S
@@ -16,7 +17,7 @@ from typedtensor.nn import functional
 from typedtensor.nn._functional.checks import accept_call, require_tensors
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Buffer, Parameter, constant_parameter
-from typedtensor.nn._variables import Channels, MaybeNone, Normalized, Weights
+from typedtensor.nn._variables import Channels, Groups, MaybeNone, Normalized, Weights
 
 
 class LayerNorm(Module, Generic[Normalized, Weights]):
@@ -72,6 +73,40 @@ class RMSNorm(Module, Generic[Normalized, Weights]):
 
     def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
         return functional.rms_norm(x, cast(Any, self.normalized_shape), self.weight, self.eps)
+
+
+class GroupNorm(Module, Generic[Groups, Channels, Weights]):
+    """Apply `functional.group_norm` to `(N, Channels, ...)`."""
+
+    num_groups: Groups
+    num_channels: Channels
+    weight: Parameter[Weights, Shape[Channels]] | MaybeNone
+    bias: Parameter[Weights, Shape[Channels]] | MaybeNone
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        *,
+        dtype: type[Weights] | None = None,
+    ) -> None:
+        if num_groups < 1 or num_channels % num_groups:
+            raise ShapeError(
+                f"GroupNorm cannot divide {num_channels} channels into {num_groups} groups"
+            )
+        self.num_groups = cast(Groups, num_groups)
+        self.num_channels = cast(Channels, num_channels)
+        self.eps = eps
+        self.affine = affine
+        ones, zeros = (constant_parameter(self, (num_channels,), value, dtype) for value in (1, 0))
+        self.weight, self.bias = (ones, zeros) if affine else (None, None)
+
+    def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
+        require_tensors(self, x)
+        accept_call(self, "nn.GroupNorm", (self.num_groups, self.num_channels, x.dtype), x)
+        return functional.group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
 
 
 class _BatchNorm(Module, Generic[Channels, Weights]):

@@ -9,7 +9,8 @@ from typedtensor._dtypes import FLOATING, DTypeLike, float32, numpy_dtype
 from typedtensor._engine.traced import Memory, tick, wrap
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._ops.arguments import NumPyDType
-from typedtensor._tensor import D_co, S_co, Tensor
+from typedtensor._ops.signatures import D_co, S_co
+from typedtensor._tensor import Tensor
 from typedtensor.nn import init
 from typedtensor.nn._functional.checks import are_sizes, require_tensors
 

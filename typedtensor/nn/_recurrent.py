@@ -1,18 +1,22 @@
 """Recurrent layers."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, TypeAlias, cast
+from typing import Any, ClassVar, Generic, cast
 
+import numpy as np
+
+from typedtensor._engine.traced import wrap
 from typedtensor._hints import Shape
 from typedtensor._ops.creation import zeros
 from typedtensor._ops.joining import concat, stack
+from typedtensor._ops.selection import where
 from typedtensor._ops.signatures import AnyShape
 from typedtensor._tensor import Tensor
 from typedtensor.nn import functional
+from typedtensor.nn._cells import GRU_UNIT, LSTM_UNIT, WEIGHT_NAMES, State, Unit, state_pair
 from typedtensor.nn._functional.checks import accept_call, probability, require_tensors
 from typedtensor.nn._module import Module
-from typedtensor.nn._parameter import Parameter, uniform_parameter
+from typedtensor.nn._parameter import Parameter
 from typedtensor.nn._variables import (
     BatchFirst,
     Bidirectional,
@@ -23,11 +27,9 @@ from typedtensor.nn._variables import (
     Weights,
 )
 
-State: TypeAlias = Sequence[Tensor]  # the hidden state first
 
-
-class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirectional, Weights]):
-    _gates: ClassVar[int]
+class _Recurrent(Module, Generic[In, Hidden, Depth, BatchFirst, Bidirectional, Weights]):
+    _unit: ClassVar[Unit]
 
     input_size: In
     hidden_size: Hidden
@@ -63,22 +65,16 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
         self.dropout = probability(name, "dropout", dropout)
         self.bidirectional = cast(Bidirectional, bidirectional)
         self._directions = ("", "_reverse") if bidirectional else ("",)
-        rows = self._gates * hidden_size
         for layer in range(num_layers):
             width = hidden_size * len(self._directions) if layer else input_size
-            shapes = (rows, width), (rows, hidden_size), (rows,), (rows,)
             for direction in self._directions:
-                for key, shape in zip(_keys(layer, direction), shapes, strict=True):
-                    wanted = bias or key.startswith("weight")
-                    weight = uniform_parameter(self, shape, hidden_size, dtype) if wanted else None
-                    self.register_parameter(key, weight)
+                suffix = f"_l{layer}{direction}"
+                self._unit.add_weights(self, suffix, width, hidden_size, bias, dtype)
 
-    @abstractmethod
-    def _step(self, from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-        """The next state, given the projections of the input and of the hidden state."""
-
-    def _run(self, x: Tensor, initial: Sequence[Tensor | None]) -> tuple[Tensor, State]:
-        require_tensors(self, x, *(part for part in initial if part is not None))
+    def _run(
+        self, x: Tensor, initial: Sequence[Tensor | None], lengths: Tensor | None
+    ) -> tuple[Tensor, State]:
+        require_tensors(self, x, *(part for part in (*initial, lengths) if part is not None))
         sizes = (self.input_size, self.hidden_size, self.num_layers)
         settings = (
             *sizes,
@@ -87,8 +83,11 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
             self.weight_ih_l0.dtype,
         )
         for part in initial:
-            accept_call(self, "nn.GRU", settings, x, part)  # each part of a state is shaped alike
+            accept_call(self, "nn.GRU", settings, x, part, lengths)  # the parts are shaped alike
         time = 1 if self.batch_first and x.ndim == 3 else 0
+        is_step = None if lengths is None else self._steps_within(lengths, x.shape[time])
+        if is_step is not None:
+            x = where(is_step.swapaxes(0, time), x, 0)  # so that not even a NaN there is read
         starts = iter(zip(*(self._initial(part, x, time) for part in initial), strict=True))
         ends: list[State] = []
         for layer in range(self.num_layers):
@@ -96,11 +95,19 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
                 x = functional.dropout(x, self.dropout, self.training)
             outputs = []
             for direction in self._directions:
-                output, end = self._sweep(x, time, next(starts), layer, direction)
+                output, end = self._sweep(x, time, is_step, next(starts), layer, direction)
                 outputs.append(output)
                 ends.append(end)
             x = concat(outputs, axis=-1) if self.bidirectional else outputs[0]
         return x, [stack(part) for part in zip(*ends, strict=True)]
+
+    def _steps_within(self, lengths: Tensor, steps: int) -> Tensor:
+        """`(L, N, 1)`: whether each step is a part of its sequence, and not padding."""
+        counts = lengths._data
+        if (outside := counts[(counts < 0) | (counts > steps)]).size:
+            name = type(self).__name__
+            raise ValueError(f"{name} needs lengths from 0 to {steps}, not {outside[0]}")
+        return wrap(np.less.outer(np.arange(steps), counts)[..., None])
 
     def _initial(self, given: Tensor | None, x: Tensor, time: int) -> Tensor:
         batch = (x.shape[1 - time],) if x.ndim == 3 else ()
@@ -108,17 +115,23 @@ class _Recurrent(Module, ABC, Generic[In, Hidden, Depth, BatchFirst, Bidirection
         return zeros(shape, dtype=x.dtype) if given is None else given
 
     def _sweep(
-        self, x: Tensor, time: int, state: State, layer: int, direction: str
+        self, x: Tensor, time: int, is_step: Tensor | None, state: State, layer: int, direction: str
     ) -> tuple[Tensor, State]:
         """One layer's hidden states in one direction, and its last state."""
         weight_ih, weight_hh, bias_ih, bias_hh = (
-            getattr(self, key) for key in _keys(layer, direction)
+            getattr(self, f"{name}_l{layer}{direction}") for name in WEIGHT_NAMES
         )
         order = -1 if direction else 1
+        from_inputs = functional.linear(x, weight_ih, bias_ih).swapaxes(0, time)
         hidden = []
-        for from_input in functional.linear(x, weight_ih, bias_ih).swapaxes(0, time)[::order]:
-            state = self._step(from_input, functional.linear(state[0], weight_hh, bias_hh), state)
-            hidden.append(state[0])
+        for step in range(len(from_inputs))[::order]:
+            from_hidden = functional.linear(state[0], weight_hh, bias_hh)
+            before, state = state, self._unit.step(from_inputs[step], from_hidden, state)
+            if is_step is None:
+                hidden.append(state[0])
+            else:
+                hidden.append(where(is_step[step], state[0], 0))
+                state = [where(is_step[step], *pair) for pair in zip(state, before, strict=True)]
         return stack(hidden[::order], axis=time), state
 
 
@@ -128,22 +141,19 @@ class GRU(_Recurrent[In, Hidden, Depth, BatchFirst, Bidirectional, Weights]):
     A call maps `(L, N, In)` to `(L, N, directions * Hidden)`, with `N` first under `batch_first`
     or left out, and also returns the last state, `(num_layers * directions, N, Hidden)`. `hx` is
     the first state, zeros by default. Weights start uniform within `±1 / sqrt(hidden_size)`.
+
+    `lengths`, of shape `(N,)`, says where each sequence ends. The padding after that is not read in
+    either direction, its outputs are zeros, and the last state is that of the sequence itself.
     """
 
-    _gates = 3
+    _unit = GRU_UNIT
 
     def __call__(
-        self, x: Tensor, hx: Tensor | None = None
+        self, x: Tensor, hx: Tensor | None = None, *, lengths: Tensor | None = None
     ) -> tuple[Tensor[Weights, AnyShape], Tensor[Weights, AnyShape]]:
-        output, (hidden,) = self._run(x, [hx])
+        """The output at each step, and the last state."""
+        output, (hidden,) = self._run(x, [hx], lengths)
         return output, hidden
-
-    def _step(self, from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-        size = self.hidden_size
-        gates = functional.sigmoid(from_input[..., : 2 * size] + from_hidden[..., : 2 * size])
-        reset, update = gates[..., :size], gates[..., size:]
-        new = functional.tanh(from_input[..., 2 * size :] + reset * from_hidden[..., 2 * size :])
-        return (new + update * (state[0] - new),)
 
 
 class LSTM(_Recurrent[In, Hidden, Depth, BatchFirst, Bidirectional, Weights]):
@@ -156,27 +166,13 @@ class LSTM(_Recurrent[In, Hidden, Depth, BatchFirst, Bidirectional, Weights]):
     ((7, 5, 8), (2, 5, 4))
     """
 
-    _gates = 4
+    _unit = LSTM_UNIT
 
     def __call__(
-        self, x: Tensor, hx: tuple[Tensor, Tensor] | None = None
+        self, x: Tensor, hx: tuple[Tensor, Tensor] | None = None, *, lengths: Tensor | None = None
     ) -> tuple[
         Tensor[Weights, AnyShape], tuple[Tensor[Weights, AnyShape], Tensor[Weights, AnyShape]]
     ]:
-        if hx is not None and not (isinstance(hx, Sequence) and len(hx) == 2):
-            raise TypeError("LSTM needs its state as a pair of tensors, (hidden, cell)")
-        output, (hidden, cell) = self._run(x, hx or (None, None))
+        """The output at each step, and the last hidden state and cell."""
+        output, (hidden, cell) = self._run(x, state_pair(self, hx), lengths)
         return output, (hidden, cell)
-
-    def _step(self, from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-        size, sums = self.hidden_size, from_input + from_hidden
-        gates = functional.sigmoid(sums)
-        new = functional.tanh(sums[..., 2 * size : 3 * size])
-        cell = gates[..., size : 2 * size] * state[1] + gates[..., :size] * new
-        return gates[..., 3 * size :] * functional.tanh(cell), cell
-
-
-def _keys(layer: int, direction: str) -> list[str]:
-    return [
-        f"{kind}_l{layer}{direction}" for kind in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-    ]

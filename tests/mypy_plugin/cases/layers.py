@@ -33,6 +33,31 @@ def windows(x: F[B, L[3], L[32], L[32]], pool: nn.MaxPool2d[L[2], L[2], L[0]]) -
     nn.BatchNorm2d(8)(x)  # error: tensor-shape
 
 
+def decoder(z: F[B, L[8]], x: F[B, L[4], T, D]) -> None:
+    images = nn.Sequential(
+        nn.Linear(8, 4 * 7 * 7),
+        nn.Unflatten(1, (4, 7, 7)),
+        nn.ConvTranspose2d(4, 6, 4, stride=2, padding=1),
+        nn.GroupNorm(2, 6),
+        nn.Upsample(scale_factor=2.0, mode="bilinear"),
+    )(z)
+    assert_type(images, F[B, L[6], L[28], L[28]])
+    doubled = nn.ConvTranspose2d(4, 1, 3, 2, 1, output_padding=1)(x)
+    assert_type(doubled, F[B, L[1], Mul[L[2], T], Mul[L[2], D]])
+    assert_type(nn.functional.interpolate(doubled, scale_factor=0.5), F[B, L[1], T, D])
+    assert_type(nn.functional.interpolate(images, x.shape[2:]), F[B, L[6], T, D])
+    assert_type(x.flatten(2).unflatten(2, x.shape[2:]), F[B, L[4], T, D])
+    nn.ConvTranspose2d(6, 4, 2)(x)  # error: tensor-shape
+    nn.GroupNorm(2, 6)(x)  # error: tensor-shape
+    nn.Unflatten(1, (3, 3))(z)  # error: tensor-shape
+
+
+def cells(x: F[B, L[8]], hidden: F[B, D], d: D) -> None:
+    assert_type(nn.GRUCell(8, d)(x, hidden), F[B, D])
+    assert_type(nn.LSTMCell(8, d)(x), tuple[F[B, D], F[B, D]])
+    nn.LSTMCell(8, d)(x, (hidden, x))  # error: tensor-shape
+
+
 def sequences(x: F[B, T, L[8]], labels: Ints[B]) -> None:
     output, (hidden, _) = nn.LSTM(8, 4, batch_first=True, bidirectional=True)(x)
     assert_type(output, F[B, T, L[8]])
@@ -81,3 +106,17 @@ class Named(nn.Linear[N, K]):
 
 def subclass(x: F[B, L[8]]) -> F[B, L[3]]:
     return Named(8, 3)(x)
+
+
+def padded(rows: list[F[int, L[8]]], x: F[T, B, L[8]], lengths: Ints[B]) -> None:
+    assert_type(nn.GRU(8, 4)(x, lengths=lengths)[0], F[T, B, L[4]])
+    assert_type(nn.utils.rnn.pad_sequence([x[:2, 0], x[:3, 0]], True), F[L[2], L[3], L[8]])
+    nn.GRU(8, 4)(nn.utils.rnn.pad_sequence(rows))
+    nn.GRU(7, 4)(nn.utils.rnn.pad_sequence(rows))  # error: tensor-shape
+    nn.GRU(8, 4, batch_first=True)(x, lengths=lengths)  # error: tensor-shape
+
+
+def minibatches(x: F[N, D], y: F[N], labels: Ints[N], other: F[K]) -> None:
+    for *_, last in tt.data.batches(x, y, y, y, y, labels, batch_size=4, shuffle=True):
+        assert_type(last, Ints[tt.data.Batch])
+    tt.data.batches(x, y, y, other, batch_size=4)  # error: arg-type

@@ -84,6 +84,8 @@ OPS = [
         *("M(a, b), X(a, b), X(b)", "M(a, 1), X(b), 0", "M(), 1.5, X(a)"),
         bad=["M(2), X(3), X(3)"],
     ),
+    Op("nan_to_num", np.nan_to_num, "X(a, b)", "X(), nan=1.0", kinds=REAL),
+    Op("isclose", np.isclose, "X(a, b), X(b)", "X(a), X(a), atol=2.0", bad=["X(2), X(3)"]),
     Op("allclose", np.allclose, "X(a, b), X(b)", "X(a), X(a), atol=9.0", bad=["X(2), X(3)"]),
     Op("isin", np.isin, "X(a, b), X(c)", "X(a), X(b), invert=True", "X(a), 1"),
 ]

@@ -49,6 +49,19 @@ def batch_norm(x, mean, variance, weight=1, bias=0, training=False, eps=1e-5):
     return np.moveaxis((x - mean) / np.sqrt(variance + eps) * weight + bias, -1, 1)
 
 
+def group_norm(x, groups, weight=1, bias=0, eps=1e-5):
+    parts = [layer_norm(part, part.shape[1:], eps=eps) for part in np.split(x, groups, 1)]
+    return (np.concat(parts, 1).swapaxes(1, -1) * weight + bias).swapaxes(1, -1)
+
+
+def normalize(x, p=2, axis=1, eps=1e-12):
+    return x / np.maximum(np.linalg.vector_norm(x, ord=p, axis=axis, keepdims=True), eps)
+
+
+def cosine_similarity(x1, x2, axis=1):
+    return np.vecdot(*(normalize(x, axis=axis) for x in np.broadcast_arrays(x1, x2)), axis=axis)
+
+
 def each_window(rank, x, visit, kernel, stride, padding, dilation, fill, overhang=False):
     """Apply `visit` to every window of the last `rank` axes, which the results then replace."""
     kernel, stride, padding, dilation = (
@@ -77,6 +90,37 @@ def conv(rank, x, weight, bias=0, stride=1, padding=0, dilation=1, groups=1):
         return np.concat([np.tensordot(*pair, (axes, axes)) for pair in parts], -1) + bias
 
     return each_window(rank, x, visit, kernel, stride, padding, dilation, 0)
+
+
+def conv_transpose(
+    rank, x, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1
+):
+    stride, padding, extra, dilation = (
+        np.broadcast_to(option, rank) for option in (stride, padding, output_padding, dilation)
+    )
+    lengths, span = np.array(x.shape[-rank:]), dilation * (np.array(weight.shape[2:]) - 1) + 1
+    whole = (lengths - 1) * stride + span + extra
+    out = np.zeros((*x.shape[: -rank - 1], weight.shape[1] * groups, *whole))
+    for place in np.ndindex(*lengths):
+        parts = zip(np.split(x[..., *place], groups, -1), np.split(weight, groups), strict=True)
+        patch = np.concat([np.tensordot(*pair, 1) for pair in parts], -rank - 1)
+        out[..., *map(slice, place * stride, place * stride + span, dilation)] += patch
+    out = out[..., *map(slice, padding, whole - padding)]
+    return out if bias is None else out + bias.reshape(-1, *[1] * rank)
+
+
+def interpolate(x, size=None, scale_factor=None, mode="nearest", align_corners=False):
+    for axis, option in enumerate(np.broadcast_to(size or scale_factor, x.ndim - 2), 2):
+        old = x.shape[axis]
+        new = option if size else math.floor(old * option)
+        places = np.arange(new) + (0 if mode == "nearest" else 0.5)
+        places = places * old / new if size else places / option
+        if mode.startswith("nearest"):
+            x = x.take(places.astype(int), axis)
+        else:
+            centres = np.linspace(0, old - 1, new) if align_corners else places - 0.5
+            x = np.apply_along_axis(partial(np.interp, centres, range(old)), axis, x)
+    return x
 
 
 def max_pool(rank, x, kernel, stride=None, padding=0, dilation=1, ceil_mode=False):
@@ -136,6 +180,21 @@ def cross_entropy(x, *args, **options):
 def binary_cross_entropy(x, target, weight=1, reduction="mean", pos_weight=1):
     losses = pos_weight * target * np.log(x) + (1 - target) * np.log(1 - x)
     return reduced(-weight * losses, reduction)
+
+
+def huber_loss(x, y, reduction="mean", delta=1):
+    errors = abs(x - y)
+    return reduced(np.where(errors < delta, errors**2 / 2, delta * (errors - delta / 2)), reduction)
+
+
+def smooth_l1_loss(x, y, reduction="mean", beta=1):
+    return huber_loss(x, y, reduction, beta) / beta if beta else reduced(abs(x - y), reduction)
+
+
+def kl_div(x, y, reduction="mean", log_target=False):
+    y = np.exp(y) if log_target else y
+    losses = y * (np.log(y) - x)
+    return losses.sum() / len(x) if reduction == "batchmean" else reduced(losses, reduction)
 
 
 ALONG = {"bad": ["X(2, 3), axis=2"], "kinds": REAL}
@@ -238,6 +297,81 @@ OPS = [
         P=POSITIVE,
     ),
     function(
+        "group_norm",
+        group_norm,
+        "X(a, 4, b, c), 2, X(4), X(4), eps=0.1",
+        "X(a, b + 3), 1",
+        bad=["X(2, 3), 2", "X(2, 4), 0", "X(4), 2", "X(2, 4), 2, X(2)"],
+        least=1,
+    ),
+    function(
+        "normalize",
+        normalize,
+        "X(a, b)",
+        "X(a, b, c), 1, axis=(0, -1)",
+        "X(a), axis=0, eps=20.0",
+        bad=["X(3)"],
+        least=2,
+    ),
+    function(
+        "cosine_similarity",
+        cosine_similarity,
+        "X(a, b), X(a, b)",
+        "X(a, 1, c), X(b, c), axis=-1",
+        "X(a, b), X(b)",
+        bad=["X(2, 3), X(2, 4)", "X(2, 3), X(2, 1)", "X(3), X(3)", "X(2, 3), X(3), axis=0"],
+        least=2,
+    ),
+    function(
+        "conv_transpose1d",
+        partial(conv_transpose, 1),
+        "X(a, b, c), X(b, d, 3), X(d), stride=2, padding=1, output_padding=1",
+        "X(b, c), X(b, d, 2), output_padding=2, dilation=3",
+        bad=["X(1, 2, 5), X(4, 2, 2)", "X(1, 2, 1), X(2, 2, 2), padding=1"],
+        least=1,
+        slack=4,
+    ),
+    function(
+        "conv_transpose2d",
+        partial(conv_transpose, 2),
+        "X(a, 2, b, c), X(2, 3, 4, 4), X(3), 2, 1",
+        "X(4, b, c + 2), X(4, 1, 2, 1), None, (1, 3), (0, 1), (1, 2), 2, 2",
+        bad=[
+            "X(1, 2, 5, 5), X(3, 2, 2, 2)",
+            "X(5, 5), X(1, 1, 2, 2)",
+            "X(2, 3, 3), X(2, 3, 2, 2), X(2)",
+            "X(3, 3, 3), X(3, 1, 2, 2), groups=2",
+            "X(1, 3, 3), X(1, 1, 2, 2), stride=2, output_padding=2",
+            "X(1, 0, 3), X(1, 1, 2, 2)",
+        ],
+        least=1,
+        slack=4,
+    ),
+    function(
+        "interpolate",
+        interpolate,
+        "X(a, 2, b, c), scale_factor=2",
+        "X(a, b, c + 1), scale_factor=0.75, mode='nearest-exact'",
+        "X(a, b, c), d, mode='linear', align_corners=True",
+        "X(1, a, b, c), (d, 3), mode='bilinear'",
+        "X(1, 1, a, b + 1, c), scale_factor=(2.0, 0.5, 1.0), mode='trilinear'",
+        bad=[
+            "X(2, 3), 4",
+            "X(1, 2, 3)",
+            "X(1, 2, 3), 4, 2",
+            "X(1, 2, 3), (4, 4)",
+            "X(1, 2, 3), 4, mode='bilinear'",
+            "X(1, 2, 3), scale_factor=0.25",
+            "X(1, 2, 3), scale_factor=-2.0",
+            "X(1, 2, 3), scale_factor=(2, 2)",
+        ],
+        raises={
+            "X(1, 2, 3), 4, mode='area'": ValueError,
+            "X(1, 2, 3), 4, align_corners=True": ValueError,
+        },
+        least=1,
+    ),
+    function(
         "conv1d",
         partial(conv, 1),
         "X(a, b, c + 2), X(d, b, 2), X(d), stride=2, padding=1",
@@ -334,6 +468,31 @@ OPS = [
     ),
     function(
         "l1_loss", lambda x, y, reduction="mean": reduced(abs(x - y), reduction), *PAIRS, **UNPAIRED
+    ),
+    function(
+        "huber_loss",
+        huber_loss,
+        *PAIRS,
+        "X(a), X(a), delta=2.5",
+        raises={"X(2), X(2), delta=0": ValueError},
+        **UNPAIRED,
+    ),
+    function(
+        "smooth_l1_loss",
+        smooth_l1_loss,
+        *PAIRS,
+        "X(a), X(a), beta=2.5",
+        "X(a), X(a), beta=0",
+        raises={"X(2), X(2), beta=-1": ValueError},
+        **UNPAIRED,
+    ),
+    function(
+        "kl_div",
+        kl_div,
+        *PAIRS,
+        "X(a, b), X(a, b), reduction='batchmean', log_target=True",
+        X=UNIT,
+        **UNPAIRED,
     ),
     function(
         "binary_cross_entropy",

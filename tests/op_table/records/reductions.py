@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.op_table.record import REAL, Op
+from tests.op_table.record import REAL, Op, Operand
 
 NO_SUCH_AXIS = "X(2, 3), axis=2"
 ONE_AXIS = ("X(a, b)", "X(a, b), axis=0", "X(a, b, c), axis=-2, keepdims=True", "X()")
@@ -36,6 +36,17 @@ def unique(*fields):
         return values, *(found[field] for field in fields)
 
     return reference
+
+
+def cov(x, rowvar=True, correction=1, aweights=None):
+    if x.ndim > 2:
+        return np.stack([cov(matrix, rowvar, correction, aweights) for matrix in x])
+    return np.cov(x, rowvar=rowvar, ddof=correction, aweights=aweights)
+
+
+def bincount(x, weights=None, minlength=0, length=0):
+    counted = np.arange(max(x.max(initial=-1) + 1, minlength, length))[:, None] == x
+    return (counted if weights is None else counted * weights).sum(-1)
 
 
 SORTED = ("X(a, b)", "X(a, b, c), axis=1, descending=True")
@@ -74,6 +85,27 @@ OPS = [
         *("X(a, then=np.sort), X(b, c)", "X(a, then=np.sort), X(b), side='right'"),
         bad=["X(2, 3), X(2)"],
         kinds=REAL,
+    ),
+    Op(
+        "cov",
+        cov,
+        "X(a, b)",
+        "X(a), correction=0",
+        "X(c, a, b), rowvar=False, aweights=P(a)",
+        bad=["X()", "X(2, 3), aweights=P(2)", "X(3), aweights=P(3, dtype='complex64')"],
+        raises={"X(2, 3), aweights=X(3, low=-2, high=-1)": ValueError},
+        least=2,
+        slack=4,
+        P=Operand(1, 3, dtype="float32"),
+    ),
+    Op(
+        "bincount",
+        bincount,
+        "I(a, high=b), X(a), length=b + 1",
+        "I(a, high=3)",
+        "I(a, high=3), minlength=b",
+        bad=["X(3)", "I(2, 3)", "I(3), X(2)", "I(3), length=-1", "I(3), minlength=3, length=2"],
+        raises={"I(2, low=-1, high=-1)": IndexError, "I(2, low=3), length=3": IndexError},
     ),
     Op("nonzero", np.nonzero, "X(a, b)", "X(a)", bad=["X()"]),
     Op("unique_values", unique(), "X(a, b)", "X()"),

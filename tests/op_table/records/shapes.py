@@ -1,9 +1,10 @@
 import math
 import operator
+from functools import partial
 
 import numpy as np
 
-from tests.op_table.record import Op
+from tests.op_table.record import REAL, Op
 
 
 def same(name, *calls, **options):
@@ -19,13 +20,27 @@ def narrow(x, start, length, axis=0):
     return np.take(x, np.arange(start, start + length), axis)
 
 
-def scatter_add(x, indices, values, axis=0):
+def scatter(combine, x, indices, values, axis=0):
     result, index = x.copy(), [slice(None)] * x.ndim
     if indices.ndim > 1:
         index = list(np.indices(indices.shape, sparse=True))
     index[axis] = indices
-    np.add.at(result, tuple(index), values)
+    combine.at(result, tuple(index), values)
     return result
+
+
+def unflatten(x, axis, shape):
+    axis %= x.ndim
+    parts = np.empty(x.shape[axis]).reshape(shape).shape
+    return x.reshape((*x.shape[:axis], *parts, *x.shape[axis + 1 :]))
+
+
+def pad_sequence(sequences, batch_first=False, padding_value=0, padding_side="right"):
+    longest, first = max(map(len, sequences)), sequences[0]
+    batch = np.full((len(sequences), longest, *first.shape[1:]), padding_value, first.dtype)
+    for row, x in zip(batch, sequences, strict=True):
+        row[slice(len(x)) if padding_side == "right" else slice(longest - len(x), None)] = x
+    return batch if batch_first else batch.swapaxes(0, 1)
 
 
 OPS = [
@@ -84,10 +99,33 @@ OPS = [
     ),
     Op(
         "scatter_add",
-        scatter_add,
+        partial(scatter, np.add),
         *("X(a + 1, b), I(c, high=a), X(c, b)", "X(a, b + 1), I(a, c, high=b), X(c), axis=1"),
         bad=["X(2, 3), I(4), X(4, 2)"],
         slack=3,
+    ),
+    *(
+        Op(
+            f"scatter_{name}",
+            partial(scatter, combine),
+            *("X(a + 1, b), I(c, high=a), X(c, b)", "X(a, b + 1), I(a, c, high=b), X(c), axis=1"),
+            bad=["X(2, 3), I(4), X(4, 2)"],
+            kinds=REAL,
+        )
+        for name, combine in (("max", np.maximum), ("min", np.minimum))
+    ),
+    Op(
+        "unflatten",
+        unflatten,
+        *("X(a, b * c), 1, (b, c)", "X(2 * a, b), -2, (-1, 2)"),
+        bad=["X(2, 3), 1, (2, 2)", "X(0, 3), 1, (2, 2)", "X(2), 1, (2,)"],
+    ),
+    Op(
+        "nn.utils.rnn.pad_sequence",
+        pad_sequence,
+        *("[X(a, c), X(b, c)]", "(X(a), X(b), X(c)), True, 1, 'left'"),
+        bad=["[X(2, 3), X(2, 4)]", "[X(), X()]", "[]"],
+        raises={"[X(2)], padding_side='both'": ValueError},
     ),
     Op(
         "one_hot",

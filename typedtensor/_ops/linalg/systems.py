@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, Final, Generic, NamedTuple, overload
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -26,6 +26,9 @@ from typedtensor._rules.domains import NUMBERS, REAL, require_kind
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
+
+# NumPy has no triangular solver. Up to this size, the waste of its general one is not felt.
+_TRIANGLE_BLOCK: Final = 32
 
 SignT_co = TypeVar("SignT_co", covariant=True, default=Any)
 LogT_co = TypeVar("LogT_co", covariant=True, default=Any)
@@ -53,19 +56,71 @@ def solve(x1: Any, x2: Any, /) -> Any:
     >>> tt.linalg.solve(tt.tensor([[2.0, 0.0], [1.0, 1.0]]), tt.tensor([4.0, 5.0]))
     Tensor([2., 3.], dtype=float32, shape=(2,))
     """
-    x1, x2 = promoted(x1, x2)
-    a, b = squares(x1), inexact(x2)
-    values = np.linalg.solve(a._data, b._data)
-    (solution,) = record_joint([values], (a, b), _solve_gradient, a, OUTPUT, b._data.ndim == 1)
-    return narrowed(solution, x1)
+    return _solved(x1, x2, None)
+
+
+@overload
+def solve_triangular(
+    x1: Tensor[SameFloat], x2: Tensor[SameFloat], /, *, upper: bool
+) -> Tensor[SameFloat, AnyShape]: ...
+@overload
+def solve_triangular(x1: Tensor, x2: Tensor, /, *, upper: bool) -> Tensor[Any, AnyShape]: ...
+@op_named("linalg.solve_triangular")
+def solve_triangular(x1: Any, x2: Any, /, *, upper: bool) -> Any:
+    """`solve` in quadratic time, reading only the upper or the lower triangle of `x1`.
+
+    Examples
+    --------
+    >>> lower = tt.linalg.cholesky(tt.tensor([[4.0, 2.0], [2.0, 2.0]]))
+    >>> tt.linalg.solve_triangular(lower, tt.tensor([4.0, 5.0]), upper=False)
+    Tensor([2., 3.], dtype=float32, shape=(2,))
+    """
+    return _solved(x1, x2, bool(upper))
+
+
+def _solved(x1: Traced, x2: Traced, upper: bool | None) -> Tensor[Any, Any]:
+    """`upper` says which triangle of the matrices counts, and is None if all of them does."""
+    left, right = promoted(x1, x2)
+    a, b = squares(left), inexact(right)
+    values = _solution(a._data, b._data, upper)
+    (solution,) = record_joint([values], (a, b), _solve_gradient, a, OUTPUT, b.ndim == 1, upper)
+    return narrowed(solution, left)
+
+
+def _solution(a: Array, b: Array, upper: bool | None) -> Array:
+    if upper is None:
+        return np.linalg.solve(a, b)
+    if b.ndim == 1:
+        return _solution(a, b[:, None], upper)[..., 0].copy()
+    if b.shape[-2] != (size := a.shape[-1]):
+        raise ShapeError(f"needs {size} rows on the right")
+    if size <= _TRIANGLE_BLOCK:
+        # Elimination finds nothing to do in an upper triangle, which leaves plain substitution.
+        if upper:
+            return np.linalg.solve(np.triu(a), b)
+        return _solution(a[..., ::-1, ::-1], b[..., ::-1, :], True)[..., ::-1, :].copy()
+    order = -1 if upper else 1
+    first, second = (slice(size // 2), slice(size // 2, size))[::order]
+    known = _solution(a[..., first, first], b[..., first, :], upper)
+    rest = b[..., second, :] - a[..., second, first] @ known
+    return np.concat([known, _solution(a[..., second, second], rest, upper)][::order], axis=-2)
 
 
 def _solve_gradient(
-    xp: Namespace, gs: Sequence[Value], needs: Sequence[bool], a: Value, y: Value, is_vector: bool
+    xp: Namespace,
+    gs: Sequence[Value],
+    needs: Sequence[bool],
+    a: Value,
+    y: Value,
+    is_vector: bool,
+    upper: bool | None,
 ) -> tuple[Value, Value]:
     g, y = (gs[0][..., None], y[..., None]) if is_vector else (gs[0], y)
-    share = by_matrix(xp, xp.linalg.solve(a.mT, g), g)
+    mirrored = None if upper is None else not upper
+    share = by_matrix(xp, (_solution if xp is np else _solved)(a.mT, g, mirrored), g)
     by_a = chain_matmul(xp, -share, y.mT, gradient_first=True) if needs[0] else None
+    if needs[0] and upper is not None:
+        by_a = xp.triu(by_a) if upper else xp.tril(by_a)
     return by_a, share[..., 0] if is_vector else share
 
 

@@ -17,12 +17,12 @@ from typedtensor._rules.specs import TensorSpec
 Sizes: TypeAlias = int | Sequence[int]  # one for all axes, or one for each
 
 
-def accept(name: str, *tensors: Traced | None, **options: Hashable) -> None:
-    """Raise unless the op's rule accepts these tensors and options.
+def accept(name: str, *tensors: Traced | None, **options: Hashable) -> Any:
+    """The spec of the op's result, if its rule accepts these tensors and options; else raise.
 
     For ops whose kernels would not notice a misfit. The rule runs once for each set of shapes.
     """
-    _accept(
+    return _accept(
         name, *[None if x is None else (x._data.dtype, x._data.shape) for x in tensors], **options
     )
 
@@ -30,8 +30,8 @@ def accept(name: str, *tensors: Traced | None, **options: Hashable) -> None:
 @lru_cache(maxsize=1024)
 def _accept(
     name: str, *tensors: tuple[NumPyDType, tuple[int, ...]] | None, **options: Hashable
-) -> None:
-    catalog.apply(name, [x and TensorSpec(NAME[x[0]], x[1]) for x in tensors], options)
+) -> object:
+    return catalog.apply(name, [x and TensorSpec(NAME[x[0]], x[1]) for x in tensors], options)
 
 
 def accept_call(layer: object, rule: str, settings: tuple[object, ...], *arguments: object) -> None:

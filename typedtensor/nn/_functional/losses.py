@@ -24,12 +24,13 @@ from typedtensor._ops.unary import square
 from typedtensor._ops.views import moveaxis
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.activations import logsigmoid
-from typedtensor.nn._functional.checks import accept, choice, probability
+from typedtensor.nn._functional.checks import accept, choice, constant, probability
 from typedtensor.nn._functional.fused import Definition, fused, in_shape
 
 ReductionName: TypeAlias = Literal["mean", "sum", "none"]
 
 REDUCTIONS: Final = ("mean", "sum", "none")
+KL_REDUCTIONS: Final = (*REDUCTIONS, "batchmean")
 # PyTorch's limits, which keep the loss and gradient of a probability of 0 or 1 finite.
 _LEAST_LOG: Final = -100.0
 _LEAST_VARIANCE: Final = 1e-12
@@ -187,6 +188,69 @@ def l1_loss(
     """`abs(input - target)`, for tensors of one shape."""
     accept("l1_loss", input, target)
     return _pairwise("l1_loss", lambda x, y: abs(x - y), reduction, input, target)
+
+
+@op
+def huber_loss(
+    input: Tensor[FloatT], target: Tensor, *, reduction: ReductionName = "mean", delta: float = 1.0
+) -> Tensor[FloatT, AnyShape]:
+    """Half the squared error up to `delta`, and beyond that a line of slope `delta`.
+
+    Examples
+    --------
+    >>> tt.nn.functional.huber_loss(tt.tensor([0.5, 3.0]), tt.zeros(2), reduction="none").tolist()
+    [0.125, 2.5]
+    """
+    accept("huber_loss", input, target)
+    if not (delta := constant("huber_loss", "delta", delta)) > 0:
+        raise ValueError(f"huber_loss needs delta above 0, not {delta}")
+    return _pairwise("huber_loss", lambda x, y: _huber(x - y, delta), reduction, input, target)
+
+
+@op
+def smooth_l1_loss(
+    input: Tensor[FloatT], target: Tensor, *, reduction: ReductionName = "mean", beta: float = 1.0
+) -> Tensor[FloatT, AnyShape]:
+    """`huber_loss` over its `delta`, which is `beta`. At 0 it is `l1_loss`."""
+    accept("smooth_l1_loss", input, target)
+    if not (beta := constant("smooth_l1_loss", "beta", beta)) >= 0:
+        raise ValueError(f"smooth_l1_loss needs beta of at least 0, not {beta}")
+
+    def losses(x: Tensor, y: Tensor) -> Tensor:
+        return _huber(x - y, beta) / beta if beta else abs(x - y)
+
+    return _pairwise("smooth_l1_loss", losses, reduction, input, target)
+
+
+def _huber(errors: Tensor, delta: float) -> Tensor:
+    slopes = errors.clamp(-delta, delta)
+    return slopes * (errors - slopes / 2)
+
+
+@op
+def kl_div(
+    input: Tensor[FloatT],
+    target: Tensor,
+    *,
+    reduction: ReductionName | Literal["batchmean"] = "mean",
+    log_target: bool = False,
+) -> Tensor[FloatT, AnyShape]:
+    """`target * (log(target) - input)`, for log-probabilities `input`; 0 where `target` is 0.
+
+    `"batchmean"` divides the sum by the size of axis 0, which gives the mean Kullback-Leibler
+    divergence. With `log_target`, the target holds log-probabilities too.
+    """
+    accept("kl_div", input, target)
+    per_example = choice("kl_div", "reduction", reduction, KL_REDUCTIONS) == "batchmean"
+    count = len(input) if per_example and input.ndim else 1
+
+    def losses(x: Tensor, y: Tensor) -> Tensor:
+        absent = y._data == (-math.inf if log_target else 0)
+        shares, logs = (y.exp(), y) if log_target else (y, where(absent, 1, y).log())
+        excess: Tensor = where(absent, 0, logs) - where(absent, 0, x)
+        return shares * excess / count
+
+    return _pairwise("kl_div", losses, "sum" if per_example else reduction, input, target)
 
 
 @op

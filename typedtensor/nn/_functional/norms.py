@@ -1,4 +1,4 @@
-"""Layer, RMS and batch normalisation."""
+"""Layer, RMS, group and batch normalisation."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from typedtensor._engine.tape import refuse_tracked
 from typedtensor._engine.traced import Array
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import sizes, wide_array
+from typedtensor._ops.arguments import narrowed, sizes, wide_array, widened
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import FloatT, S
 from typedtensor._tensor import Tensor
@@ -36,6 +36,7 @@ def layer_norm(
     >>> tt.nn.functional.layer_norm(tt.tensor([[10.0, 30.0]]), 2, eps=0).tolist()
     [[-1.0, 1.0]]
     """
+    eps = constant("layer_norm", "eps", eps)
     return _over_last_axes(
         _kernels.layer_norm, _layer_norm, normalized_shape, eps, input, weight, bias
     )
@@ -54,6 +55,7 @@ def rms_norm(
     """
     if eps is None:
         eps = 2.0 ** (-52 if input._data.dtype == np.float64 else -23)
+    eps = constant("rms_norm", "eps", eps)
     return _over_last_axes(_kernels.rms_norm, _rms_norm, normalized_shape, eps, input, weight)
 
 
@@ -70,7 +72,6 @@ def _over_last_axes(
     given.add((data.dtype, data.shape[data.ndim - len(shape) :]))
     if given != {(data.dtype, shape)} or data.dtype not in FLOATING:
         raise ShapeError("needs floating operands that end in normalized_shape")
-    eps = constant("a norm", "eps", eps)
     if len(shape) == 1:
         return fused(kernel, definition, (x, *vectors), eps)
     width = math.prod(shape)
@@ -94,6 +95,31 @@ def _unit_scale(x: Tensor, axis: int | tuple[int, ...], eps: float) -> Tensor:
 def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     x = x if weight is None else x * weight
     return x if bias is None else x + bias
+
+
+@op
+def group_norm(
+    input: Tensor[FloatT, S],
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor[FloatT, S]:
+    """Normalise each sample of `(N, C, ...)` within each of `num_groups` groups of channels.
+
+    Each channel is then scaled by its `weight` and shifted by its `bias`.
+    """
+    accept("group_norm", input, num_groups=num_groups)
+    accept("batch_norm", input, None, None, weight, bias)  # it has the same weights
+    batch, channels, *others = input.shape
+    width = channels // num_groups * math.prod(others)
+    rows = widened(input).reshape(batch, num_groups, width)
+    x = in_shape(layer_norm(rows, width, eps=eps), input.shape)
+    scale, shift = (
+        None if vector is None else widened(vector).reshape(channels, *[1] * len(others))
+        for vector in (weight, bias)
+    )
+    return narrowed(_affine(x, scale, shift), input)
 
 
 @op

@@ -13,8 +13,6 @@ from typedtensor._errors import GradientError
 from typedtensor._ops.arguments import common_dtype, wide_array, working_dtype
 from typedtensor._tensor import Tensor
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
-
 
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],

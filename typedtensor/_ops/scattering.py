@@ -1,0 +1,102 @@
+"""Ops that combine values into a copy of a tensor, at indices that may repeat."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.traced import Traced, wrap
+from typedtensor._ops.arguments import (
+    along,
+    common_dtype,
+    converted,
+    one_axis,
+    operand,
+    require,
+    require_storable,
+    wide_array,
+)
+from typedtensor._ops.gradients import unchanged
+from typedtensor._ops.indexing import Key, add_at, gathered, positions, rowwise
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import D, Plain, S
+from typedtensor._ops.views import broadcast_to
+from typedtensor._rules.domains import REAL
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+@op
+def scatter_add(x: Tensor[D, S], indices: Tensor, values: Plain, /, axis: int = 0) -> Tensor[D, S]:
+    """A copy of `x` with `values` added at `indices` along `axis`. Repeated indices add up.
+
+    `indices` is a vector, as in `take`, or has the rank of `x`, as in `take_along_axis`.
+    `values` broadcasts to what those would return.
+
+    Examples
+    --------
+    >>> tt.scatter_add(tt.zeros(3), tt.tensor([0, 0, 2]), tt.tensor([1.0, 2.0, 5.0]))
+    Tensor([3., 0., 5.], dtype=float32, shape=(3,))
+    """
+    key, source = _placed(x, indices, values, axis)
+    whole = np.array(wide_array(x._data), order="C")
+    add_at(key, False, wide_array(source._data), whole)
+    return record(whole.astype(x._data.dtype, copy=False), (x, unchanged), (source, gathered, key))
+
+
+@op
+def scatter_max(x: Tensor[D, S], indices: Tensor, values: Plain, /, axis: int = 0) -> Tensor[D, S]:
+    """`scatter_add` that keeps the largest of `x` and the values. Ties share the gradient.
+
+    Examples
+    --------
+    >>> tt.scatter_max(tt.full(3, -tt.inf), tt.tensor([0, 0, 2]), tt.tensor([1.0, 2.0, -5.0]))
+    Tensor([  2., -inf,  -5.], dtype=float32, shape=(3,))
+    """
+    return _extreme("scatter_max", np.maximum, x, *_placed(x, indices, values, axis))
+
+
+@op
+def scatter_min(x: Tensor[D, S], indices: Tensor, values: Plain, /, axis: int = 0) -> Tensor[D, S]:
+    """`scatter_add` that keeps the smallest of `x` and the values. Ties share the gradient.
+
+    Examples
+    --------
+    >>> tt.scatter_min(tt.full(3, 4), tt.tensor([0, 0, 2]), tt.tensor([1, 2, 5]))
+    Tensor([1, 4, 4], dtype=int64, shape=(3,))
+    """
+    return _extreme("scatter_min", np.minimum, x, *_placed(x, indices, values, axis))
+
+
+def _placed(x: Tensor, indices: Tensor, values: Plain, axis: int) -> tuple[Key, Tensor]:
+    """Where in `x` the values go, and one value for each place."""
+    axis, dtype = one_axis(axis, x), x._data.dtype
+    places = wrap(positions(indices).copy())
+    key = along(axis, places._data) if places.ndim == 1 else rowwise(x, places, axis)
+    source = operand(values)
+    require_storable(common_dtype(source), dtype)
+    source = source if isinstance(source, Traced) else wrap(np.asarray(source, dtype))
+    return key, broadcast_to(converted(source, dtype), x._data[key].shape)
+
+
+def _extreme(name: str, pick: np.ufunc, x: Tensor, key: Key, source: Tensor) -> Tensor[Any, Any]:
+    require(name, x, REAL)
+    own, offered = wide_array(x._data), wide_array(source._data)
+    best = np.array(own, order="C")
+    places = np.arange(best.size).reshape(best.shape)[key]  # `at` is quick only on vectors
+    with np.errstate(invalid="ignore"):
+        pick.at(best.reshape(-1), places.reshape(-1), offered.reshape(-1))
+    result = best.astype(x._data.dtype, copy=False)
+    if not is_tracked(x, source):
+        return wrap(result)
+    stays, wins = (own == best) | np.isnan(own), (offered == best[key]) | np.isnan(offered)
+    counts = np.bincount(places[wins], minlength=best.size).reshape(best.shape)
+    ties = (counts + stays).astype(best.dtype)
+    return record(
+        result,
+        (x, lambda xp, g: xp.where(stays, g / ties, 0)),
+        (source, lambda xp, g: xp.where(wins, (g / ties)[key], 0)),
+    )

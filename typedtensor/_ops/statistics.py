@@ -1,0 +1,110 @@
+"""Summaries of samples."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from typedtensor._dtypes import Integer, int64
+from typedtensor._engine.tape import refuse_tracked
+from typedtensor._engine.traced import wrap
+from typedtensor._ops.arguments import converted, inexact_dtype, working_dtype
+from typedtensor._ops.reductions import accumulating
+from typedtensor._ops.refusal import describe, op
+from typedtensor._ops.scattering import scatter_add
+from typedtensor._ops.signatures import AnyShape, InexactT
+from typedtensor._rules import statistics
+
+if TYPE_CHECKING:
+    from typedtensor._tensor import Tensor
+
+
+@overload
+def cov(
+    x: Tensor[InexactT],
+    /,
+    *,
+    rowvar: bool = True,
+    correction: float = 1.0,
+    aweights: Tensor | None = None,
+) -> Tensor[InexactT, AnyShape]: ...
+@overload
+def cov(
+    x: Tensor, /, *, rowvar: bool = True, correction: float = 1.0, aweights: Tensor | None = None
+) -> Tensor[Any, AnyShape]: ...
+@op
+def cov(
+    x: Any, /, *, rowvar: bool = True, correction: float = 1.0, aweights: Tensor | None = None
+) -> Any:
+    """The covariance `(..., D, D)` of `D` variables with `N` observations each, `(..., D, N)`.
+
+    A vector is one variable, and gives its variance. Integers give float32.
+
+    Parameters
+    ----------
+    rowvar
+        If False, the variables are the columns: `x` is `(..., N, D)`.
+    correction
+        The sums are divided by `N - correction`. As in NumPy the default is 1, though `var`'s is 0.
+    aweights
+        How much each observation counts, `(N,)`. `N` is then the effective sample size.
+
+    Examples
+    --------
+    >>> tt.cov(tt.tensor([[0, 1, 2], [4, 2, 0]]))
+    Tensor([[ 1., -2.],
+            [-2.,  4.]], dtype=float32, shape=(2, 2))
+    """
+    own = x._data.dtype
+    statistics.cov(describe(x), rowvar=bool(rowvar), aweights=describe(aweights))
+    refuse_tracked("the correction of a covariance", correction)
+    dtype = np.dtype(np.float64) if own.kind in "biu" else working_dtype(own)
+    rows = converted(x[None] if x.ndim == 1 else x if rowvar else x.mT, dtype)
+    real = np.finfo(dtype).dtype
+    weights = wrap(np.ones(rows.shape[-1], real)) if aweights is None else converted(aweights, real)
+    if (weights._data < 0).any():
+        raise ValueError(f"needs aweights of at least 0, not {weights._data.min()}")
+    total = weights.sum()
+    deviations = rows - (rows * weights).sum(-1, keepdims=True) / total
+    freedom = total - float(correction) * (weights.square().sum() / total)
+    matrix = deviations * weights @ deviations.mT.conj() / (freedom if freedom > 0 else math.nan)
+    return converted(matrix.sum() if x.ndim == 1 else matrix, inexact_dtype(own))
+
+
+@overload
+def bincount(
+    x: Tensor[Integer], /, weights: None = None, minlength: int = 0, *, length: int | None = None
+) -> Tensor[int64, tuple[Any]]: ...
+@overload
+def bincount(
+    x: Tensor[Integer], /, weights: Tensor, minlength: int = 0, *, length: int | None = None
+) -> Tensor[Any, tuple[Any]]: ...
+@op
+def bincount(
+    x: Tensor, /, weights: Tensor | None = None, minlength: int = 0, *, length: int | None = None
+) -> Any:
+    """How often each of `0, 1, ...` occurs in the vector `x`, or the sum of the `weights` there.
+
+    Parameters
+    ----------
+    minlength
+        The fewest bins. A larger value in `x` adds more, so mypy does not know their number.
+    length
+        The exact number of bins, which mypy tracks. A value beyond them is an `IndexError`.
+
+    Examples
+    --------
+    >>> tt.bincount(tt.tensor([2, 0, 2]), length=4)
+    Tensor([1, 0, 2, 0], dtype=int64, shape=(4,))
+    """
+    bins, minlength = x._data, operator.index(minlength)
+    statistics.bincount(describe(x), describe(weights), minlength, length=describe(length))
+    count = max(int(bins.max()) + 1 if bins.size else 0, minlength) if length is None else length
+    if (outside := bins[(bins < 0) | (bins >= count)]).size:
+        raise IndexError(f"got the value {outside[0]}, outside [0, {max(count, 0)})")
+    if weights is None:
+        return wrap(np.bincount(bins.astype(np.intp, copy=False), minlength=count))
+    return scatter_add(wrap(np.zeros(count, accumulating(weights, None)[1])), x, weights)

@@ -1,0 +1,124 @@
+"""Transposed convolution: each input adds a scaled copy of the kernel to the output."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from typedtensor import _kernels
+from typedtensor._engine.nodes import Namespace, Value
+from typedtensor._engine.tape import record
+from typedtensor._kernels.arrays import Pair
+from typedtensor._kernels.convolution import fold, unfold
+from typedtensor._kernels.memory import packed
+from typedtensor._kernels.windows import sweeps
+from typedtensor._ops.arguments import narrowed, widened
+from typedtensor._ops.refusal import op
+from typedtensor._ops.signatures import AnyShape, FloatT
+from typedtensor._tensor import Tensor
+from typedtensor.nn._functional.checks import Sizes, accept, per_axis
+from typedtensor.nn._functional.images import as_pair, on_images, pad_images, windows
+
+
+@op
+def conv_transpose1d(
+    input: Tensor[FloatT],
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor[FloatT, AnyShape]:
+    """`conv_transpose2d` along one axis, of `(N, In, L)` with `(In, Out / groups, K)`."""
+    return _transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+@op
+def conv_transpose2d(
+    input: Tensor[FloatT],
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor[FloatT, AnyShape]:
+    """The transpose of `conv2d`: `(N, In, H, W)` and `(In, Out / groups, KH, KW)` give
+    `(N, Out, H', W')`.
+
+    `H'` is `(H - 1) * stride - 2 * padding + dilation * (KH - 1) + output_padding + 1`. `N` may be
+    left out.
+
+    Parameters
+    ----------
+    stride, padding, groups, dilation
+        Those of the `conv2d` that maps `H'` to `H`.
+    output_padding
+        Picks among the sizes that this `conv2d` maps to `H`. It is below the stride or dilation.
+
+    Examples
+    --------
+    >>> x, weight = tt.tensor([[[1.0, 2.0]]]), tt.ones((1, 1, 1, 3))
+    >>> tt.nn.functional.conv_transpose2d(x, weight, stride=2).tolist()
+    [[[1.0, 1.0, 3.0, 2.0, 2.0]]]
+    """
+    return _transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def _transposed(
+    axes: int,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes,
+    output_padding: Sizes,
+    groups: int,
+    dilation: Sizes,
+) -> Tensor[Any, Any]:
+    name = f"conv_transpose{axes}d"
+    steps, gaps = per_axis(name, "stride", stride, axes), per_axis(name, "dilation", dilation, axes)
+    edges = per_axis(name, "padding", padding, axes, least=0)
+    extras = per_axis(name, "output_padding", output_padding, axes, least=0)
+    options = {"stride": steps, "padding": edges, "output_padding": extras, "dilation": gaps}
+    size = as_pair(accept(name, x, weight, bias, **options, groups=groups).shape[-axes:])
+    window = (as_pair(weight.shape[2:]), as_pair(steps), as_pair(edges, height=0), as_pair(gaps))
+    # A whole stride of output padding makes room for another window, which nothing feeds.
+    unfed = [(0, extra // step) for extra, step in zip(extras, steps, strict=True)]
+    fed = pad_images(x, unfed) if any(count for _, count in unfed) else x
+
+    def run(images: Tensor) -> Tensor:
+        result = _overlapped(_patches(images, widened(weight), groups), size, window)
+        return result if bias is None else result + widened(bias)[:, None, None]
+
+    return narrowed(on_images(axes, widened(fed), run), x)
+
+
+def _patches(x: Tensor, weight: Tensor, groups: int) -> Tensor:
+    """`(Out, taps, N, H, W)`: what each input adds through each tap."""
+    batch, channels, height, width = x.shape
+    filters, taps = weight.shape[1], math.prod(weight.shape[2:])
+    matrices = weight.reshape(groups, channels // groups, filters * taps).mT
+    columns = x.swapaxes(0, 1).reshape(groups, channels // groups, batch * height * width)
+    return (matrices @ columns).reshape(groups * filters, taps, batch, height, width)
+
+
+def _overlapped(patches: Tensor, size: Pair, window: tuple[Pair, Pair, Pair, Pair]) -> Tensor:
+    """Images of that size, in which each patch is added where its window lies."""
+    channels, _, batch = patches.shape[:3]
+    images = _kernels.empty((batch, channels, *size), patches._data.dtype)
+    fold.uncut((packed(patches._data), images), *sweeps(images, *window))
+    return record(images, (patches, _by_patch, patches.shape, window))
+
+
+def _by_patch(
+    xp: Namespace, g: Value, shape: tuple[int, ...], window: tuple[Pair, Pair, Pair, Pair]
+) -> Value:
+    if xp is not np:
+        return windows(g, *window, False, 0).moveaxis(0, 2)
+    patches = _kernels.empty(shape, g.dtype)
+    unfold.uncut((patches, packed(g)), *sweeps(g, *window))
+    return patches
