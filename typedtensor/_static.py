@@ -41,6 +41,10 @@ class Untracked(Protocol):
     """
 
 
+class Open(Protocol[A_co]):
+    """A size that each call of a `Layer` binds, by this name. Elsewhere it is as `Untracked`."""
+
+
 class UntrackedSize(int):
     """The value of an untracked size, as `x.shape` gives it."""
 

@@ -197,7 +197,9 @@ dataclasses.replace(box, other=1)  # error: call-arg
 functools.partial(larger, 1)("b")  # error: arg-type
 """
     methods = [
-        name for name in dir(tt.Tensor) if name[0] != "_" and callable(getattr(tt.Tensor, name))
+        name
+        for name in dir(tt.Tensor)
+        if name[0] != "_" and callable(getattr(tt.Tensor, name, None))
     ]
     uses = "".join(f"    x.{name}.no_such_attribute  # error: attr-defined\n" for name in methods)
     sources = {

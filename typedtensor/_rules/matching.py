@@ -218,7 +218,8 @@ class Bindings:
     def _mismatch(self, claim: _Claim, *names: Symbol | Variadic, reason: str = "") -> ShapeError:
         bound = [name for name in dict.fromkeys(names) if name in self.sources]
         # Where the caller uses the signature's own names, only its sizes tell the two apart.
-        clashes = not reason and _spellings(claim.actual) & {name.name for name in bound}
+        shown = [claim.actual, *map(self._bound_to, bound)]
+        clashes = not reason and {name.name for name in bound} & _spellings(sum(shown, ()))
         expected = self._as_far_as_bound(claim.declared) if clashes else claim.declared
         if claim.is_size:
             problem = f"{claim.source} is {claim.actual[0]}, but {expected[0]} is expected"
@@ -234,6 +235,9 @@ class Bindings:
             value = self.sizes[name] if isinstance(name, Symbol) else show(self.segments[name])
             reasons.append(f"{name} is {value} from {self.sources[name]}")
         return ShapeError(f"{problem}: {'; '.join(reasons)}" if reasons else problem)
+
+    def _bound_to(self, name: Symbol | Variadic) -> Shape:
+        return (self.sizes[name],) if isinstance(name, Symbol) else self.segments[name]
 
     def _as_far_as_bound(self, declared: Shape) -> Shape:
         known = Bindings(self.sources.__contains__)

@@ -218,6 +218,11 @@ def differ(left: Size, right: Size) -> bool:
     return True
 
 
+def agree_if_divisible(left: int | Formula, right: int | Formula) -> bool:
+    """Whether two sizes are equal when each name is a multiple of what divides it."""
+    return _residue(left, rounds=True) == _residue(right, rounds=True)
+
+
 def common(left: Size, right: Size) -> Size:
     """The more telling of two sizes that do not differ."""
     if left == right:

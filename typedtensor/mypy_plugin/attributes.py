@@ -24,6 +24,7 @@ from typedtensor.mypy_plugin.reading import (
     AXIS,
     UNTRACKED,
     as_instance_of,
+    field_names,
     is_formula,
     is_from_library,
     read_tensor,
@@ -83,11 +84,8 @@ def _has_escaped(site: Site, part: ProperType) -> bool:
 def of_result(name: str, access: AttributeContext) -> Type:
     """A rule sharpens the items of a named tuple, but mypy reads a field from its class."""
     result = access.type
-    if isinstance(result, TupleType):
-        info = result.partial_fallback.type
-        fields: list[str] = info.metadata.get("namedtuple", {}).get("fields", [])
-        if name in fields:
-            return result.items[fields.index(name)]
+    if isinstance(result, TupleType) and name in (fields := field_names(result)):
+        return result.items[fields.index(name)]
     return access.default_attr_type
 
 

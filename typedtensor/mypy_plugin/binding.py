@@ -219,9 +219,10 @@ class Binder:
     def _tuple(self, pattern: TupleType, given: ProperType, source: str) -> Type | None:
         if not isinstance(given, TupleType) or len(given.items) != len(pattern.items):
             return None
-        pairs = zip(pattern.items, given.items, strict=True)
-        items = [self.value(*pair, source) for pair in pairs]
         fallback = pattern.partial_fallback
+        fields = [f'"{name}" of {source}' for name in reading.field_names(pattern)]
+        sources = fields or [source] * len(given.items)
+        items = list(map(self.value, pattern.items, given.items, sources))
         return TupleType(items, fallback.copy_modified(args=[ANY] * len(fallback.args)))
 
     def _instance(self, pattern: Instance, given: ProperType, source: str) -> Type | None:

@@ -24,15 +24,16 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
-from typedtensor.mypy_plugin import defaults, guards, jaxtyping, layers, reading
+from typedtensor.mypy_plugin import defaults, guards, layers, placeholders, reading, untracked
 from typedtensor.mypy_plugin.binding import Binder, is_size_variable
 from typedtensor.mypy_plugin.reading import as_instance_of, is_tensor
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts
 
+_LAYER: Final = "typedtensor.nn._module.Layer"
 # Protocols `P[X, Y]` that stand for a method from X to Y.
 _MAPPING_METHODS: Final = {
-    "typedtensor.nn._module.Layer": "__call__",
+    _LAYER: "__call__",
     "typedtensor._compare.TensorCompare": "eq",
 }
 # What these are not given, they take from the object that they copy.
@@ -45,7 +46,7 @@ def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext
         return declared
     callee: Type | None = None
     if isinstance(call, MethodSigContext) and isinstance(call.type, Instance):
-        member = call.type.type.get(name.rpartition(".")[2])
+        member = call.type.type.get(name)
         callee = member.type if member else None
     elif isinstance(site.node, nodes.CallExpr):
         callee = site.recorded_type(site.node.callee)
@@ -73,8 +74,8 @@ def specialized(
 
     An overload that does not fit is only made to fail, so that mypy goes on to the next.
     """
-    if site.has_loaded("jaxtyping"):
-        signature = jaxtyping.generic_in_axes(site.write, signature)
+    if site.has_loaded("jaxtyping") or signature.name == "__call__ of Layer":
+        signature = placeholders.as_variables(site.write, signature)
     return _Call(site, signature, arguments).run(is_overload)
 
 
@@ -136,7 +137,24 @@ class _Call:
                 self._site, self._signature, self._arguments
             )
         solution = self._binder.solution() | self._known
-        return self._substituted(self._formals, solution | self._widened_as_expected())
+        concrete = self._substituted(self._formals, solution | self._widened_as_expected())
+        if self._signature.is_type_obj():
+            untracked.check_construction(self._site, concrete.ret_type)
+            self._check_as_layer(concrete.ret_type)
+        return concrete
+
+    def _check_as_layer(self, made: Type) -> None:
+        """A layer's plain signature is so vague that it passes for any `Layer[X, Y]`."""
+        expected = self._site.expected_type
+        if isinstance(expected, Instance) and class_name(expected) == _LAYER:
+            given, promised = expected.args
+            if result := self._site.try_call(made, [given], "__call__"):
+                binder = Binder(self._site, ())
+                try:
+                    binder.value(promised, result, "the layer's result")
+                    binder.bindings.finish()
+                except REFUSALS as error:
+                    guards.refuse(self._site, error)
 
     def _each_passed(self) -> Iterator[tuple[int, Expression, str]]:
         """Each parameter's place with an argument for it, and what messages call that."""
@@ -298,6 +316,11 @@ class _Call:
             return expand_type(variable.default, solution)
         if isinstance(variable, TypeVarTupleType) or as_instance_of(variable, "builtins.tuple"):
             return self._site.write.shape(ANY_SHAPE)
+        layers_made = [p for p in parts(self._signature.ret_type) if class_name(p) == _LAYER]
+        if not is_given and is_size_variable(variable) and layers_made:
+            # The batch size of `def mlp(...) -> Layer[X, Y]` is for each call of the layer to say.
+            write = self._site.write
+            return write.instance(reading.OPEN, write.literal(variable.name))
         return self._site.write.instance(reading.UNTRACKED)
 
 

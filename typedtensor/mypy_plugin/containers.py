@@ -7,15 +7,18 @@ Neither is the author's claim, so neither may raise an alarm.
 from typing import Final
 
 from mypy import nodes
-from mypy.plugin import AttributeContext, FunctionContext, MethodContext, MethodSigContext
+from mypy.plugin import AttributeContext, MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
 from mypy.types import CallableType, Instance, ProperType, TupleType, Type, get_proper_type
 
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin import reading
-from typedtensor.mypy_plugin.reading import either_tensor, is_tensor, literal_value, read_tensor
+from typedtensor.mypy_plugin.reading import (
+    either_tensor,
+    read_tensor,
+)
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts
+from typedtensor.mypy_plugin.trees import ANY, class_name, parts
 from typedtensor.mypy_plugin.values import Values
 
 _MODULES: Final = "typedtensor.nn._containers"
@@ -79,12 +82,6 @@ def fetched(site: Site, call: MethodContext) -> Type:
     value = Values(site).item(node) if isinstance(node, nodes.IndexExpr) else None
     spec = value if isinstance(value, TensorSpec) else read_tensor(item)
     return site.lenient(site.write.tensor(spec)) if spec else item
-
-
-def summed(site: Site, call: FunctionContext) -> Type:
-    """`sum(tensors)` is a tensor. The stubs add the 0 of an empty sum, which nobody tests for."""
-    others = [arm for arm in arms(call.default_return_type) if literal_value(arm) != 0]
-    return others[0] if len(others) == 1 and is_tensor(others[0]) else call.default_return_type
 
 
 def _receiver(node: nodes.Context) -> nodes.Expression | None:

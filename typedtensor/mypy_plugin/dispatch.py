@@ -12,6 +12,7 @@ from mypy.types import Type
 
 from typedtensor.mypy_plugin import (
     attributes,
+    builtin_calls,
     calls,
     containers,
     hints,
@@ -24,17 +25,17 @@ from typedtensor.mypy_plugin import (
     transforms,
 )
 from typedtensor.mypy_plugin.annotations import Reader
-from typedtensor.mypy_plugin.reading import MASKED, SOME_SIZE, TENSOR, UNTRACKED, read_tensor
-from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.reading import MASKED, OPEN, SOME_SIZE, TENSOR, UNTRACKED, read_tensor
+from typedtensor.mypy_plugin.sites import Answer, Site
 from typedtensor.mypy_plugin.writing import Writer
 
-Answer: TypeAlias = Callable[[Site, Any], Type]
 Hook: TypeAlias = Callable[[Any], Any]
 
 _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     "typedtensor._autograd.custom.custom_op": transforms.custom_op,
-    "builtins.sum": containers.summed,
-    "builtins.pow": scalars.builtin_power,
+    "typedtensor._autograd.gradients.grad": ops.call_gradients,
+    ops.DIM: ops.call_dim,
+    **builtin_calls.ANSWERS,
 }
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
 # mypy names a call that no signature hook has seen "grow of Net", or just "grow".
@@ -53,7 +54,7 @@ class Dispatcher:
         self.attribute = cache(self._attribute_hook)
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE) else None
+        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, OPEN) else None
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         memory.begin(self)
@@ -75,7 +76,7 @@ class Dispatcher:
                 self._signature, partial(transforms.signature, transforms.NAMES[fullname])
             )
         if fullname == ops.DIM or ops.function_op(fullname):
-            return partial(self._signature, signatures.erased)
+            return partial(self._signature, partial(signatures.erased, fullname.rpartition(".")[2]))
         return partial(self._signature, partial(calls.signature, fullname))
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
@@ -85,19 +86,21 @@ class Dispatcher:
             return partial(self._signature, ops.before_array_operator)
         if is_foreign:
             return None
-        is_op = self._library_method(fullname) is not None
-        return partial(
-            self._signature, signatures.erased if is_op else partial(calls.signature, fullname)
-        )
+        answer = signatures.erased if self._library_method(fullname) else calls.signature
+        return partial(self._signature, partial(answer, fullname.rpartition(".")[2]))
 
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
-        is_unannounced = _UNANNOUNCED in fullname or fullname.isidentifier()
-        answer = calls.unannounced if is_unannounced else ops.function(fullname)
-        answer = answer or _OTHER_FUNCTIONS.get(fullname)
-        if answer is None and not is_foreign and not self._default.get_function_hook(fullname):
-            # `Net[L[4]]()` goes by the name of its class.
-            return _when_subscripted(partial(self._result, calls.unannounced))
-        return partial(self._result, answer) if answer else None
+        if answer := _OTHER_FUNCTIONS.get(fullname):
+            return partial(self._result, answer)
+        if op := ops.function_op(fullname):
+            return partial(self._result, partial(ops.call_function, op))
+        unannounced = partial(self._result, calls.unannounced)
+        if _UNANNOUNCED in fullname or fullname.isidentifier():
+            return unannounced
+        if is_foreign or self._default.get_function_hook(fullname):
+            return None
+        # `Net[L[4]]()` goes by the name of its class.
+        return _when_subscripted(unannounced)
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:

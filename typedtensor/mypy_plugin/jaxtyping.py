@@ -2,22 +2,14 @@
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import Final, TypeGuard
+from typing import Final
 
 from mypy.types import (
-    AnyType,
-    CallableType,
     EllipsisType,
     Instance,
-    ProperType,
     RawExpressionType,
     Type,
     TypeList,
-    TypeOfAny,
-    TypeVarId,
-    TypeVarLikeType,
-    TypeVarTupleType,
-    TypeVarType,
     UnboundType,
     UnionType,
     UnpackType,
@@ -29,8 +21,7 @@ from typedtensor._rules.shapes import ANY_AXES, Segment
 from typedtensor._rules.sizes import UNKNOWN, Size
 from typedtensor.mypy_plugin import reading
 from typedtensor.mypy_plugin.annotations import Annotation
-from typedtensor.mypy_plugin.reading import AXES, AXIS, DTYPES, literal_value
-from typedtensor.mypy_plugin.trees import parts, rewrite
+from typedtensor.mypy_plugin.reading import AXES, AXIS, DTYPES
 from typedtensor.mypy_plugin.writing import Writer
 
 ANNOTATED: Final = ("typing.Annotated", "typing_extensions.Annotated")
@@ -70,56 +61,6 @@ def annotated(write: Writer, annotation: Annotation) -> Type:
     bound = set(_bound_words(annotation.parameter_hints()))
     shape = tuple(_axis(write, word, bound) for word in _words(text))
     return tensor.copy_modified(args=[dtype, write.shape(shape)])
-
-
-def generic_in_axes(write: Writer, signature: CallableType) -> CallableType:
-    """The signature with a type variable for each jaxtyping name, as a caller sees it."""
-    if not any(_is_name(p) for formal in signature.arg_types for p in parts(formal)):
-        return _with_open_dtypes(write, signature)
-    variables: dict[str, TypeVarLikeType] = {}
-    tuples = write.instance("builtins.tuple")
-
-    def variable(marker: Instance) -> TypeVarLikeType:
-        name = str(literal_value(marker.args[0]))
-        identity = TypeVarId(-1 - len(variables), namespace=AXIS)
-        default = AnyType(TypeOfAny.from_omitted_generics)
-        if marker.type.fullname == AXES:
-            pack = TypeVarTupleType(name, name, identity, tuples, tuples, default)
-            return variables.setdefault(f"*{name}", pack)
-        size = TypeVarType(name, name, identity, [], write.instance("builtins.int"), default)
-        return variables.setdefault(name, size)
-
-    def replacement(type_: ProperType) -> Type | None:
-        if isinstance(type_, Instance) and type_.type.fullname == AXIS:
-            return variable(type_)
-        whole = get_proper_type(type_.type) if isinstance(type_, UnpackType) else type_
-        if not isinstance(whole, Instance) or whole.type.fullname != "builtins.tuple":
-            return None
-        item = get_proper_type(whole.args[0])
-        if not _is_name(item) or item.type.fullname != AXES:
-            return None
-        pack = UnpackType(variable(item))
-        return write.tuple_of([pack]) if whole is type_ else pack
-
-    generic = rewrite(signature, replacement)
-    assert isinstance(generic, CallableType)
-    generic = generic.copy_modified(variables=[*signature.variables, *variables.values()])
-    return _with_open_dtypes(write, generic)
-
-
-def _is_name(type_: ProperType) -> TypeGuard[Instance]:
-    if not isinstance(type_, Instance) or type_.type.fullname not in (AXIS, AXES):
-        return False
-    return literal_value(type_.args[0]) is not None
-
-
-def _with_open_dtypes(write: Writer, signature: CallableType) -> CallableType:
-    """A `Float` result passes for whichever floating dtype the caller needs."""
-    result = rewrite(
-        signature.ret_type,
-        lambda part: write.instance(reading.UNTRACKED) if reading.is_loose(part) else None,
-    )
-    return signature if result is signature.ret_type else signature.copy_modified(ret_type=result)
 
 
 def _category(annotation: UnboundType) -> str:

@@ -18,7 +18,7 @@ from typedtensor.mypy_plugin.values import Values
 
 _ADDING_AXES: Final = ("expand_dims", "unsqueeze")
 _RANGES: Final = ("arange", "linspace")
-_ELEMENTWISE: Final = {*UNARY, *BINARY, *PREDICATES, "astype", "clamp", "clip", "detach", "where"}
+ELEMENTWISE: Final = {*UNARY, *BINARY, *PREDICATES, "astype", "clamp", "clip", "detach", "where"}
 
 
 class Operands(NamedTuple):
@@ -105,7 +105,7 @@ def _spells_unit_axis(site: Site, expression: Expression, follows: bool = True) 
         case nodes.CallExpr(callee=nodes.NameExpr() | nodes.MemberExpr() as callee):
             if callee.name in _ADDING_AXES or (callee.name == "reshape" and _has_one(expression)):
                 return True
-            if callee.name in _ELEMENTWISE:
+            if callee.name in ELEMENTWISE:
                 inner = [*expression.args, *filter(None, [_receiver(expression)])]
         case nodes.OpExpr() if expression.op != "@":
             inner = [expression.left, expression.right]

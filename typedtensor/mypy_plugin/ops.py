@@ -1,7 +1,6 @@
 """Calls of the library's ops: find the rule by name, apply it, and write its result as a type."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from mypy import nodes, operators
@@ -18,10 +17,10 @@ from mypy.types import (
 
 from typedtensor._rules import catalog, creation
 from typedtensor._rules.domains import PREDICATES
-from typedtensor._rules.shapes import ANY_AXES, show
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Size
 from typedtensor._rules.specs import Repeated, TensorSpec, as_size
-from typedtensor.mypy_plugin import guards, intentions, scalars
+from typedtensor.mypy_plugin import guards, intentions, scalars, untracked
 from typedtensor.mypy_plugin.operands import (
     Operands,
     operand_expressions,
@@ -34,7 +33,7 @@ from typedtensor.mypy_plugin.reading import (
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import ANY, parts, rewrite
+from typedtensor.mypy_plugin.trees import ANY, rewrite
 from typedtensor.mypy_plugin.values import Values
 
 
@@ -69,8 +68,7 @@ _COMPARISONS: Final = {
     "<=": ("lte", "less_equal"),
     ">=": ("gte", "greater_equal"),
 }
-_OPERATORS: Final = {operators.op_methods[symbol] for symbol in (*_ARITHMETIC, *_COMPARISONS)}
-_GRADIENTS: Final = "typedtensor._autograd.gradients.grad"
+OPERATORS: Final = {operators.op_methods[symbol] for symbol in (*_ARITHMETIC, *_COMPARISONS)}
 DIM: Final = "typedtensor._checking.expectations.dim"
 MODULES: Final = tuple(
     f"typedtensor.{name}."
@@ -101,30 +99,11 @@ _FUNCTIONS: Final = {
     for name in sorted(catalog.RULES, key=len, reverse=True)
     if not name.startswith("nn.")
 }
-_CONVERTING: Final = {
-    f"builtins.{name}": Op(name, f"{name}()") for name in ("bool", "float", "int", "complex", "len")
-}
-_ITERATING: Final = {
-    f"builtins.{name}" for name in ("zip", "enumerate", "reversed", "list", "tuple", "iter")
-}
 
 
 def function_op(fullname: str) -> Op | None:
     """The op that a function of the library is."""
     return _FUNCTIONS.get(fullname.rpartition(".")[2]) if fullname.startswith(MODULES) else None
-
-
-def function(fullname: str) -> Callable[[Site, FunctionContext], Type] | None:
-    """What types the result of a function, if it is an op or a builtin that looks into tensors."""
-    if op := function_op(fullname):
-        return partial(call_function, op)
-    if fullname == _GRADIENTS:
-        return call_gradients
-    if fullname == "builtins.abs":
-        return call_abs
-    if op := _CONVERTING.get(fullname):
-        return partial(call_builtin, op)
-    return call_iterating if fullname in _ITERATING else call_dim if fullname == DIM else None
 
 
 def call_function(op: Op, site: Site, call: FunctionContext) -> Type:
@@ -149,47 +128,12 @@ def call_method(name: str, site: Site, call: MethodContext) -> Type:
     return call.default_return_type if op.rule.endswith("_") else result
 
 
-def call_builtin(op: Op, site: Site, call: FunctionContext) -> Type:
-    """`float(x)` and the like, which need one element."""
-    if call.arg_types and len(call.arg_types[0]) == 1 and read_tensor(call.arg_types[0][0]):
-        call_function(op, site, call)
-    return call.default_return_type
-
-
 def call_gradients(site: Site, call: FunctionContext) -> Type:
     """`autograd.grad` of one tensor asks of it what `backward` does."""
     outputs, _, cotangents, *_ = call.arg_types
     if len(outputs) == 1 and not cotangents and (spec := read_tensor(outputs[0])):
         apply(Op("backward", "grad"), site, Operands([spec], {}), ANY)
     return call.default_return_type
-
-
-def call_abs(site: Site, call: FunctionContext) -> Type:
-    if len(call.arg_types[0]) == 1 and read_tensor(call.arg_types[0][0]):
-        return call_function(Op("abs", "abs"), site, call)
-    return call.default_return_type
-
-
-def call_iterating(site: Site, call: FunctionContext) -> Type:
-    """`zip(x, y)` and the like, which iterate through a protocol, out of the hooks' sight."""
-    made = get_proper_type(call.default_return_type)
-    sources = [type_ for types in call.arg_types for type_ in types]
-    if not isinstance(made, Instance) or not made.args or not any(map(read_tensor, sources)):
-        return made
-    if any(kind.is_star() for kinds in call.arg_kinds for kind in kinds):
-        return made
-
-    def item(source: Type, declared: Type) -> Type:
-        if (spec := read_tensor(source)) is None:
-            return declared
-        items = site.write.instance("typing.Iterator", declared)
-        sharpened = get_proper_type(apply(METHODS["__iter__"], site, Operands([spec], {}), items))
-        return sharpened.args[0] if isinstance(sharpened, Instance) else declared
-
-    row = get_proper_type(made.args[0])
-    if made.type.name == "zip" and isinstance(row, TupleType):
-        return made.copy_modified(args=[row.copy_modified(items=[*map(item, sources, row.items)])])
-    return made.copy_modified(args=[item(sources[0], row)]) if is_tensor(row) else made
 
 
 def call_dim(site: Site, call: FunctionContext) -> Type:
@@ -201,12 +145,12 @@ def call_dim(site: Site, call: FunctionContext) -> Type:
 def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type:
     """The type of an op's result, of which the signature has `declared` the outline."""
     if operands is None:
-        return site.lenient(_untracked(site, declared))
+        return site.lenient(_as_declared(site, declared))
     try:
         result = catalog.apply(op.rule, *operands, shown=op.shown)
     except catalog.REFUSALS as error:
         guards.refuse(site, error)
-        return site.lenient(_untracked(site, declared))
+        return site.lenient(_written(site, _dtype_only(op, operands), declared))
     if site.unions:
         _check_later_shapes(op, site, operands)
     if isinstance(result, TensorSpec):
@@ -214,14 +158,16 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
             site.report(*finding)
         if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
             apply(Op("bool", "a condition"), site, Operands([result], {}), ANY)
+        if op.rule == "subtract":
+            intentions.check_residual(site, op.shown, operands.args)
         if op.rule in creation.RULES:
             intentions.check_default(site, result.shape)
         result = result.with_shape(tuple(intentions.as_meant(site, axis) for axis in result.shape))
     if op.rule == "iter":
         result = Repeated(result)
     written = _written(site, result, declared)
-    if site.is_enabled("tensor-untracked"):
-        _report_loss(op, site, operands, written)
+    untracked.check_op(site, op.shown, operands, written)
+    intentions.drop_zero_start(site, written)
     is_sharp = isinstance(result, TensorSpec) and ANY_AXES not in result.shape
     return written if is_sharp else site.lenient(written)
 
@@ -229,7 +175,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
 def is_array_operator(fullname: str) -> bool:
     # Older stubs declare a scalar's operators as protocols.
     is_protocol = fullname.startswith("numpy._typing._callable.") and fullname.endswith(".__call__")
-    is_method = fullname.startswith("numpy.") and fullname.rpartition(".")[2] in _OPERATORS
+    is_method = fullname.startswith("numpy.") and fullname.rpartition(".")[2] in OPERATORS
     return is_method or is_protocol
 
 
@@ -239,6 +185,16 @@ def before_array_operator(site: Site, call: MethodSigContext) -> CallableType:
     if len(call.args[0]) == 1 and site.imports_library and read_tensor(site.infer(call.args[0][0])):
         return declared.copy_modified(arg_types=[UninhabitedType(), *declared.arg_types[1:]])
     return declared
+
+
+def _dtype_only(op: Op, operands: Operands) -> object:
+    """The result of an op that is refused for its shapes, so that no second error follows."""
+    args = [a.with_shape(ANY_SHAPE) if isinstance(a, TensorSpec) else a for a in operands.args]
+    try:
+        result = catalog.apply(op.rule, args, operands.options)
+    except catalog.REFUSALS:
+        return UNKNOWN
+    return result.with_shape(ANY_SHAPE) if isinstance(result, TensorSpec) else UNKNOWN
 
 
 def _check_later_shapes(op: Op, site: Site, operands: Operands) -> None:
@@ -276,10 +232,10 @@ def _written(site: Site, result: object, declared: Type) -> Type:
         return outline.copy_modified(args=[_written(site, result.item, outline.args[0])])
     elif isinstance(result, Size) and result is not UNKNOWN:
         return site.write.size(result)
-    return _untracked(site, declared)
+    return _as_declared(site, declared)
 
 
-def _untracked(site: Site, declared: Type) -> Type:
+def _as_declared(site: Site, declared: Type) -> Type:
     """The signature's own word, with each `Any` in a tensor made safe to rebind."""
 
     def respelled(type_: ProperType) -> Type | None:
@@ -287,34 +243,3 @@ def _untracked(site: Site, declared: Type) -> Type:
         return site.write.tensor(spec) if spec else None
 
     return rewrite(declared, respelled)
-
-
-def _report_loss(op: Op, site: Site, operands: Operands, result: Type) -> None:
-    inputs = [spec.shape for spec in _tensors([*operands.args, *operands.options.values()])]
-    if not inputs or any(ANY_AXES in shape for shape in inputs):
-        return
-    already_lost = sum(shape.count(UNKNOWN) for shape in inputs)
-    whole = get_proper_type(result)
-    found = [
-        part
-        for item in (whole.items if isinstance(whole, TupleType) else [whole])
-        for part in parts(item)
-    ]
-    for spec in filter(None, (read_tensor(part) for part in found if is_tensor(part))):
-        if ANY_AXES in spec.shape or spec.shape.count(UNKNOWN) > already_lost:
-            site.report(
-                "tensor-untracked",
-                f"{op.shown} gives {show(spec.shape)}, which is not fully tracked",
-                "say what the shape is with expect_shape or expect",
-            )
-            return
-
-
-def _tensors(values: Iterable[object]) -> Iterator[TensorSpec]:
-    for value in values:
-        if isinstance(value, TensorSpec):
-            yield value
-        elif isinstance(value, Repeated):
-            yield from _tensors([value.item])
-        elif isinstance(value, list | tuple):
-            yield from _tensors(value)

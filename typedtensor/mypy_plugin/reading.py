@@ -45,6 +45,7 @@ STATIC: Final = "typedtensor._static"
 BROADCAST: Final = f"{STATIC}.Broadcast"
 AXIS: Final = f"{STATIC}.Axis"
 AXES: Final = f"{STATIC}.Axes"
+OPEN: Final = f"{STATIC}.Open"
 UNTRACKED: Final = f"{STATIC}.Untracked"
 SOME_SIZE: Final = f"{STATIC}.SomeSize"
 UNTRACKED_SIZE: Final = f"{STATIC}.UntrackedSize"
@@ -110,6 +111,13 @@ def is_formula(type_: ProperType) -> bool:
     """Whether this is arithmetic on sizes or shapes, which may not be in its simplest form."""
     name = class_name(type_)
     return name in ARITHMETIC or name == BROADCAST
+
+
+def field_names(type_: TupleType) -> list[str]:
+    """The fields of a named tuple; none for a plain one."""
+    classes = type_.partial_fallback.type.mro
+    found = (info.metadata["namedtuple"] for info in classes if "namedtuple" in info.metadata)
+    return list(next(found, {}).get("fields", ()))
 
 
 def literal_value(type_: Type) -> object:

@@ -11,7 +11,7 @@ from mypy.plugins.default import int_pow_callback
 from mypy.types import AnyType, Instance, Type, get_proper_type
 
 from typedtensor._rules.domains import UNARY
-from typedtensor._rules.promotion import KIND, inexact
+from typedtensor._rules.promotion import KIND, Kind, inexact
 from typedtensor._rules.shapes import is_ranked
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import members, scalar_kind
@@ -26,7 +26,7 @@ _FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is 
 def power(site: Site, call: MethodContext) -> Type:
     is_int = class_name(call.type) == "builtins.int"
     result = int_pow_callback(call) if is_int else call.default_return_type
-    if not _is_open(site, result) or not _takes_reals(site, call):
+    if not is_open(site, result) or not _takes_reals(site, call):
         return result
     operands = (call.type, call.arg_types[0][0])
     if all(as_instance_of(operand, "builtins.int") for operand in operands):
@@ -37,19 +37,11 @@ def power(site: Site, call: MethodContext) -> Type:
 def numpy_function(site: Site, call: MethodContext) -> Type:
     result, function = call.default_return_type, call.type
     name = literal_value(function.args[0]) if isinstance(function, Instance) else None
-    if name in _FRACTIONAL - {"reciprocal"} and _is_open(site, result) and _takes_reals(site, call):
+    if name in _FRACTIONAL - {"reciprocal"} and is_open(site, result) and _takes_reals(site, call):
         # Before NumPy 2.2, float64 is no class.
         is_class = site.write.find_class("numpy.float64") is not None
         return site.write.instance("numpy.float64" if is_class else "numpy.floating")
     return result
-
-
-def builtin_power(site: Site, call: FunctionContext) -> Type:
-    given = [Values(site).of_type(type_) for types in call.arg_types for type_ in types]
-    is_real = {*map(scalar_kind, given)} in ({"floating"}, {"floating", "integer"})
-    if is_real and _is_open(site, call.default_return_type):
-        return site.write.instance("builtins.float")
-    return call.default_return_type
 
 
 def item(site: Site, call: MethodContext) -> Type:
@@ -69,13 +61,16 @@ def as_lists(site: Site, call: MethodContext) -> Type:
     return result
 
 
-def _is_open(site: Site, result: Type) -> bool:
+def is_open(site: Site, result: Type) -> bool:
     return isinstance(get_proper_type(result), AnyType) and site.imports_library
 
 
+def argument_kinds(site: Site, call: FunctionContext | MethodContext) -> list[Kind | None]:
+    return [scalar_kind(Values(site).of_type(type_)) for types in call.arg_types for type_ in types]
+
+
 def _takes_reals(site: Site, call: MethodContext) -> bool:
-    given = [Values(site).of_type(type_) for types in call.arg_types for type_ in types]
-    return len(given) == 1 and scalar_kind(given[0]) in ("integer", "floating")
+    return argument_kinds(site, call) in (["integer"], ["floating"])
 
 
 METHODS: Final = {

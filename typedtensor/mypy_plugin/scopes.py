@@ -14,6 +14,7 @@ from mypy.server.subexpr import get_subexpressions
 
 _JUMPS: Final = (nodes.BreakStmt, nodes.ContinueStmt)
 _EXITS: Final = (*_JUMPS, nodes.ReturnStmt, nodes.RaiseStmt)
+_LOOPS: Final = (nodes.ForStmt, nodes.WhileStmt)
 _BRANCHING: Final = (nodes.IfStmt, nodes.MatchStmt, nodes.TryStmt)
 _READERS: Final = ("len", "stack", "concat", "sum", "tuple", "zip", "enumerate", "reversed")
 
@@ -82,6 +83,10 @@ class Scope:
     def value_of(self, target: Expression) -> Expression | None:
         found = next((found for assigned, found in self._targets if assigned is target), None)
         return found.value if found and not found.path else None
+
+    def is_unpacked(self, value: object) -> bool:
+        """Whether an expression is the right side of `a, b = ...`."""
+        return any(found and found.path and found.value is value for _, found in self._targets)
 
     def is_stacked(self, target: Expression) -> bool:
         """Whether a list is given to `stack`, so that its items must be alike."""
@@ -160,6 +165,28 @@ class Scope:
                     if isinstance(given, NameExpr) and given.name == _tested(choice.cond, operator):
                         found[default] = given.name
         return found
+
+    @cached_property
+    def accumulators(self) -> dict[object, NameExpr]:
+        """Each step in a loop that updates a variable which starts as 0, with that variable."""
+        loops = [s for s in _statements(self._body) if isinstance(s, _LOOPS)]
+        found: dict[object, NameExpr] = {}
+        for statement in _statements(loops):
+            match statement:
+                case nodes.OperatorAssignmentStmt(lvalue=NameExpr() as name):
+                    found[name] = name
+                case nodes.AssignmentStmt(lvalues=[NameExpr() as name], rvalue=value):
+                    if literal_hash(name) in map(literal_hash, get_subexpressions(value)):
+                        found[value] = name
+        return {step: name for step, name in found.items() if self._starts_as_zero(name)}
+
+    def _starts_as_zero(self, name: NameExpr) -> bool:
+        is_inferred = isinstance(name.node, Var) and name.node.is_inferred
+        first = self.first_definition(name.node) if isinstance(name.node, Var) else None
+        match first:
+            case Definition(nodes.IntExpr(value=0) | nodes.FloatExpr(value=0), ()):
+                return is_inferred
+        return False
 
     @cached_property
     def equalities(self) -> list[tuple[Expression, Expression]]:

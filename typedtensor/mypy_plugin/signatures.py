@@ -1,18 +1,37 @@
 """The signatures of ops, cut down to what mypy must still check once a rule decides the result."""
 
 from functools import lru_cache
+from typing import Final
 
 from mypy.expandtype import expand_type
+from mypy.nodes import Expression, FloatExpr, IntExpr, UnaryExpr
 from mypy.plugin import AttributeContext, FunctionSigContext
+from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
-from mypy.types import CallableType, Instance, Overloaded, Type, TypeVarType, get_proper_type
+from mypy.types import (
+    CallableType,
+    Instance,
+    Overloaded,
+    ProperType,
+    Type,
+    TypeVarType,
+    get_proper_type,
+)
 
+from typedtensor._rules.promotion import KIND
+from typedtensor._rules.shapes import ANY_SHAPE
+from typedtensor._rules.specs import members
+from typedtensor.mypy_plugin.memory import remembered
+from typedtensor.mypy_plugin.operands import ELEMENTWISE
+from typedtensor.mypy_plugin.ops import OPERATORS
 from typedtensor.mypy_plugin.reading import MASKED, TENSOR, read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import ANY, class_name, parts
+from typedtensor.mypy_plugin.trees import ANY, class_name, parts, rewrite
+
+_NUMBERS: Final = {"builtins.int", "builtins.float", "builtins.complex"}
 
 
-def erased(site: Site, call: FunctionSigContext) -> CallableType:
+def erased(name: str, site: Site, call: FunctionSigContext) -> CallableType:
     """An op's signature with nothing left to infer.
 
     mypy would solve the variables from the type that is expected of the result, and then blame
@@ -21,11 +40,14 @@ def erased(site: Site, call: FunctionSigContext) -> CallableType:
     declared = call.default_signature
     if declared.variables:
         declared = _without_variables(declared)
-    if not site.has_type_variable_tuple:
+    # These have overloads for tensors, and looking at their operands again would be slow.
+    if name in ELEMENTWISE or name in OPERATORS:
         return declared
-    # To mypy the sizes in `*Ts` are objects, which no parameter for sizes would take.
-    formals = [ANY if _takes_sizes(formal) else formal for formal in declared.arg_types]
-    return declared.copy_modified(arg_types=formals)
+    formals = [
+        ANY if given and _takes_numbers(formal) and _is_let_in(site, formal, given) else formal
+        for formal, given in zip(declared.arg_types, call.args, strict=True)
+    ]
+    return declared if formals == declared.arg_types else declared.copy_modified(arg_types=formals)
 
 
 def merged(name: str, site: Site, access: AttributeContext) -> Type:
@@ -47,6 +69,8 @@ def _as_one(name: str, overloads: Overloaded, result: Type) -> CallableType | No
     first = items[0]
     for item in items:
         if item.variables or (item.arg_names, item.arg_kinds) != (first.arg_names, first.arg_kinds):
+            return None
+        if read_tensor(item.ret_type) is None:
             return None
     choices = zip(*(item.arg_types[1:] for item in items), strict=True)
     return first.copy_modified(
@@ -70,6 +94,32 @@ def _without_variables(signature: CallableType) -> CallableType:
     return expand_type(signature, erased).copy_modified(variables=others)
 
 
-def _takes_sizes(formal: Type) -> bool:
+@remembered
+def _takes_numbers(formal: Type) -> bool:
     names = {class_name(part) for part in parts(formal)}
-    return "builtins.int" in names and TENSOR not in names
+    return bool(names & _NUMBERS) and TENSOR not in names
+
+
+def _is_let_in(site: Site, formal: Type, arguments: list[Expression]) -> bool:
+    """Whether a parameter for numbers takes these arguments, though mypy would refuse them."""
+    if site.has_type_variable_tuple and "builtins.int" in map(class_name, parts(formal)):
+        # To mypy the sizes in `*Ts` are objects.
+        return True
+
+    def as_number(part: ProperType) -> Type | None:
+        spec = read_tensor(part) if class_name(part) == TENSOR else None
+        if spec is None or spec.shape not in ((), ANY_SHAPE):
+            return None
+        is_integer = "integer" in (KIND[name] for name in members(spec.dtype))
+        return site.write.instance("builtins.int" if is_integer else "builtins.float")
+
+    # `arange(lengths.max())` runs, since a tensor without axes converts to a number.
+    types = [site.fresh_type(given) for given in arguments if not _is_constant(given)]
+    numbers = [rewrite(type_, as_number) for type_ in types]
+    return numbers != types and all(is_subtype(number, formal) for number in numbers)
+
+
+def _is_constant(expression: Expression) -> bool:
+    if isinstance(expression, UnaryExpr):
+        return _is_constant(expression.expr)
+    return isinstance(expression, IntExpr | FloatExpr)

@@ -1,11 +1,14 @@
 """The place in a program at which a hook fires. All use of the checker's internals is here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from typing import Any, TypeAlias
 
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ARG_TYPE
 from mypy.errors import ErrorInfo
+from mypy.literals import literal_hash
 from mypy.nodes import (
     ARG_POS,
     GDEF,
@@ -30,6 +33,7 @@ from mypy.nodes import (
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
+from mypy.typeops import make_simplified_union
 from mypy.types import (
     CallableType,
     Instance,
@@ -49,12 +53,16 @@ from typedtensor.mypy_plugin.reading import (
     MASKED,
     TENSOR,
     UNTRACKED,
+    as_instance_of,
     read_shape,
     read_tensor,
 )
 from typedtensor.mypy_plugin.scopes import Scope, scope_of, spans
 from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts, rewrite
 from typedtensor.mypy_plugin.writing import Writer
+
+# What answers one of mypy's hooks, given its context.
+Answer: TypeAlias = Callable[["Site", Any], Type]
 
 
 class Site:
@@ -152,6 +160,14 @@ class Site:
         assert variable is not None
         variable.type = type_
         self._checker.binder.cleanse(target)
+
+    def replace_number(self, name: NameExpr, type_: Type) -> None:
+        """Give a variable this type on each path to here on which it is a Python number."""
+        key, binder = literal_hash(name), self._checker.binder
+        for frame in (*binder.frames, *chain.from_iterable(binder.options_on_return)):
+            if key and (held := frame.types.get(key)):
+                kept = [type_ if _is_number(arm) else arm for arm in arms(held.type)]
+                frame.types[key] = type(held)(make_simplified_union(kept), held.from_assignment)
 
     def _variable(self, target: Expression) -> Var | None:
         node = target.node if isinstance(target, NameExpr) else None
@@ -330,6 +346,10 @@ def _reported() -> set[object]:
 @memory.remembered
 def _is_variadic(owner: object) -> bool:
     return any(isinstance(variable, TypeVarTupleType) for variable in _variables(owner))
+
+
+def _is_number(type_: Type) -> bool:
+    return any(as_instance_of(type_, f"builtins.{name}") for name in ("int", "float"))
 
 
 def _variables(owner: object) -> Sequence[TypeVarLikeType]:

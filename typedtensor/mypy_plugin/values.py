@@ -463,6 +463,8 @@ def _arithmetic(symbol: str, left: object, right: object) -> object:
             return type(first)([*first, *second])
         case "*", list() | tuple() as items, int() as times if times <= _LONGEST_SEQUENCE:
             return items * times
+        case "*", list() as items, Formula() as times if items:
+            return Repeated(either(items), len(items) * times)
         case "**", _, int() as exponent if 0 <= exponent <= _LARGEST_EXPONENT:
             return product([as_size(left)] * exponent)
     if scalar_kind(left) != "integer" or scalar_kind(right) != "integer":

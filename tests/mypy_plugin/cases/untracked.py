@@ -15,3 +15,8 @@ def losses(x: F[B, D], keep: Mask[B], axis: int, grown: F[int, D], loose: Tensor
     x[keep].sum()  # error: tensor-untracked
     x.sum().item()
     tt.linalg.eigh(x.T @ x)
+
+
+def plain_sizes(width: int, d: D) -> None:
+    tt.nn.Linear(d, 4 * width)  # error: tensor-untracked
+    tt.nn.Linear(d, 4 * d)
