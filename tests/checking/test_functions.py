@@ -241,3 +241,20 @@ def test_threads_share_no_bindings():
 def test_an_annotation_that_cannot_be_read_is_an_error(hint, reason):
     with pytest.raises(TypeError, match=f'cannot check argument "b".*({reason})'):
         taking(int, hint)
+
+
+def test_a_default_binds_its_size_or_dtype():
+    @tt.checked
+    def filled(
+        x: Tensor[tt.Floating, Shape[M]], n: N = 3, *, m: M = 2, dtype: type[F] = float32
+    ) -> Tensor[F, Shape[N]]:
+        return tt.ones(3, dtype=x.dtype)
+
+    filled(tt.ones(2))
+    filled(tt.ones(5, dtype=tt.float64), m=5, dtype=tt.float64)
+    with pytest.raises(BadArgument, match='"m" is 2'):
+        filled(tt.ones(5))
+    with pytest.raises(BadResult, match="N is 4"):
+        filled(tt.ones(2), 4)
+    with pytest.raises(BadResult, match="F is float32"):
+        filled(tt.ones(2, dtype=tt.float64))

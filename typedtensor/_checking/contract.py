@@ -1,6 +1,7 @@
 """The checks of one function, and the report when a call breaks them."""
 
 import inspect
+import sys
 import warnings
 from collections import abc
 from collections.abc import Callable, Iterator
@@ -73,6 +74,13 @@ class Contract:
         by_kind = {kind: check for check, _, kind in checks}
         self._more_positional = by_kind.get(Parameter.VAR_POSITIONAL)
         self._more_keywords = by_kind.get(Parameter.VAR_KEYWORD)
+        # A default such as that of `n: N = 3` binds its name, as it does for mypy.
+        self._defaults = [
+            (place if kind in _POSITIONAL else sys.maxsize, name, check, default)
+            for place, (check, name, kind) in enumerate(checks)
+            if isinstance(default := self.signature.parameters[name].default, int | tuple | type)
+            if default is not Parameter.empty and check is not None and not is_plain(check)
+        ]
 
     def check_arguments(self, args: Args, kwargs: Kwargs) -> State:
         """Check what is passed. Wrong numbers and names of arguments are left to the function."""
@@ -92,6 +100,9 @@ class Contract:
             if self._more_keywords is not None:
                 value = {name: kwargs[name] for name in kwargs if name not in self._keywords}
                 state = self._more_keywords.apply(value, state)
+            for place, name, check, value in self._defaults:
+                if place >= len(args) and name not in kwargs:
+                    state = check.apply(value, state)
             for code, check in self._expressions:
                 value = eval(code, self._globals | self._bind(args, kwargs, with_defaults=True))
                 state = check.apply(value, state)
