@@ -1,5 +1,7 @@
 """The layers' own logic. The op table covers their functions, and tests/peers their values."""
 
+from typing import Literal
+
 import numpy as np
 import pytest
 
@@ -313,3 +315,11 @@ def test_an_impossible_class_adds_nothing_to_a_divergence():
         loss.backward()
         assert loss.item() == 0
         assert logs.grad.isfinite().all()
+
+
+def test_a_whole_scale_factor_is_checked_as_the_integer_that_mypy_sees():
+    @tt.checked
+    def scale(layer: nn.Upsample[None, tuple[Literal[2], Literal[3]]]) -> tuple[int, ...]:
+        return layer(tt.ones((1, 1, 1, 1))).shape
+
+    assert scale(nn.Upsample(scale_factor=(2.0, 3.0))) == (1, 1, 2, 3)

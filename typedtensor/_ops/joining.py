@@ -27,7 +27,6 @@ from typedtensor._ops.arguments import (
     require_storable,
     sizes,
 )
-from typedtensor._ops.creation import full
 from typedtensor._ops.indexing import getitem
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S, Same, Scalar
@@ -122,11 +121,12 @@ def pad_sequence(
         raise ValueError(f"needs padding_side to be 'right' or 'left', not {padding_side!r}")
     if not isinstance(sequences, Sequence):
         raise TypeError(f"needs a list of tensors, not {type(sequences).__name__}")
+    fill = bool(padding_value) if padding_value in (0, 1) else padding_value  # fits every dtype
     longest = max(x._data.shape[0] for x in sequences)
 
     def padded(x: Tensor[D]) -> Tensor[D]:
-        gap = full((longest - len(x), *x.shape[1:]), padding_value, dtype=x.dtype)
-        return concat([x, gap] if padding_side == "right" else [gap, x])
+        gap = (0, longest - len(x)) if padding_side == "right" else (longest - len(x), 0)
+        return pad(x, [gap, *[(0, 0)] * (x.ndim - 1)], constant_values=fill)
 
     return stack([padded(x) for x in sequences], axis=0 if batch_first else 1)
 

@@ -104,7 +104,8 @@ def bincount(
     statistics.bincount(describe(x), describe(weights), minlength, length=describe(length))
     count = max(int(bins.max()) + 1 if bins.size else 0, minlength) if length is None else length
     if (outside := bins[(bins < 0) | (bins >= count)]).size:
-        raise IndexError(f"got the value {outside[0]}, outside [0, {max(count, 0)})")
+        limit = "" if length is None else f" and below the length {length}"
+        raise IndexError(f"needs values of at least 0{limit}, not {outside[0]}")
     if weights is None:
         return wrap(np.bincount(bins.astype(np.intp, copy=False), minlength=count))
     return scatter_add(wrap(np.zeros(count, accumulating(weights, None)[1])), x, weights)

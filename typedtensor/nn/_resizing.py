@@ -64,10 +64,17 @@ class Upsample(Module, Generic[Output, Scale]):
             raise ValueError("Upsample needs one of size and scale_factor")
         choice("Upsample", "mode", mode, MODES)
         self.size = cast(Output, size)
-        self.scale_factor = cast(Scale, scale_factor)
+        self.scale_factor = cast(Scale, _whole(scale_factor))
         self.mode = mode
         self.align_corners = align_corners
 
     def __call__(self, x: Tensor[FloatT, Any]) -> Tensor[FloatT, tuple[Any, ...]]:
         size, scale_factor = cast(Any, (self.size, self.scale_factor))
         return functional.interpolate(x, size, scale_factor, self.mode, self.align_corners)
+
+
+def _whole(factor: object) -> object:
+    """2.0 as 2, which is what the layer's type says."""
+    if isinstance(factor, tuple | list):
+        return tuple(map(_whole, factor))
+    return int(factor) if isinstance(factor, float) and factor.is_integer() else factor

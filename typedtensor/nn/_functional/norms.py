@@ -114,7 +114,7 @@ def group_norm(
     batch, channels, *others = input.shape
     width = channels // num_groups * math.prod(others)
     rows = widened(input).reshape(batch, num_groups, width)
-    x = in_shape(layer_norm(rows, width, eps=eps), input.shape)
+    x = in_shape(layer_norm(rows, width, eps=constant("group_norm", "eps", eps)), input.shape)
     scale, shift = (
         None if vector is None else widened(vector).reshape(channels, *[1] * len(others))
         for vector in (weight, bias)
