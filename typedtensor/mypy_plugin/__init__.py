@@ -12,7 +12,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
-from mypy.nodes import TypeVarExpr
 from mypy.plugin import Plugin, ReportConfigContext
 
 from typedtensor.mypy_plugin import codes, defaults  # noqa: F401  (`codes` registers them)
@@ -52,7 +51,9 @@ class _TensorPlugin(Plugin):
         return (lambda ctx: reader(Annotation(ctx))) if reader else None
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
-        return self._dispatcher.function_signature(fullname) if self._may_claim(fullname) else None
+        if not self._has_library():
+            return None
+        return self._dispatcher.function_signature(fullname, self._is_foreign(fullname))
 
     def get_method_signature_hook(self, fullname: str) -> Hook | None:
         if not self._has_library():
@@ -89,7 +90,7 @@ class _TensorPlugin(Plugin):
             return None
         symbol = self.lookup_fully_qualified(fullname)
         # A variable declared in place, as in `def f[N: int]`, is in no module's table.
-        if symbol is None or isinstance(symbol.node, TypeVarExpr):
+        if symbol is None or defaults.may_have_default(symbol.node):
             return defaults.with_default
         return self._dispatcher.annotation(fullname, symbol.node) if self._has_library() else None
 

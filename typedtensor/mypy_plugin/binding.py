@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Final, TypeGuard
+from typing import Final
 
 from mypy import nodes
 from mypy.nodes import Expression
@@ -16,7 +16,6 @@ from mypy.types import (
     TypeType,
     TypeVarId,
     TypeVarLikeType,
-    TypeVarType,
     UnionType,
     UnpackType,
     get_proper_type,
@@ -46,7 +45,13 @@ from typedtensor.mypy_plugin.reading import (
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import ANY, arms, class_name, is_recursive, parts
+from typedtensor.mypy_plugin.trees import (
+    ANY,
+    arms,
+    is_recursive,
+    is_size_variable,
+    parts,
+)
 from typedtensor.mypy_plugin.values import Values
 
 _COLLECTIONS: Final = tuple(
@@ -135,12 +140,14 @@ class Binder:
         return declared
 
     def default(self, declared: Type, value: Type, source: str) -> None:
-        """Match the default of a size or dtype, which mypy does not look at in a call."""
+        """Match the default of a parameter, which mypy does not look at in a call."""
         if isinstance(pattern := get_proper_type(declared), TypeType):
             dtype = as_dtype(self._values.of_type(value))
             self.bindings.match_dtype(read_dtype(pattern.item), dtype, source)
-        else:
+        elif as_instance_of(pattern, "builtins.int"):
             self.bindings.match_size(read_size(declared), read_size(value), source)
+        else:
+            self.value(declared, value, source)
 
     def _is_free(self, variable: Variable) -> bool:
         return isinstance(variable.key, Origin) and variable.key.identity in self.free
@@ -246,10 +253,6 @@ class Binder:
             self.bindings.match_size(read_size(declared), read_size(actual), where)
             return ANY
         return self.value(declared, actual, source)
-
-
-def is_size_variable(type_: Type) -> TypeGuard[TypeVarType]:
-    return isinstance(type_, TypeVarType) and class_name(type_.upper_bound) == "builtins.int"
 
 
 def _is_loose(dtype: DTypeSpec) -> bool:

@@ -7,6 +7,7 @@ from mypy import nodes
 from mypy.expandtype import expand_type
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.typeops import type_object_type
 from mypy.types import (
     CallableType,
     Instance,
@@ -24,20 +25,19 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
-from typedtensor.mypy_plugin import defaults, guards, layers, placeholders, reading, untracked
-from typedtensor.mypy_plugin.binding import Binder, is_size_variable
+from typedtensor.mypy_plugin import constructors, defaults, guards, layers, placeholders, reading
+from typedtensor.mypy_plugin.binding import Binder
 from typedtensor.mypy_plugin.reading import as_instance_of, is_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts
+from typedtensor.mypy_plugin.trees import ANY, class_name, is_size_variable, parts
 
-_LAYER: Final = "typedtensor.nn._module.Layer"
 # Protocols `P[X, Y]` that stand for a method from X to Y.
 _MAPPING_METHODS: Final = {
-    _LAYER: "__call__",
+    reading.LAYER: "__call__",
     "typedtensor._compare.TensorCompare": "eq",
 }
 # What these are not given, they take from the object that they copy.
-_COPYING: Final = ("_replace of ", "__replace__ of ")
+_COPYING: Final = ("replace of ", "_replace of ", "__replace__ of ")
 
 
 def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext) -> CallableType:
@@ -132,29 +132,15 @@ class _Call:
                 return self._substituted(list(self._signature.arg_types), self._binder.solution())
             guards.refuse(self._site, error)
             return self._substituted([ANY] * len(self._formals), {})
-        if self._signature.is_type_obj():
-            self._known |= layers.constructor_arguments(
-                self._site, self._signature, self._arguments
-            )
+        site, signature = self._site, self._signature
         solution = self._binder.solution() | self._known
-        concrete = self._substituted(self._formals, solution | self._widened_as_expected())
-        if self._signature.is_type_obj():
-            untracked.check_construction(self._site, concrete.ret_type)
-            self._check_as_layer(concrete.ret_type)
-        return concrete
-
-    def _check_as_layer(self, made: Type) -> None:
-        """A layer's plain signature is so vague that it passes for any `Layer[X, Y]`."""
-        expected = self._site.expected_type
-        if isinstance(expected, Instance) and class_name(expected) == _LAYER:
-            given, promised = expected.args
-            if result := self._site.try_call(made, [given], "__call__"):
-                binder = Binder(self._site, ())
-                try:
-                    binder.value(promised, result, "the layer's result")
-                    binder.bindings.finish()
-                except REFUSALS as error:
-                    guards.refuse(self._site, error)
+        if not signature.is_type_obj():
+            return self._substituted(self._formals, solution)
+        solution |= layers.constructor_arguments(site, signature, self._arguments)
+        solution |= constructors.widened_as_expected(site, signature.ret_type, self._free)
+        concrete = self._substituted(self._formals, solution)
+        constructors.check(site, concrete.ret_type)
+        return concrete.copy_modified(ret_type=constructors.like_the_rest(site, concrete.ret_type))
 
     def _each_passed(self) -> Iterator[tuple[int, Expression, str]]:
         """Each parameter's place with an argument for it, and what messages call that."""
@@ -179,6 +165,9 @@ class _Call:
 
     def _bind_defaults(self) -> None:
         for name, declared, default in _omitted(self._signature, self._arguments):
+            if isinstance(factory := get_proper_type(default), CallableType):
+                # `Config()`, which has defaults of its own.
+                default = result_of(self._site, _class_object(factory.ret_type), []) or ANY
             self._binder.default(declared, default, f'the default for "{name}"')
 
     def _bind_starred(self, expression: Expression) -> None:
@@ -267,21 +256,6 @@ class _Call:
                 except REFUSALS as error:
                     raise type(error)(f"the call {error}") from None
 
-    def _widened_as_expected(self) -> dict[TypeVarId, Type]:
-        """`net: Net[int] = Net(4)` must hold, though `Net` is invariant."""
-        made, expected = get_proper_type(self._signature.ret_type), self._site.expected_type
-        if not isinstance(made, Instance) or is_tensor(made) or expected is None:
-            return {}
-        wanted = [arm for arm in arms(expected) if class_name(arm) == made.type.fullname]
-        return {
-            variable.id: size
-            for arm in wanted[:1]
-            if isinstance(arm, Instance)
-            for variable, size in zip(made.args, arm.args, strict=False)
-            if isinstance(variable, TypeVarType) and variable in self._free
-            if class_name(size) == "builtins.int" and variable.variance == nodes.INVARIANT
-        }
-
     def _substituted(self, formals: list[Type], solution: dict[TypeVarId, Type]) -> CallableType:
         signature, write = self._signature.copy_modified(arg_types=formals), self._site.write
         for variable in self._free:
@@ -316,7 +290,7 @@ class _Call:
             return expand_type(variable.default, solution)
         if isinstance(variable, TypeVarTupleType) or as_instance_of(variable, "builtins.tuple"):
             return self._site.write.shape(ANY_SHAPE)
-        layers_made = [p for p in parts(self._signature.ret_type) if class_name(p) == _LAYER]
+        layers_made = [p for p in parts(self._signature.ret_type) if class_name(p) == reading.LAYER]
         if not is_given and is_size_variable(variable) and layers_made:
             # The batch size of `def mlp(...) -> Layer[X, Y]` is for each call of the layer to say.
             write = self._site.write
@@ -360,6 +334,11 @@ def _tensor_variables(signature: CallableType) -> list[TypeVarLikeType]:
 
 def _is_size_or_dtype(variable: Type) -> bool:
     return is_size_variable(variable) or as_instance_of(variable, reading.DTYPE) is not None
+
+
+def _class_object(instance: Type) -> ProperType:
+    proper = get_proper_type(instance)
+    return type_object_type(proper.type) if isinstance(proper, Instance) else ANY
 
 
 def _taking_anything(function: CallableType, result: Type) -> CallableType:

@@ -53,7 +53,7 @@ def storing(name: str, site: Site, call: MethodSigContext) -> CallableType:
         items = reading.as_instance_of(new, "typing.Sequence")
         new = items.args[0] if items else ANY
     old = container.args[-1]
-    if is_subtype(new, old) or (common := _in_common(site, old, new)) is None:
+    if is_subtype(new, old) or (common := in_common(site, old, new)) is None:
         return declared
     widened = container.copy_modified(args=[*container.args[:-1], common])
     site.widen(target, widened)
@@ -66,7 +66,7 @@ def reassigned(site: Site, access: AttributeContext) -> Type:
     old, target = access.default_attr_type, site.node
     if isinstance(target, nodes.MemberExpr) and site.has_inferred(target, old):
         value = site.scope.value_of(target) if reading.mentions_library(old) else None
-        if value and (common := _in_common(site, old, site.infer(value))):
+        if value and (common := in_common(site, old, site.infer(value))):
             site.widen(target, common)
             return common
     return old
@@ -95,7 +95,7 @@ def _receiver(node: nodes.Context) -> nodes.Expression | None:
     return None
 
 
-def _in_common(site: Site, first: Type, second: Type) -> Type | None:
+def in_common(site: Site, first: Type, second: Type) -> Type | None:
     """The type of both, if they differ in sizes, shapes and dtypes alone."""
     old, new = get_proper_type(first), get_proper_type(second)
     if is_subtype(new, old):
@@ -113,7 +113,7 @@ def _in_common(site: Site, first: Type, second: Type) -> Type | None:
 
 
 def _all_in_common(site: Site, old: list[Type], new: list[Type]) -> list[Type] | None:
-    found = [_in_common(site, *pair) for pair in zip(old, new, strict=False)]
+    found = [in_common(site, *pair) for pair in zip(old, new, strict=False)]
     known = [type_ for type_ in found if type_ is not None]
     return known if len(known) == len(old) == len(new) else None
 

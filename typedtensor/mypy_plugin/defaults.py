@@ -34,7 +34,7 @@ from mypy.types import (
 
 from typedtensor.mypy_plugin.annotations import Annotation
 from typedtensor.mypy_plugin.scopes import Scope
-from typedtensor.mypy_plugin.trees import ANY, class_name
+from typedtensor.mypy_plugin.trees import ANY, class_name, is_size_variable
 
 # With "@" in its name, a symbol is hidden from the program and outlives the daemon's rechecks.
 _ALIAS: Final = "Default@typedtensor"
@@ -44,8 +44,15 @@ _TUPLES: Final = ("tuple", "Tuple", "Shape")
 _DEFINITIONS: Final = (nodes.FuncDef, nodes.Decorator, nodes.OverloadedFuncDef, nodes.ClassDef)
 
 
+def may_have_default(node: nodes.SymbolNode | None) -> bool:
+    """Whether a name is a type variable, or a class of the user's that is generic in a size."""
+    if isinstance(node, nodes.TypeInfo) and not node.fullname.startswith("typedtensor."):
+        return any(map(is_size_variable, node.defn.type_vars))
+    return isinstance(node, nodes.TypeVarExpr)
+
+
 def with_default(annotation: Annotation) -> Type:
-    """What `N` or `type[F]` means here. If a default goes with it, mypy is made to accept that."""
+    """What `N`, `type[F]` or `Config[N]` means here. mypy is made to accept its default."""
     declared, analyzer = annotation.plain(), annotation.analyzer
     if analyzer is None or (bound := _bound(declared)) is None:
         return declared
@@ -68,7 +75,10 @@ def with_default(annotation: Annotation) -> Type:
 
 
 def carried(formal: Type) -> Iterator[tuple[Type, Type]]:
-    """Each part of a parameter's type that has a default, with the type of that default."""
+    """Each part of a parameter's type that has a default, with the type of that default.
+
+    A default such as `Config()` stands as a function that returns an instance of the class.
+    """
     if isinstance(formal, TypeAliasType) and formal.alias and formal.alias.name == _ALIAS:
         yield formal.args[0], formal.args[1]
     elif isinstance(formal, UnionType | TupleType):
@@ -94,6 +104,8 @@ class _Default:
             for place, name in enumerate(value.arg_names):
                 if name in ("default", None):
                     value.args[place] = self.accepted(hint, value.args[place])
+                elif name == "default_factory" and hint is self._hint:
+                    self.type = _constructed(self._analyzer, value.args[place])
 
     def accepted(self, hint: Type | None, value: Expression, is_arm: bool = False) -> Expression:
         """The value, with the part that belongs to the annotation passing for what it declares."""
@@ -118,7 +130,7 @@ class _Default:
 
     def _passing(self, value: Expression, is_arm: bool) -> Expression:
         analyzer, written = self._analyzer, _as_written(value)
-        known = _dtype(written) if isinstance(self._bound, TypeType) else _size(analyzer, written)
+        known = self._type_of(written)
         is_no_value = isinstance(written, nodes.TempNode | nodes.EllipsisExpr)
         if is_no_value or _last_name(written) == "None" or (is_arm and known is None):
             return value
@@ -130,6 +142,14 @@ class _Default:
         call.set_line(written)
         return call
 
+    def _type_of(self, value: Expression) -> Type | None:
+        """As far as that shows before any type is inferred."""
+        if isinstance(self._declared, TypeVarType):
+            return _size(self._analyzer, value)
+        if isinstance(value, nodes.CallExpr) and not value.args:
+            return _constructed(self._analyzer, value.callee)
+        return _class_of(value) if isinstance(self._declared, TypeType) else None
+
 
 def _as_written(value: Expression) -> Expression:
     """mypy may read an annotation more than once."""
@@ -140,10 +160,14 @@ def _as_written(value: Expression) -> Expression:
 
 
 def _bound(declared: Type) -> Type | None:
-    """What a default must be, if the type is a size variable or the class of a dtype variable."""
+    """What a default must be, if the type is one whose variables a default may bind."""
     match declared:
-        case TypeVarType(upper_bound=bound) if class_name(bound) == "builtins.int":
+        case TypeVarType(upper_bound=bound) if is_size_variable(declared):
             return bound
+        case Instance(args=arguments) if any(map(is_size_variable, arguments)):
+            return declared.copy_modified(
+                args=[ANY if is_size_variable(a) else a for a in arguments]
+            )
         case TypeType(item=TypeVarType(upper_bound=bound)) if _is_dtype(bound):
             return TypeType.make_normalized(bound)
     return None
@@ -177,7 +201,15 @@ def _last_name(node: nodes.Node) -> str:
     return node.name if isinstance(node, nodes.NameExpr | nodes.MemberExpr) else ""
 
 
-def _dtype(value: Expression) -> Type | None:
+def _constructed(analyzer: SemanticAnalyzer, maker: Expression) -> Type | None:
+    """What a class gives when it is called with nothing. Each call works that out."""
+    match _class_of(maker):
+        case TypeType(item=Instance() as made):
+            return CallableType([], [], [], made, analyzer.named_type("builtins.function"))
+    return None
+
+
+def _class_of(value: Expression) -> Type | None:
     match value:
         case nodes.RefExpr(node=nodes.TypeInfo() as info):
             return TypeType(Instance(info, [ANY] * len(info.defn.type_vars)))
@@ -187,7 +219,6 @@ def _dtype(value: Expression) -> Type | None:
 
 
 def _size(analyzer: SemanticAnalyzer, value: Expression) -> Type | None:
-    """The size that a value has, as far as that shows before any type is inferred."""
     if (number := _constant(analyzer, value)) is not None:
         return LiteralType(number, analyzer.named_type("builtins.int"))
     match value:

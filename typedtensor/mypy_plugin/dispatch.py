@@ -8,7 +8,7 @@ from mypy import plugin as hooks
 from mypy.nodes import CallExpr, IndexExpr, SymbolNode
 from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
-from mypy.types import Type
+from mypy.types import Type, get_proper_type
 
 from typedtensor.mypy_plugin import (
     attributes,
@@ -20,12 +20,21 @@ from typedtensor.mypy_plugin import (
     layers,
     memory,
     ops,
+    records,
     scalars,
     signatures,
     transforms,
 )
 from typedtensor.mypy_plugin.annotations import Reader
-from typedtensor.mypy_plugin.reading import MASKED, OPEN, SOME_SIZE, TENSOR, UNTRACKED, read_tensor
+from typedtensor.mypy_plugin.reading import (
+    MASKED,
+    OPEN,
+    SOME_SIZE,
+    TENSOR,
+    UNTRACKED,
+    is_formula,
+    read_tensor,
+)
 from typedtensor.mypy_plugin.sites import Answer, Site
 from typedtensor.mypy_plugin.writing import Writer
 
@@ -66,8 +75,10 @@ class Dispatcher:
             return partial(hints.alias, self._write)
         return None
 
-    def _function_signature(self, fullname: str) -> Hook | None:
-        if self._default.get_function_signature_hook(fullname):
+    def _function_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if fullname == records.REPLACE:
+            return lambda ctx: records.replaced(Site(self._write, ctx.api, ctx.context), ctx)
+        if is_foreign or self._default.get_function_signature_hook(fullname):
             return None
         if fullname in hints.TAKING_HINTS:
             return partial(self._signature, hints.giving_hint)
@@ -107,6 +118,8 @@ class Dispatcher:
             return lambda ctx: scalars.METHODS[fullname](
                 Site(self._write, ctx.api, ctx.context), ctx
             )
+        if fullname in scalars.ARITHMETIC:
+            return self._arithmetic
         if fullname in containers.FETCHING:
             return partial(self._result, containers.fetched)
         if is_foreign:
@@ -143,6 +156,12 @@ class Dispatcher:
         if info.has_base(TENSOR):
             return self._library_method(f"{TENSOR}.{name}")
         return layers.method(info, name)
+
+    def _arithmetic(self, ctx: hooks.MethodContext) -> Type:
+        # Asked first, since this is all the arithmetic on integers of a whole program.
+        if (expected := ctx.api.type_context[-1]) and is_formula(get_proper_type(expected)):
+            return scalars.size(Site(self._write, ctx.api, ctx.context), ctx)
+        return ctx.default_return_type
 
     def _signature(self, answer: Answer, ctx: hooks.FunctionSigContext) -> Type:
         site = Site(self._write, ctx.api, ctx.context)

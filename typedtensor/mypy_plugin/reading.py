@@ -39,6 +39,7 @@ from typedtensor.mypy_plugin.trees import arms, class_name, parts
 
 TENSOR: Final = "typedtensor._tensor.Tensor"
 MASKED: Final = "typedtensor._masked.MaskedTensor"
+LAYER: Final = "typedtensor.nn._module.Layer"
 DTYPES: Final = "typedtensor._dtypes"
 DTYPE: Final = f"{DTYPES}.DType"
 STATIC: Final = "typedtensor._static"

@@ -6,6 +6,7 @@ that import typedtensor, these get the types that they have in numerical code.
 
 from typing import Final
 
+from mypy.nodes import OpExpr
 from mypy.plugin import FunctionContext, MethodContext
 from mypy.plugins.default import int_pow_callback
 from mypy.types import AnyType, Instance, Type, get_proper_type
@@ -13,7 +14,7 @@ from mypy.types import AnyType, Instance, Type, get_proper_type
 from typedtensor._rules.domains import UNARY
 from typedtensor._rules.promotion import KIND, Kind, inexact
 from typedtensor._rules.shapes import is_ranked
-from typedtensor._rules.sizes import UNKNOWN
+from typedtensor._rules.sizes import UNKNOWN, Formula
 from typedtensor._rules.specs import members, scalar_kind
 from typedtensor.mypy_plugin.reading import as_instance_of, literal_value, read_tensor
 from typedtensor.mypy_plugin.sites import Site
@@ -21,6 +22,12 @@ from typedtensor.mypy_plugin.trees import class_name
 from typedtensor.mypy_plugin.values import SCALAR_CLASSES, Values
 
 _FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is inexact}
+ARITHMETIC: Final = {
+    spelling.format(f"__{side}{name}__")
+    for name in ("add", "sub", "mul", "floordiv")
+    for side in ("", "r")
+    for spelling in ("builtins.int.{}", "{} of int")
+}
 
 
 def power(site: Site, call: MethodContext) -> Type:
@@ -42,6 +49,12 @@ def numpy_function(site: Site, call: MethodContext) -> Type:
         is_class = site.write.find_class("numpy.float64") is not None
         return site.write.instance("numpy.float64" if is_class else "numpy.floating")
     return result
+
+
+def size(site: Site, call: MethodContext) -> Type:
+    """`4 * self.width`, where a `Mul[L[4], D]` is expected."""
+    value = Values(site).of_operation(site.node) if isinstance(site.node, OpExpr) else None
+    return site.write.size(value) if isinstance(value, int | Formula) else call.default_return_type
 
 
 def item(site: Site, call: MethodContext) -> Type:

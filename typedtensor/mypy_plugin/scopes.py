@@ -189,6 +189,16 @@ class Scope:
         return False
 
     @cached_property
+    def later_items(self) -> dict[object, list[Expression]]:
+        """The first item of each list, or value of each dict, with those that follow it."""
+        displays = [
+            found.items if isinstance(found, nodes.ListExpr) else [item for _, item in found.items]
+            for found in self._expressions
+            if isinstance(found, nodes.ListExpr | nodes.DictExpr)
+        ]
+        return {items[0]: items[1:] for items in displays if items}
+
+    @cached_property
     def equalities(self) -> list[tuple[Expression, Expression]]:
         """The two sides of each `==` and `!=`."""
         return [

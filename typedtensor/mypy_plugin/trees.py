@@ -1,7 +1,7 @@
 """Walking and rewriting mypy's types."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Final
+from typing import Final, TypeGuard
 
 from mypy.types import (
     AnyType,
@@ -15,6 +15,7 @@ from mypy.types import (
     TypedDictType,
     TypeOfAny,
     TypeType,
+    TypeVarType,
     UnionType,
     UnpackType,
     flatten_nested_unions,
@@ -58,6 +59,10 @@ def class_name(type_: Type) -> str:
     """The full name of an instance's class; empty for other types."""
     proper = get_proper_type(type_)
     return proper.type.fullname if isinstance(proper, Instance) else ""
+
+
+def is_size_variable(type_: Type) -> TypeGuard[TypeVarType]:
+    return isinstance(type_, TypeVarType) and class_name(type_.upper_bound) == "builtins.int"
 
 
 def is_recursive(type_: Type) -> bool:

@@ -145,6 +145,10 @@ class Values:
                 )
         return _without_runs(items)
 
+    def of_operation(self, operation: nodes.OpExpr) -> object:
+        """`left + right` and the like, from its operands alone."""
+        return _arithmetic(operation.op, self.of(operation.left), self.of(operation.right))
+
     def item(self, lookup: nodes.IndexExpr) -> object:
         """`sequence[index]`, as far as syntax tells."""
         return _item(self.of(lookup.base), self.of(lookup.index), UNKNOWN)
@@ -238,8 +242,7 @@ class Values:
                     return -operand if sign == "-" else operand
                 return operand if isinstance(operand, Scalar) and typed is SOME else typed
             case nodes.OpExpr() if is_integer or isinstance(typed, tuple | Repeated):
-                left, right = self.of(expression.left), self.of(expression.right)
-                result = _arithmetic(expression.op, left, right)
+                result = self.of_operation(expression)
                 return typed if result is UNKNOWN and typed is not SOME else result
             case nodes.IndexExpr():
                 return _item(self.of(expression.base), self.of(expression.index), typed)

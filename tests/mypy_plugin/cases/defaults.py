@@ -1,5 +1,6 @@
+# ruff: noqa: B008
 import enum
-from dataclasses import InitVar, dataclass, field
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Final, Generic, NamedTuple, NewType, Optional, assert_type
 from typing import Literal as L
 
@@ -7,7 +8,7 @@ from common import F64, B, D, F, H, K, N, R
 from typing_extensions import TypeVar
 
 import typedtensor as tt
-from typedtensor import Shape, Tensor, float32, float64, int64, nn
+from typedtensor import Div, Mul, Shape, Tensor, float32, float64, int64, nn
 
 WIDTH: Final = 16
 HEADS = 2
@@ -128,3 +129,67 @@ def local_names() -> None:
         FAST = 1
 
     _: L[Mode.FAST] = Mode.FAST
+
+
+@dataclass(frozen=True)
+class Sizes(Generic[D, H]):
+    width: D = 64
+    heads: H = 4
+    layers: int = 2
+
+    @property
+    def hidden(self) -> Mul[L[4], D]:
+        return 4 * self.width
+
+    def head(self) -> Div[D, H]:
+        return self.width // self.heads
+
+    def wrong(self) -> Mul[L[4], D]:
+        return self.width + 4  # error: return-value
+
+
+@dataclass
+class Training(Generic[D, H, K, N]):
+    model: Sizes[D, H] = field(default_factory=Sizes)
+    teacher: Sizes[K, N] = Sizes(128)
+
+
+class Model(nn.Module, Generic[D, H]):
+    def __init__(self, sizes: Sizes[D, H] = Sizes()) -> None:
+        self.up = nn.Linear(sizes.width, sizes.hidden)
+
+    def __call__(self, x: F[B, D]) -> F[B, D]:
+        return x
+
+
+@dataclass
+class Table(Generic[N]):
+    rows: N
+    values: F[N]
+
+
+def no_record(sizes: Sizes[D, H] = Window()) -> None: ...  # error: arg-type
+
+
+def records_as_defaults(x: F[B, L[64]]) -> None:
+    assert_type(Model().up, nn.Linear[L[64], L[256]])
+    assert_type(Model(Training().model), Model[L[64], L[4]])
+    Model(Training().teacher)(x)
+    Model()(x.T)  # error: tensor-shape
+
+
+def replaced(table: Table[L[3]]) -> None:
+    assert_type(replace(Sizes(heads=8), layers=3), Sizes[L[64], L[8]])
+    assert_type(replace(Sizes(heads=8), width=2 * 64), Sizes[L[128], L[8]])
+    assert_type(replace(table, rows=5, values=tt.ones(5)), Table[L[5]])
+    replace(Sizes(), width=3, depth=1)  # error: call-arg
+    replace(table, rows=5)  # error: arg-type
+    replace(table, rows=5, values=tt.ones(4))  # error: tensor-shape
+
+
+def presets(name: str, x: F[B, L[8]]) -> None:
+    known = {"small": Sizes(8), "medium": Sizes(16), "large": Sizes(32)}
+    assert_type(known[name].heads, L[4])
+    for model in nn.ModuleList([Model(Sizes(8)), Model(known[name]), Model()]):
+        model(x)
+    _: list[Sizes[L[8], L[4]]] = [Sizes(4), Sizes(8)]  # error: list-item
