@@ -17,11 +17,19 @@ def _three_threads(monkeypatch):
     monkeypatch.setattr(threads, "_requested_threads", 3)
 
 
+@pytest.fixture
+def loops():
+    """The compiled loops, with idle threads ready to help them."""
+    loops = pytest.importorskip("typedtensor._kernels.compiled").LOOPS
+    threads.wait_actively(loops["linger"])
+    return loops
+
+
 @pytest.fixture(params=["numpy", "numba"])
 def path(request, monkeypatch):
     """Runs a test on the NumPy loops, and again on the compiled ones."""
     is_compiled = request.param == "numba"
-    loops = pytest.importorskip("typedtensor._kernels.compiled").LOOPS if is_compiled else {}
+    loops = request.getfixturevalue("loops") if is_compiled else {}
     monkeypatch.setattr(dispatch, "compiled_loops", lambda: loops)
     return request.param
 
@@ -36,9 +44,8 @@ def any_size(monkeypatch):
 
 
 @pytest.fixture
-def on_both_paths(monkeypatch):
+def on_both_paths(loops, monkeypatch):
     """Gives a function's result on the NumPy loops, and then on the compiled ones."""
-    loops = pytest.importorskip("typedtensor._kernels.compiled").LOOPS
 
     def run(function):
         for available in {}, loops:

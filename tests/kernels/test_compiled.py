@@ -7,31 +7,37 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from typedtensor import _kernels
-from typedtensor._kernels import direct_convolution, dispatch, products
+from typedtensor._kernels import blas, direct_convolution, dispatch, products, threads
 
 compiled = pytest.importorskip("typedtensor._kernels.compiled")
-instructions = compiled.instructions
+instructions, tiles = compiled.instructions, compiled.tiles
 
 pytestmark = pytest.mark.usefixtures("any_size")
 
 
 @pytest.fixture(params=["machine code", "python"])
-def form(request, monkeypatch):
+def form(request, loops, monkeypatch):
     # Products are tiled on every CPU here, and each is cut up as a large one would be.
     monkeypatch.setitem(compiled.LOOPS, "tiled_matmul", compiled.LOOPS["tiled_product"])
-    monkeypatch.setattr(products, "_TINY", 0)
+    monkeypatch.setattr(products, "TINY", 0)
+    monkeypatch.setattr(blas, "TINY", 0)
+    monkeypatch.setattr(dispatch, "_TEAM_WORK", 1)
     monkeypatch.setattr(dispatch, "_THREAD_WORK", 1)
     monkeypatch.setattr(direct_convolution, "_CHUNK_ELEMENTS", 1000)
     if request.param == "machine code":
         return
+    # The workers are in machine code, and cannot help with a task in Python.
+    monkeypatch.setattr(threads._workers, "rouse", lambda count: threads._Queue().board)
     modules = [module for name, module in sys.modules.items() if name.startswith(compiled.__name__)]
     for scope in compiled.LOOPS, *map(vars, modules):
         for name, value in scope.copy().items():
             if hasattr(value, "py_func"):
-                monkeypatch.setitem(scope, name, np.errstate(all="ignore")(value.py_func))
+                monkeypatch.setitem(scope, name, value.py_func)
+    for name, loop in compiled.LOOPS.items():
+        monkeypatch.setitem(compiled.LOOPS, name, np.errstate(all="ignore")(loop))
     monkeypatch.setattr(compiled.streams, "_UNCACHED", 300)
     monkeypatch.setattr(compiled.products, "_DEPTH", 40)
-    monkeypatch.setattr(compiled.products, "_BLOCK", 40 * instructions.TILE_COLUMNS)
+    monkeypatch.setattr(compiled.products, "_BLOCK", 40 * tiles.TILE_COLUMNS)
 
 
 def normal(*shape):
@@ -120,6 +126,9 @@ CASES = {
     "linear": with_gradients(_kernels.linear, normal(161, 83), normal(301, 83), normal(301)),
     "linear, many rows": with_gradients(_kernels.linear, normal(600, 50), normal(9, 50), None),
     "linear, few rows": with_gradients(_kernels.linear, normal(3, 21), normal(70, 21), normal(70)),
+    "linear, few long rows": with_gradients(
+        _kernels.linear, normal(19, 1100), normal(200, 1100), normal(200), needs=[False] * 3
+    ),
     "linear, one row": with_gradients(_kernels.linear, normal(1, 9), normal(53, 9), normal(53)),
     "linear, one column": with_gradients(_kernels.linear, normal(30, 9), normal(1, 9), normal(1)),
     "convolution": convolution((5, 3, 6, 7), (17, 3, 3, 3)),
@@ -131,8 +140,14 @@ CASES = {
     "convolution, unpadded": convolution((2, 2, 5, 5), (8, 2, 2, 2), padding=(0, 0)),
     "convolution, grouped": convolution((2, 4, 5, 6), (2, 2, 3, 3), groups=2),
     "convolution, grouped and strided": convolution((1, 2, 5, 7), (2, 1, 2, 3), (1, 2), groups=2),
+    "concatenation": lambda: [
+        _kernels.concatenate([normal(rows, 7), normal(1, rows).T, normal(rows, 40)], 1)
+        for rows in (1, 3, 13)
+    ],
+    "attention, one query": attention(1, 21, None, False),
+    "attention, a few masked queries": attention(3, 7, normal(7) > 0, False),
     "attention, causal": attention(67, 5, None, True),
-    "attention, masked": attention(3, 7, normal(7) > 0, False),
+    "attention, masked": attention(5, 7, normal(7) > 0, False),
     "attention, unseen keys": attention(2, 7, normal(2, 2, 7), True),
 }
 
@@ -159,7 +174,7 @@ def test_a_ufunc_gives_numpys_results():
 
 
 def test_each_instruction_is_compiled_to_what_its_definition_says():
-    lanes, columns = instructions.LANES, instructions.TILE_COLUMNS
+    lanes, columns = instructions.LANES, tiles.TILE_COLUMNS
 
     def use(x, out, offsets, height, width):
         for i in range(lanes):
@@ -167,33 +182,23 @@ def test_each_instruction_is_compiled_to_what_its_definition_says():
             out[i] = instructions.from_bits(bits + 1)
             instructions.interleave()
         instructions.prefetch(x, 10**9)
-        tally = offsets.copy()
-        out[-2] = instructions.count_up(tally)
-        out[-1] = instructions.watch(tally)
         instructions.stream_vector(x, 3, out, lanes)
         instructions.copy_vector(x, 1, out, 2 * lanes, width)
         instructions.transpose_square((x, 2, 19), (out, 50, 17))
+        tiles.add_dots((x, 4, 9 * (height - 1)), x, width, (out, 850, height - 1))
         a, sizes = (x, 5, offsets, 1, offsets), (height, 4, width)
-        instructions.multiply_tile(a, (x, 7, 70), (x, 9, 3), (out, 400, 66), sizes)
+        tiles.multiply_tile(a, (x, 7, 70), (x, 9, 3), (out, 400, 66), sizes)
 
     machine_code = compiled.compiler.inline(use)
     caller = pytest.importorskip("numba").njit(lambda *arguments: machine_code(*arguments))
     x, offsets = np.round(4 * normal(900)), np.array([3, 0, 40, 7, 7, 90, 11])
-    for height in range(1, instructions.TILE_ROWS + 1):
+    for height in range(1, tiles.TILE_ROWS + 1):
         for width in range(1, columns + 1):
             results = [compiled.streams.scratch.py_func(900) for _ in range(2)]
             for function, out in zip((use, caller), results, strict=True):
                 out.fill(0)
                 function(x, out, offsets, height, width)
             assert_array_equal(*results)
-
-
-@pytest.mark.usefixtures("form")
-def test_lingering_ends_with_or_without_news():
-    counter = np.zeros(1, np.int64)
-    for seen in 0, 1:
-        compiled.LOOPS["linger"](counter, seen)
-    assert counter[0] == 0
 
 
 def test_results_too_large_for_the_cache_are_whole(on_both_paths):

@@ -1,6 +1,7 @@
 import inspect
 import os
 import pkgutil
+import re
 import shutil
 import subprocess
 import sys
@@ -13,9 +14,6 @@ import pytest
 from typedtensor import _kernels
 from typedtensor._kernels import dispatch
 
-# These replace BLAS or sleep, for which NumPy's way has another form.
-UNPAIRED = {"tiled_product", "tiled_matmul", "tiled_attention", "row_dots", "flip_rows", "linger"}
-
 
 def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
     compiled = pytest.importorskip("typedtensor._kernels.compiled").LOOPS
@@ -25,10 +23,11 @@ def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
         for value in vars(import_module(module.name)).values()
         if isinstance(value, dispatch.Loop)
     }
-    for name in compiled.keys() - UNPAIRED:
+    for name, loop in compiled.items():
+        signature = inspect.signature(loop.py_func)
         if name in references:
-            assert inspect.signature(compiled[name].py_func) == inspect.signature(references[name])
-        else:
+            assert signature == inspect.signature(references[name])
+        elif not {"team", "board"} & signature.parameters.keys():  # NumPy's way has another form
             assert getattr(np, name).__name__ == name
 
 
@@ -86,3 +85,22 @@ def test_a_loop_with_nowhere_to_be_cached_still_runs(monkeypatch):
     exec("def double(x): return 2 * x", scope)  # has no file, and so no place for a cache
     compiler.loop(scope["double"])
     assert compiler.LOOPS["double"](4) == 8
+
+
+def test_the_cache_depends_on_every_module_that_a_loop_imports():
+    compiler = pytest.importorskip("typedtensor._kernels.compiled.compiler")
+    text = "".join(path.read_text() for path in Path(compiler.__file__).parent.glob("*.py"))
+    imported = set(re.findall(r"from typedtensor\._kernels(?:\.| import )(\w+)", text))
+    assert imported == {"compiled", *compiler.SHARED_MODULES}
+
+
+def test_a_numba_that_cannot_be_used_leaves_numpy_to_do_the_work(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('Numba needs an older NumPy')")
+    code = "import typedtensor as tt; print(tt.exp(tt.zeros(100_000)).sum().item())"
+    paths = os.pathsep.join(map(str, [tmp_path, Path(_kernels.__file__).parents[2]]))
+    environment = os.environ | {"PYTHONPATH": paths, "TYPEDTENSOR_FAST": "1"}
+    run = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+    )
+    assert run.stdout.split() == ["100000.0"]
+    assert run.stderr.count("cannot use this Numba (ImportError('Numba needs an older NumPy')") == 1

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from typedtensor import _kernels
 from typedtensor._kernels import threads
+from typedtensor._kernels.blas import blas_libraries
 
 
 def run_python(code, **environment):
@@ -47,6 +48,17 @@ def test_an_error_in_any_part_reaches_the_caller():
     assert threads.parallel(lambda part: 1 / part, [4, 2, 1]) == [0.25, 0.5, 1]
 
 
+def test_the_caller_does_the_work_if_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads, "_workers", threads._Workers())
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert threads.parallel(abs, [-1, -2]) == [1, 2]
+    threads.team(3)
+    assert threads._workers.jobs.items.empty()
+
+
 @pytest.mark.usefixtures("path")
 def test_users_threads_get_their_own_results_and_blas_is_left_as_found(rng):
     def work(x):
@@ -54,9 +66,9 @@ def test_users_threads_get_their_own_results_and_blas_is_left_as_found(rng):
 
     operands = rng.standard_normal((8, 400, 400), np.float32)
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as users:
-        before = [blas.get_num_threads() for blas in threads.blas_libraries()]
+        before = [blas.get_num_threads() for blas in blas_libraries()]
         assert_array_equal(list(users.map(work, operands)), [work(x) for x in operands])
-        assert [blas.get_num_threads() for blas in threads.blas_libraries()] == before
+        assert [blas.get_num_threads() for blas in blas_libraries()] == before
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs fork and CPU affinity")

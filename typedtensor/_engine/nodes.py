@@ -20,13 +20,13 @@ from typedtensor import _kernels
 from typedtensor._dtypes import FLOATING, HALF
 from typedtensor._engine.traced import Array, Memory, Traced, tick, wrap_shared
 from typedtensor._errors import GradientError
+from typedtensor._kernels import SINGLE
 
 Namespace: TypeAlias = Any
 Value: TypeAlias = Any  # an array or a tensor, whichever the namespace works on
 Rule: TypeAlias = Callable[..., Value]
 Flow: TypeAlias = "list[tuple[Node, Value]]"
 
-SINGLE: Final = np.dtype(np.float32)
 GRADIENT_DTYPE: Final = {dtype: SINGLE if dtype in HALF else dtype for dtype in FLOATING}
 
 

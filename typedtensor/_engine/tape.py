@@ -11,7 +11,6 @@ from typedtensor._engine.mode import recording, tracing
 from typedtensor._engine.nodes import (
     GRADIENT_DTYPE,
     OUTPUT,
-    SINGLE,
     Joint,
     Leaf,
     Node,
@@ -22,6 +21,7 @@ from typedtensor._engine.nodes import (
 )
 from typedtensor._engine.traced import Array, Memory, Sharing, Traced, tick, wrap
 from typedtensor._errors import GradientError
+from typedtensor._kernels import SINGLE
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor

@@ -14,7 +14,7 @@ from typedtensor._kernels.activations import (
     silu,
     silu_backward,
 )
-from typedtensor._kernels.arrays import LARGE, Pullback
+from typedtensor._kernels.arrays import LARGE, SINGLE, Pullback
 from typedtensor._kernels.convolution import conv2d
 from typedtensor._kernels.dot_attention import attention
 from typedtensor._kernels.exponentials import (
@@ -26,7 +26,9 @@ from typedtensor._kernels.exponentials import (
     softmax,
     softmax_backward,
 )
-from typedtensor._kernels.memory import contiguous, empty, zeros
+from typedtensor._kernels.joins import concatenate
+from typedtensor._kernels.layouts import contiguous
+from typedtensor._kernels.memory import empty, zeros
 from typedtensor._kernels.norms import batch_norm, channel_moments, layer_norm, rms_norm
 from typedtensor._kernels.pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
 from typedtensor._kernels.products import linear, matmul
@@ -37,6 +39,7 @@ from typedtensor._kernels.ufuncs import clamp, elementwise
 
 __all__ = [
     "LARGE",
+    "SINGLE",
     "Pullback",
     "adam_step",
     "adaptive_avg_pool2d",
@@ -45,6 +48,7 @@ __all__ = [
     "batch_norm",
     "channel_moments",
     "clamp",
+    "concatenate",
     "contiguous",
     "conv2d",
     "cross_entropy",

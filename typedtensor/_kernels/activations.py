@@ -1,20 +1,14 @@
 """Activation functions and their gradients, in forms that neither overflow nor cancel."""
 
 import math
-from typing import Final
 
 import numpy as np
 
-from typedtensor._kernels import polynomials
+from typedtensor._kernels import constants
 from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.constants import GAUSSIAN_REACH, GELU_CUBIC, GELU_LINEAR
 from typedtensor._kernels.dispatch import REPEATED, Loop
 from typedtensor._kernels.ufuncs import map_elements
-
-# Beyond this, a Gaussian underflows in any precision. Clipping to it keeps `inf * 0` away.
-GAUSSIAN_REACH: Final = 40.0
-# The tanh form of GELU is x * sigmoid(x * (LINEAR + CUBIC * x^2)).
-GELU_LINEAR: Final = math.sqrt(8 / math.pi)
-GELU_CUBIC: Final = 0.044715 * GELU_LINEAR
 
 
 def relu(x: Array) -> Array:
@@ -110,9 +104,9 @@ def _horner(x: Array, single: tuple[float, ...], double: tuple[float, ...]) -> A
 
 def _scaled_erfc(x: Array) -> Array:
     """`erfc(x) * exp(x^2)`, for `x >= 0`."""
-    shifted = x + polynomials.ERFC_CENTER
-    ratio = (x - polynomials.ERFC_CENTER) / shifted
-    value = _horner(ratio, polynomials.ERFC_SINGLE, polynomials.ERFC_DOUBLE)
+    shifted = x + constants.ERFC_CENTER
+    ratio = (x - constants.ERFC_CENTER) / shifted
+    value = _horner(ratio, constants.ERFC_SINGLE, constants.ERFC_DOUBLE)
     value /= shifted
     return value
 
@@ -126,7 +120,7 @@ def _distance(x: Array) -> Array:
 def erf_values(x: Array, out: Array) -> None:
     distance = _distance(x)
     square = distance * distance
-    near = distance * _horner(square, polynomials.ERF_SINGLE, polynomials.ERF_DOUBLE)
+    near = distance * _horner(square, constants.ERF_SINGLE, constants.ERF_DOUBLE)
     far = 1 - np.exp(-square) * _scaled_erfc(distance)
     np.copysign(np.where(distance < 1, near, far), x, out=out)
 

@@ -17,6 +17,3 @@ LARGE: Final = 1 << 15
 
 # The only dtype that has compiled loops.
 SINGLE: Final = np.dtype(np.float32)
-
-# The rows of a tiled product that a thread takes at a time.
-STRIP: Final = 96

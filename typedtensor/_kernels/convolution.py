@@ -6,10 +6,12 @@ from typing import Final
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pair, Pullback
+from typedtensor._kernels.blas import share_products
 from typedtensor._kernels.direct_convolution import direct_conv2d
 from typedtensor._kernels.dispatch import Loop, choose_tiled
-from typedtensor._kernels.memory import empty, packed
-from typedtensor._kernels.products import multiply_stacks, share_products
+from typedtensor._kernels.layouts import packed
+from typedtensor._kernels.memory import empty
+from typedtensor._kernels.products import multiply_stacks
 from typedtensor._kernels.sums import total
 from typedtensor._kernels.threads import blocks
 from typedtensor._kernels.windows import Sweep, regions, sweeps

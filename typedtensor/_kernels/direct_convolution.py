@@ -13,10 +13,11 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pair, Pullback
 from typedtensor._kernels.dispatch import VECTOR, Loop, divide_products
-from typedtensor._kernels.memory import empty, flat_strided, packed
+from typedtensor._kernels.layouts import flat_strided, packed
+from typedtensor._kernels.memory import empty
 from typedtensor._kernels.sums import total
 from typedtensor._kernels.threads import blocks, parallel
-from typedtensor._kernels.tiled_products import bias_row, new_tally
+from typedtensor._kernels.tiled_products import bias_row, multiply_gathered
 from typedtensor._kernels.windows import sweeps
 
 # Images go together until their results outgrow the cache, or the weights if those are larger.
@@ -80,9 +81,7 @@ def _correlate(
         chunks = blocks(images, max(_CHUNK_ELEMENTS, weight.size) // (pixels * width))
         for chunk, flat, rows, taps in _windows(x, axes, chunks):
             result = empty((chunk.stop - chunk.start, pixels, width), x.dtype)
-            target = (result.reshape(-1), 0, width)
-            left, first = (flat, 0, rows, taps), (base, own.start, 0)
-            tiled(left, right, first, target, width, 0, new_tally(len(rows)))
+            multiply_gathered(tiled, (flat, 0, rows, taps), right, (base, own.start, 0), result)
             if width == filters:
                 transpose_matrices.uncut((result, out[chunk]))
             else:
@@ -137,14 +136,14 @@ def _weight_gradient(
 
     def run(images: slice) -> Array:
         sums = empty((1, depth, filters), x.dtype)
-        target, base = (sums.reshape(-1), 0, filters), (bias_row(None, filters), 0, 0)
+        base = (bias_row(None, filters), 0, 0)
         chunks = blocks(images, max(_CHUNK_ELEMENTS, sums.size) // (pixels * filters))
         for chunk, flat, rows, taps in _windows(x, axes, chunks):
             upstream = empty((chunk.stop - chunk.start, pixels, filters), x.dtype)
             transpose_matrices.uncut((grad[chunk].reshape(-1, filters, pixels), upstream))
             right = (upstream.reshape(-1), 0, filters, 1)
-            tiled((flat, 0, taps, rows), right, base, target, filters, 0, new_tally(depth))
-            base = target
+            multiply_gathered(tiled, (flat, 0, taps, rows), right, base, sums)
+            base = (sums.reshape(-1), 0, filters)
         return sums
 
     sums, *others = parallel(run, divide_products(batch, grad.size * depth))

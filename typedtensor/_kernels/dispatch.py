@@ -1,6 +1,7 @@
 """The one place that chooses how a loop runs: NumPy or Numba, whole or in blocks on threads."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
@@ -10,7 +11,8 @@ from typing import Any, Final, Generic, TypeVar
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, SINGLE, Array
-from typedtensor._kernels.threads import blocks, divide, parallel, wait_actively
+from typedtensor._kernels.board import Team
+from typedtensor._kernels.threads import blocks, divide, parallel, team, wait_actively
 
 Result = TypeVar("Result")
 
@@ -26,15 +28,30 @@ VECTOR: Final = 16
 # The fewest multiply-adds that repay waking another thread, and loading the register tiles.
 _THREAD_WORK: Final = 1 << 21
 _TILED_WORK: Final = 1 << 22
+# A thread joins a compiled loop far sooner, since it needs no GIL for that.
+_TEAM_WORK: Final = 1 << 19
+# Reading an operand's element from memory takes about as long as this many multiply-adds.
+READ_COST: Final = 8
 
 
 @cache
 def compiled_loops() -> dict[str, Callable[..., Any]]:
-    """The Numba loops by name: none if Numba is absent or TYPEDTENSOR_FAST is 0."""
+    """The Numba loops by name: none if Numba is absent or unusable, or TYPEDTENSOR_FAST is 0."""
     if os.environ.get("TYPEDTENSOR_FAST") == "0" or find_spec("numba") is None:
         return {}
-    loops: dict[str, Callable[..., Any]] = import_module("typedtensor._kernels.compiled").LOOPS
-    wait_actively(loops["linger"])
+    try:
+        loops: dict[str, Callable[..., Any]] = import_module("typedtensor._kernels.compiled").LOOPS
+        wait_actively(loops["linger"])
+    except Exception as error:
+        # Another package may have brought a Numba that does not suit this NumPy, or whose compiler
+        # no longer has the internals that we extend. `linger` uses those.
+        warnings.warn(
+            f"typedtensor runs on NumPy alone, since it cannot use this Numba ({error!r}); "
+            "install another version, or set TYPEDTENSOR_FAST=0",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+        return {}
     return loops
 
 
@@ -54,6 +71,11 @@ def choose_compiled(
     return compiled_loops().get(name)
 
 
+def choose_strided(name: str, x: Array) -> Callable[..., Any] | None:
+    """`choose_compiled`, for a loop that reads `x` in any layout."""
+    return None if x.size < LARGE or x.dtype != SINGLE else compiled_loops().get(name)
+
+
 def choose_tiled(name: str, like: Array, work: int) -> Callable[..., Any] | None:
     """The Numba loop of that name, if it should replace `work` multiply-adds of BLAS's."""
     if work < _TILED_WORK or like.dtype != SINGLE:
@@ -64,6 +86,11 @@ def choose_tiled(name: str, like: Array, work: int) -> Callable[..., Any] | None
 def divide_products(length: int, work: int, unit: int = 1) -> list[slice]:
     """`divide`, for `work` multiply-adds in all."""
     return divide(length, work // _THREAD_WORK, unit)
+
+
+def team_for(work: int) -> Team:
+    """The threads for a compiled loop of `work` multiply-adds."""
+    return team(work // _TEAM_WORK)
 
 
 class Loop(Generic[Result]):

@@ -6,19 +6,23 @@ Causal tiles leave out the keys that none of their queries can see.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pullback
-from typedtensor._kernels.dispatch import choose_tiled, divide_products
+from typedtensor._kernels.blas import share_products
+from typedtensor._kernels.dispatch import READ_COST, choose_strided, choose_tiled, team_for
 from typedtensor._kernels.exponentials import softmax_backward_rows, softmax_rows
-from typedtensor._kernels.memory import empty, empty_in_order, flat_strided, packed
-from typedtensor._kernels.products import share_products
-from typedtensor._kernels.threads import blocks, parallel
+from typedtensor._kernels.layouts import empty_in_order, flat_strided, packed
+from typedtensor._kernels.memory import empty
+from typedtensor._kernels.threads import blocks
 
 _TILE_SCORES: Final = 1 << 17
 _TILE_QUERIES: Final = 64
+# Up to this many queries, as when text is generated, would leave most lanes of a tile empty.
+_FEW_QUERIES: Final = 4
 _ABSENT: Final = (np.empty(0, np.float32), 0, 0, 0, 0)
 
 
@@ -29,71 +33,52 @@ class _Tile(NamedTuple):
     keys: tuple[slice, slice, slice]
 
 
+class _Operands(NamedTuple):
+    """Arrays of four axes. The mask is added to the scores."""
+
+    q: Array
+    k: Array
+    v: Array
+    mask: Array | None
+    causal: bool
+    scale: float
+
+    @property
+    def work(self) -> int:
+        return 2 * math.prod((*self.q.shape, self.k.shape[2]))
+
+
 def attention(
     query: Array, key: Array, value: Array, mask: Array | None, causal: bool, scale: float
 ) -> tuple[Array, Pullback]:
     """`softmax(query @ key.mT * scale + mask) @ value`; a bool mask is True where it attends."""
-    causal, scale = bool(causal), float(scale)
     scores_shape = (*query.shape[:-1], key.shape[-2])
     q, k, v = _as_heads(query), _as_heads(key), _as_heads(value)
     if mask is not None:
         if mask.dtype == np.bool_:
             mask = np.where(mask, query.dtype.type(0), query.dtype.type(-np.inf))
-        mask = np.broadcast_to(mask, scores_shape)
-        mask = mask.reshape(*q.shape[:-1], k.shape[2])
+        mask = np.broadcast_to(mask, scores_shape).reshape(*q.shape[:-1], k.shape[2])
+    operands = _Operands(q, k, v, mask, bool(causal), float(scale))
     out = _empty_like(q, v.shape[-1])
-    work = 2 * q.size * k.shape[2]
-    tiled = choose_tiled("tiled_attention", q, work) if out.size else None
-
-    def attend_tiled(tiled: Callable[..., None], last: Array, *grads: Array) -> None:
-        operands = tuple([_ABSENT if x is None else flat_strided(x) for x in (q, k, v, mask, last)])
-        targets = tuple(map(flat_strided, grads)) or (_ABSENT,) * 3
-        sizes = (*q.shape[1:3], *k.shape[2:], v.shape[3])
-        parallel(
-            lambda part: tiled(operands, targets, sizes, (part.start, part.stop), causal, scale),
-            divide_products(len(q) * q.shape[1], work),
-        )
-
-    def weights_of(tile: _Tile) -> Array:
-        weights = _product(q[tile.queries], k[tile.keys].mT)
-        weights *= scale
-        if mask is not None:
-            weights += mask[tile.queries][..., tile.keys[2]]
-        if causal:
-            unsure = weights[..., tile.queries[2].start + 1 :]
-            rows, columns = unsure.shape[2:]
-            np.copyto(unsure, -np.inf, where=~np.tri(rows, columns, -1, np.bool_))
-        softmax_rows.reference(weights, weights)
-        return weights
-
-    def forward(tile: _Tile) -> None:
-        np.matmul(weights_of(tile), v[tile.keys], out=out[tile.queries])
+    tiled = choose_tiled("tiled_attention", q, operands.work) if out.size else None
+    is_few = out.size and q.shape[2] <= _FEW_QUERIES
+    if is_few and (singly := choose_strided("attend_singly", k)):
+        singly(*_compiled_arguments(operands, out))
+    elif tiled:
+        tiled(*_compiled_arguments(operands, out), (_ABSENT,) * 3)
+    else:
+        _for_each_tile(partial(_forward, operands, out), operands)
 
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         grad = _as_heads(grad)
-        q_grad, k_grad, v_grad = (_empty_like(x, x.shape[-1]) for x in (q, k, v))
+        grads = q_grad, k_grad, v_grad = [_empty_like(x, x.shape[-1]) for x in (q, k, v)]
         reached = min(q.shape[2], k.shape[2]) if causal or not q.shape[2] else k.shape[2]
         k_grad[:, :, reached:] = v_grad[:, :, reached:] = 0
         mask_grad = np.zeros(mask.shape, q.dtype) if mask is not None and needs[3] else None
-
-        def backward(tile: _Tile) -> None:
-            weights, upstream = weights_of(tile), grad[tile.queries]
-            scores_grad = _product(upstream, v[tile.keys].mT)
-            softmax_backward_rows.reference(scores_grad, weights, scores_grad)
-            if mask_grad is not None:
-                mask_grad[tile.queries][..., tile.keys[2]] = scores_grad
-            scores_grad *= scale
-            np.matmul(scores_grad, k[tile.keys], out=q_grad[tile.queries])
-            for target, a, b in (v_grad, weights, upstream), (k_grad, scores_grad, q[tile.queries]):
-                if tile.queries[2].stop == q.shape[2]:  # comes first, and reaches furthest
-                    np.matmul(a.mT, b, out=target[tile.keys])
-                else:
-                    target[tile.keys] += _product(a.mT, b)
-
         if tiled and mask_grad is None:
-            attend_tiled(tiled, grad, q_grad, k_grad, v_grad)
+            tiled(*_compiled_arguments(operands, grad), tuple(map(flat_strided, grads)))
         else:
-            _for_each_tile(backward, q, k, causal)
+            _for_each_tile(partial(_backward, operands, grad, grads, mask_grad), operands)
         return (
             q_grad.reshape(query.shape),
             k_grad.reshape(key.shape),
@@ -101,18 +86,61 @@ def attention(
             None if mask_grad is None else mask_grad.reshape(scores_shape),
         )
 
-    if tiled:
-        attend_tiled(tiled, out)
-    else:
-        _for_each_tile(forward, q, k, causal)
     return out.reshape(*query.shape[:-1], value.shape[-1]), pullback
 
 
+def _compiled_arguments(operands: _Operands, last: Array) -> tuple[object, ...]:
+    q, k, v, mask, causal, scale = operands
+    return (
+        team_for(operands.work + READ_COST * k.size),
+        tuple([_ABSENT if x is None else flat_strided(x) for x in (q, k, v, mask, last)]),
+        (*q.shape[:3], *k.shape[2:], v.shape[3]),
+        causal,
+        scale,
+    )
+
+
+def _weights(operands: _Operands, tile: _Tile) -> Array:
+    q, k, _, mask, causal, scale = operands
+    weights = _product(q[tile.queries], k[tile.keys].mT)
+    weights *= scale
+    if mask is not None:
+        weights += mask[tile.queries][..., tile.keys[2]]
+    if causal:
+        unsure = weights[..., tile.queries[2].start + 1 :]
+        rows, columns = unsure.shape[2:]
+        np.copyto(unsure, -np.inf, where=~np.tri(rows, columns, -1, np.bool_))
+    softmax_rows.reference(weights, weights)
+    return weights
+
+
+def _forward(operands: _Operands, out: Array, tile: _Tile) -> None:
+    np.matmul(_weights(operands, tile), operands.v[tile.keys], out=out[tile.queries])
+
+
+def _backward(
+    operands: _Operands, grad: Array, grads: Sequence[Array], mask_grad: Array | None, tile: _Tile
+) -> None:
+    (q, k, v), (q_grad, k_grad, v_grad) = operands[:3], grads
+    weights, upstream = _weights(operands, tile), grad[tile.queries]
+    scores_grad = _product(upstream, v[tile.keys].mT)
+    softmax_backward_rows.reference(scores_grad, weights, scores_grad)
+    if mask_grad is not None:
+        mask_grad[tile.queries][..., tile.keys[2]] = scores_grad
+    scores_grad *= operands.scale
+    np.matmul(scores_grad, k[tile.keys], out=q_grad[tile.queries])
+    for target, a, b in (v_grad, weights, upstream), (k_grad, scores_grad, q[tile.queries]):
+        if tile.queries[2].stop == q.shape[2]:  # comes first, and reaches furthest
+            np.matmul(a.mT, b, out=target[tile.keys])
+        else:
+            target[tile.keys] += _product(a.mT, b)
+
+
 @np.errstate(all="ignore")
-def _for_each_tile(visit: Callable[[_Tile], None], q: Array, k: Array, causal: bool) -> None:
+def _for_each_tile(visit: Callable[[_Tile], None], operands: _Operands) -> None:
     """Visit every tile. A head's tiles share a thread, and come last queries first."""
-    batch, heads, length, _ = q.shape
-    keys = k.shape[2]
+    batch, heads, length, _ = operands.q.shape
+    keys, causal = operands.k.shape[2], operands.causal
     step = _TILE_QUERIES if causal else max(_TILE_QUERIES, _TILE_SCORES // max(keys, 1))
     query_spans = blocks(slice(0, length), step)[::-1]
     heads_per_tile = _TILE_SCORES // max(min(step, length) * keys, 1)
@@ -125,7 +153,7 @@ def _for_each_tile(visit: Callable[[_Tile], None], q: Array, k: Array, causal: b
                     seen = slice(0, min(span.stop, keys) if causal else keys)
                     visit(_Tile((sample, head, span), (sample, head, seen)))
 
-    share_products(run, batch if batch > 1 else heads, 2 * q.size * keys)
+    share_products(run, batch if batch > 1 else heads, operands.work)
 
 
 def _as_heads(x: Array) -> Array:

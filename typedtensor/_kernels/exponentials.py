@@ -7,7 +7,8 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pullback
 from typedtensor._kernels.dispatch import REPEATED, Loop
-from typedtensor._kernels.memory import as_rows, empty, packed
+from typedtensor._kernels.layouts import as_rows, packed
+from typedtensor._kernels.memory import empty
 
 
 def softmax(x: Array, axis: int) -> Array:

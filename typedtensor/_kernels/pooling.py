@@ -6,7 +6,8 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pair, Pullback
 from typedtensor._kernels.dispatch import Loop
-from typedtensor._kernels.memory import empty, packed, zeros
+from typedtensor._kernels.layouts import packed
+from typedtensor._kernels.memory import empty, zeros
 from typedtensor._kernels.windows import Sweep, regions, sweeps
 
 

@@ -1,39 +1,24 @@
 """Matrix products: BLAS, one piece per thread of our own pool."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Final, TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array, Pullback
-from typedtensor._kernels.dispatch import divide_products
-from typedtensor._kernels.memory import as_rows, contiguous, empty
+from typedtensor._kernels.blas import TINY, serial_blas, share_products
+from typedtensor._kernels.dispatch import READ_COST
+from typedtensor._kernels.layouts import as_rows, contiguous
+from typedtensor._kernels.memory import empty
 from typedtensor._kernels.sums import total
-from typedtensor._kernels.threads import blas_libraries, parallel, serial_blas
 from typedtensor._kernels.tiled_products import multiply_tiled
-
-Result = TypeVar("Result")
-
-# The most multiply-adds that BLAS keeps on one thread.
-_TINY: Final = 1 << 18
-# Reading an operand's element from memory takes about as long as this many multiply-adds.
-_READ_COST: Final = 8
-
-
-def share_products(task: Callable[[slice], Result], length: int, work: int) -> list[Result]:
-    """Run `task`, which calls BLAS, on slices of `range(length)`: `work` multiply-adds in all."""
-    if work <= _TINY or not blas_libraries():
-        return [task(slice(0, length))]
-    with serial_blas:
-        return parallel(task, divide_products(length, work))
 
 
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b`."""
     if a.ndim == 2 and b.ndim == 2:
         return product(a, b)
-    if a.ndim == 0 or b.ndim == 0 or a.size * b.size <= _TINY or a.ndim + b.ndim == 2:
+    if a.ndim == 0 or b.ndim == 0 or a.size * b.size <= TINY or a.ndim + b.ndim == 2:
         return np.asarray(a @ b)
     if b.ndim == 1:
         return matmul(a, b[:, None])[..., 0]
@@ -64,9 +49,9 @@ def multiply_stacks(a: Array, b: Array, out: Array) -> None:
 def product(a: Array, b: Array, bias: Array | None = None) -> Array:
     """`a @ b + bias`, for matrices."""
     work = a.size * b.shape[1]
-    if work <= _TINY:
+    if work <= TINY:
         out: Array = a @ b
-    elif max(a.size, b.size, len(a) * b.shape[1]) < LARGE and work < 8 * _TINY:
+    elif max(a.size, b.size, len(a) * b.shape[1]) < LARGE and work < 8 * TINY:
         with serial_blas:
             out = _for_blas(a) @ _for_blas(b)
     else:
@@ -79,7 +64,7 @@ def product(a: Array, b: Array, bias: Array | None = None) -> Array:
 
 
 def _multiply(a: Array, b: Array, bias: Array | None, out: Array) -> None:
-    work = out.size * len(b) + _READ_COST * max(a.size, b.size)
+    work = out.size * len(b) + READ_COST * max(a.size, b.size)
     if multiply_tiled(a, b, bias, out, work):
         return
     # Every thread reads the whole of the operand that is not cut, so cut the larger.
@@ -96,8 +81,11 @@ def _multiply(a: Array, b: Array, bias: Array | None, out: Array) -> None:
 
 
 def _for_blas(x: Array) -> Array:
-    """`x`, copied if its strides would send NumPy to a far slower loop of its own."""
-    if x.flags.forc:
+    """`x`, copied if its place in memory would send NumPy to a far slower loop of its own."""
+    flags = x.flags
+    if not flags.aligned:
+        return contiguous(x)
+    if flags.forc:
         return x
     rows, columns = x.strides[-2:]
     by_rows = columns == x.itemsize and rows >= x.shape[-1] * x.itemsize

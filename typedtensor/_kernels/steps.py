@@ -11,7 +11,7 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.dispatch import REPEATED, Loop
-from typedtensor._kernels.memory import packed
+from typedtensor._kernels.layouts import packed
 
 
 def sgd_step(

@@ -7,7 +7,8 @@ import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array
 from typedtensor._kernels.dispatch import Loop
-from typedtensor._kernels.memory import empty, memory_order, packed
+from typedtensor._kernels.layouts import memory_order, packed
+from typedtensor._kernels.memory import empty
 
 # NumPy sums pairwise only along contiguous memory. Elsewhere its error grows with the count, so
 # beyond this many terms the sum is carried in double precision.

@@ -1,31 +1,22 @@
-"""One pool of threads for products and loops alike.
+"""One pool of threads, for products and loops alike."""
 
-BLAS's own threads spin after each product and starve whatever runs next. So large products are
-cut up here, and BLAS is held to one thread while they run and restored afterwards.
-"""
-
-import ctypes
 import operator
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from queue import SimpleQueue
-from typing import Final, Generic, NamedTuple, SupportsIndex, TypeVar
+from typing import Generic, SupportsIndex, TypeVar
 
 import numpy as np
 
+from typedtensor._kernels import board
 from typedtensor._kernels.arrays import Array
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-
-_OPENBLAS_SYMBOLS: Final = [
-    f"{prefix}openblas_{{}}_num_threads{suffix}"
-    for prefix in ("", "scipy_")
-    for suffix in ("", "64_")
-]
 
 _requested_threads: int | None = None
 _linger: Callable[[Array, int], None] | None = None
@@ -68,12 +59,17 @@ def _environment_limit() -> int:
     return int(limit) if limit.isdecimal() else 0
 
 
+def thread_count(most: int) -> int:
+    """How many threads to use for work that would repay `most`."""
+    return 1 if most < 2 or _inside_task.get() else min(most, get_num_threads())
+
+
 def divide(length: int, most: int, unit: int = 1) -> list[slice]:
     """Cut `range(length)` at multiples of `unit`, into a slice per thread but at most `most`."""
-    if most < 2 or length <= unit or _inside_task.get():
-        return [slice(0, length)]
     units = -(-length // unit)
-    count = min(units, most, get_num_threads())
+    count = thread_count(min(units, most))
+    if count == 1:
+        return [slice(0, length)]
     cuts = [units * part // count * unit for part in range(count)]
     return list(map(slice, cuts, [*cuts[1:], length]))
 
@@ -94,24 +90,30 @@ def wait_actively(linger: Callable[[Array, int], None]) -> None:
     Waking a sleeping CPU takes as long as a small op, and the next op is seldom far off.
     """
     global _linger
-    linger(np.ones(1, np.int64), 0)  # compiles here, not in a worker while the process forks
+    linger(np.ones(board.SIZE, np.int64), 0)  # compiles here, not in a worker during a fork
     _linger = linger
 
 
 class _Queue(Generic[Part]):
     def __init__(self) -> None:
         self.items: SimpleQueue[Part] = SimpleQueue()
-        self.arrivals = np.zeros(1, np.int64)
+        self.board = np.zeros(board.SIZE, np.int64)
 
     def put(self, item: Part) -> None:
         self.items.put(item)
-        self.arrivals[0] += 1
+        self.board[board.ARRIVALS] += 1
 
     def get(self) -> Part:
-        seen = self.arrivals.item()
+        seen = self.board.item(board.ARRIVALS)
         if _linger is not None and self.items.empty():
-            _linger(self.arrivals, seen)
+            _linger(self.board, seen)
         return self.items.get()
+
+
+def team(most: int) -> board.Team:
+    """Up to `most` threads, counting this one, for a compiled loop that shares out its own work."""
+    helpers = thread_count(most) - 1
+    return board.ALL_PARTS, helpers, _workers.rouse(helpers)
 
 
 def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
@@ -138,7 +140,7 @@ def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Resu
             except BaseException as error:
                 outcomes.put(error)
 
-    _workers.offer(work, 0 if _inside_task.get() else min(len(parts), get_num_threads()) - 1)
+    _workers.offer(work, thread_count(len(parts)) - 1)
     copy_context().run(work)
     for error in [outcomes.get() for _ in parts]:
         if error is not None:
@@ -156,77 +158,34 @@ class _Workers:
         self.jobs: _Queue[Callable[[], None]] = _Queue()
         self.started = 0
 
+    def start(self, count: int) -> int:
+        """Have `count` threads, if the system allows. Return how many of those there are."""
+        # It refuses at its limit on threads, and while Python exits. Callers do what is left.
+        with suppress(RuntimeError):
+            while self.started < count:
+                threading.Thread(target=self.serve, name="typedtensor", daemon=True).start()
+                self.started += 1
+        return min(count, self.started)
+
     def offer(self, job: Callable[[], None], copies: int) -> None:
-        while self.started < copies:
-            self.started += 1
-            threading.Thread(target=self.serve, name="typedtensor", daemon=True).start()
-        for _ in range(copies):
+        for _ in range(copies if copies <= self.started else self.start(copies)):
             self.jobs.put(partial(copy_context().run, job))
+
+    def rouse(self, count: int) -> Array:
+        """The board, which `count` threads are watching or soon will be, unless they are busy."""
+        watched, items = self.jobs.board, self.jobs.items
+        if _linger is not None and (watchers := watched.item(board.WATCHERS)) < count:
+            # These are not announced as arrivals, which would draw the watchers away.
+            for _ in range(self.start(count) - watchers - items.qsize()):
+                items.put(partial(_linger, watched, watched.item(board.ARRIVALS)))
+        return watched
 
     def serve(self) -> None:
         while True:
             self.jobs.get()()
 
 
-class Blas(NamedTuple):
-    get_num_threads: Callable[[], int]
-    set_num_threads: Callable[[int], object]
-
-
-@cache
-def blas_libraries() -> list[Blas]:
-    """The loaded copies of OpenBLAS as NumPy's wheels build it. Others keep their threads."""
-    from threadpoolctl import threadpool_info
-
-    # threadpoolctl's own setter ignores every thread but the first to use it.
-    libraries = [
-        ctypes.PyDLL(found["filepath"])
-        for found in threadpool_info()
-        if found["internal_api"] == "openblas" and found["threading_layer"] == "pthreads"
-    ]
-    return [
-        Blas(library[name.format("get")], library[name.format("set")])
-        for library in libraries
-        for name in _OPENBLAS_SYMBOLS
-        if hasattr(library, name.format("get"))
-    ]
-
-
-class _SerialBlas:
-    """A context that holds BLAS to one thread until the last thread inside it has left."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.settings: list[tuple[Blas, int]] = []
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.holders:
-                self.settings = [(blas, blas.get_num_threads()) for blas in blas_libraries()]
-                for blas, _ in self.settings:
-                    blas.set_num_threads(1)
-            self.holders += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.restore()
-
-    def restore(self) -> None:
-        while self.settings:
-            blas, count = self.settings.pop()
-            blas.set_num_threads(count)
-
-    def forget(self) -> None:
-        self.lock, self.holders = threading.Lock(), 0
-        self.restore()
-
-
 _workers = _Workers()
-serial_blas = _SerialBlas()
 
 if hasattr(os, "register_at_fork"):  # a child inherits none of the other threads
     os.register_at_fork(after_in_child=_workers.forget)
-    os.register_at_fork(after_in_child=serial_blas.forget)

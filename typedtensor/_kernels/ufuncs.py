@@ -8,7 +8,8 @@ import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, SINGLE, Array
 from typedtensor._kernels.dispatch import SHARE, VECTOR, Loop, choose_compiled
-from typedtensor._kernels.memory import empty, empty_in_order, memory_order, packed
+from typedtensor._kernels.layouts import empty_in_order, memory_order, packed
+from typedtensor._kernels.memory import empty
 from typedtensor._kernels.threads import divide, parallel
 
 

@@ -13,10 +13,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from typedtensor import _kernels
 from typedtensor._dtypes import HALF, NAME, NUMPY, numpy_dtype
-from typedtensor._engine.nodes import SINGLE
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array, Traced, wrap_foreign
 from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._kernels import SINGLE
 from typedtensor._ops.gradients import unchanged
 from typedtensor._rules import promotion
 from typedtensor._rules.domains import require_kind

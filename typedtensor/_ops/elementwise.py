@@ -12,12 +12,12 @@ from numpy import asarray
 
 from typedtensor import _kernels
 from typedtensor._dtypes import HALF, NAME, NUMPY
-from typedtensor._engine.nodes import OUTPUT, SINGLE, Namespace, Value
+from typedtensor._engine.nodes import OUTPUT, Namespace, Value
 from typedtensor._engine.tape import is_tracked, record_edges
 from typedtensor._engine.traced import Array, Traced
 from typedtensor._engine.writes import open_untracked, overwrite
 from typedtensor._errors import ShapeError
-from typedtensor._kernels import LARGE
+from typedtensor._kernels import LARGE, SINGLE
 from typedtensor._ops.arguments import (
     SCALAR_KINDS,
     NumPyDType,

@@ -19,7 +19,9 @@ Scalar: TypeAlias = Any
 LOOPS: dict[str, Callable[..., Any]] = {}
 
 _HERE = Path(__file__).parent
-_SOURCES = [*sorted(_HERE.glob("*.py")), *map(_HERE.with_name, ["arrays.py", "polynomials.py"])]
+# The modules outside this package whose values may be compiled into a loop.
+SHARED_MODULES = ["arrays", "board", "constants", "windows"]
+_SOURCES = [*sorted(_HERE.glob("*.py")), *(_HERE.with_name(f"{m}.py") for m in SHARED_MODULES)]
 _SOURCES_DIGEST = sha256(b"".join(map(Path.read_bytes, _SOURCES))).digest()
 
 
@@ -82,7 +84,8 @@ def routine(function: Function) -> Function:
 
     It is neither unrolled nor pasted into its callers, which would take seconds to compile.
     """
-    return _compile(function, no_cpython_wrapper=True, _nrt=False)
+    # Left unsaid, `forceinline` would be inherited from whichever caller is compiled first.
+    return _compile(function, forceinline=False, no_cpython_wrapper=True, _nrt=False)
 
 
 def inline(function: Function, **options: Any) -> Function:

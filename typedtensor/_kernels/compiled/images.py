@@ -11,7 +11,7 @@ from numpy import uintp
 
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, routine, template
-from typedtensor._kernels.compiled.products import START, copy_matrix
+from typedtensor._kernels.compiled.copies import START, copy_matrix
 from typedtensor._kernels.compiled.scalars import ZERO, at_least
 from typedtensor._kernels.compiled.streams import scratch
 from typedtensor._kernels.windows import Sweep

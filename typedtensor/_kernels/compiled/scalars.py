@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy import float32 as f32
 
-from typedtensor._kernels import polynomials
+from typedtensor._kernels import constants
 from typedtensor._kernels.compiled.compiler import Scalar, inline, summation
 from typedtensor._kernels.compiled.instructions import fma, from_bits, to_bits
 
@@ -27,6 +27,7 @@ def _pieces(value: float) -> tuple[Scalar, ...]:
 
 
 ZERO, HALF, ONE, TWO = _singles([0, 0.5, 1, 2])
+LOWEST, HIGHEST = np.finfo(f32).min, np.finfo(f32).max
 _LN2 = _pieces(math.log(2))
 _HALF_PI = _pieces(math.pi / 2)
 _HALF_PI_LOW = _HALF_PI[2] + f32(math.cos(math.pi / 2))  # the cosine is what float64 lost
@@ -42,9 +43,9 @@ _COS = _singles((-1) ** k / math.factorial(2 * k) for k in range(5, 0, -1))
 _ARCTANH = _singles(2 / (2 * k + 1) for k in range(4, 0, -1))
 _ARCTAN = _singles((-1) ** k / (2 * k + 1) for k in range(8, 0, -1))
 _ARCSIN = _singles(math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(9, 0, -1))
-_SMALL_EXP = _singles(coefficient * 2.0**-32 for coefficient in polynomials.EXP_SINGLE)
-_ERF = _singles(polynomials.ERF_SINGLE)
-_ERFC = _singles(polynomials.ERFC_SINGLE)
+_SMALL_EXP = _singles(coefficient * 2.0**-32 for coefficient in constants.EXP_SINGLE)
+_ERF = _singles(constants.ERF_SINGLE)
+_ERFC = _singles(constants.ERFC_SINGLE)
 
 
 @summation
@@ -248,7 +249,7 @@ def sign(x: Scalar) -> Scalar:
 @inline
 def scaled_erfc(x: Scalar, unit: float) -> Scalar:
     """`erfc(y) * exp(y^2) / unit` at `y = x / unit`, for finite `x >= 0`."""
-    center = f32(polynomials.ERFC_CENTER * unit)
+    center = f32(constants.ERFC_CENTER * unit)
     inverse = ONE / (x + center)
     return _horner((x - center) * inverse, _ERFC) * inverse
 

@@ -85,3 +85,10 @@ def map_pairs(
     function: Callable[..., Scalar], a: Array, b: Array, settings: Any, out: Array
 ) -> None:
     write(function, a, b, settings, out, scratch(PIECE), is_uncached(out))
+
+
+@inline
+def affine(x: Scalar, _: Scalar, i: int, settings: tuple[Scalar, ...]) -> Scalar:
+    """A function for `write`."""
+    center, scale, shift = settings
+    return (x - center) * scale + shift

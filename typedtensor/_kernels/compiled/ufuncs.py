@@ -20,7 +20,7 @@ from typedtensor._kernels.compiled.streams import (
     store_piece,
 )
 
-_TINY, _HUGE = np.finfo(np.float32).tiny, np.finfo(np.float32).max
+_TINY = np.finfo(np.float32).tiny
 _BELOW_ONE = 1 - 2.0**-24
 _ANGLE = 1e5  # beyond it, three float32s of pi are too few
 
@@ -71,22 +71,22 @@ def tanh(x: Array, out: Array) -> int:
 
 @loop
 def log(x: Array, out: Array) -> int:
-    return _map(scalars.log, x, out, _TINY, _HUGE)
+    return _map(scalars.log, x, out, _TINY, scalars.HIGHEST)
 
 
 @loop
 def log2(x: Array, out: Array) -> int:
-    return _map(scalars.log2, x, out, _TINY, _HUGE)
+    return _map(scalars.log2, x, out, _TINY, scalars.HIGHEST)
 
 
 @loop
 def log10(x: Array, out: Array) -> int:
-    return _map(scalars.log10, x, out, _TINY, _HUGE)
+    return _map(scalars.log10, x, out, _TINY, scalars.HIGHEST)
 
 
 @loop
 def log1p(x: Array, out: Array) -> int:
-    return _map(scalars.log1p, x, out, -_BELOW_ONE, _HUGE)
+    return _map(scalars.log1p, x, out, -_BELOW_ONE, scalars.HIGHEST)
 
 
 @loop

@@ -12,7 +12,7 @@ from typedtensor import _kernels
 from typedtensor._engine.nodes import OUTPUT, Namespace, Rule, Value
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array
-from typedtensor._kernels.activations import GAUSSIAN_REACH, GELU_CUBIC, GELU_LINEAR
+from typedtensor._kernels.constants import GAUSSIAN_REACH, GELU_CUBIC, GELU_LINEAR
 from typedtensor._ops.arguments import require, wide_array
 from typedtensor._ops.gradients import has_nan, raw
 from typedtensor._ops.random import generator

@@ -10,7 +10,7 @@ from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._kernels.arrays import Pair
 from typedtensor._kernels.convolution import fold, unfold
-from typedtensor._kernels.memory import packed
+from typedtensor._kernels.layouts import packed
 from typedtensor._kernels.windows import sweeps
 from typedtensor._ops.arguments import narrowed, widened
 from typedtensor._ops.refusal import op

@@ -8,30 +8,30 @@ import numpy as np
 from numpy import float32 as f32
 
 from typedtensor._kernels.arrays import Array
+from typedtensor._kernels.board import ALL_PARTS, Team
 from typedtensor._kernels.compiled.compiler import Scalar, inline, loop
+from typedtensor._kernels.compiled.copies import START, copy_matrix
 from typedtensor._kernels.compiled.instructions import Rows
 from typedtensor._kernels.compiled.products import (
     PANEL,
-    START,
     Gathered,
-    copy_matrix,
     multiply_panels,
     steps,
 )
-from typedtensor._kernels.compiled.scalars import ONE, ZERO, at_least, exp
+from typedtensor._kernels.compiled.scalars import LOWEST, ONE, ZERO, at_least, exp
 from typedtensor._kernels.compiled.streams import scratch
+from typedtensor._kernels.compiled.teams import fork
 
 # A flat array, and the strides of its samples, heads, rows and columns.
 Heads = tuple[Array, int, int, int, int]
-# How many heads, queries and keys, and the features of a key and of a value.
-Sizes = tuple[int, int, int, int, int]
+# How many samples, heads, queries and keys, and the features of a key and of a value.
+Sizes = tuple[int, int, int, int, int, int]
 
 _QUERIES: Scalar = np.int64(64)
-_LOWEST = np.finfo(f32).min
 
 
 @inline
-def _rows(x: Heads, sample: int, head: int, first: int) -> Rows:
+def head_rows(x: Heads, sample: int, head: int, first: int) -> Rows:
     return x[0], sample * x[1] + head * x[2] + first * x[3], x[3]
 
 
@@ -71,7 +71,7 @@ def _scale(x: Array, gain: Scalar) -> None:
 def _softmax_lanes(scores: Array, keys: int, first_reach: int, peaks: Array, sums: Array) -> None:
     """Softmax down each lane, where lane `i` sees `first_reach + i` keys."""
     for lane in range(_QUERIES):
-        peaks[lane], sums[lane] = _LOWEST, ZERO
+        peaks[lane], sums[lane] = LOWEST, ZERO
     for key in range(keys):
         start, hidden = np.uintp(key * _QUERIES), np.int32(key - first_reach)
         for lane in range(np.uintp(_QUERIES)):
@@ -118,37 +118,44 @@ def _add_product(a: Gathered, b: Rows, out: Rows, width: int, copy: Array, zeros
 
 @loop
 def tiled_attention(
-    operands: tuple[Heads, Heads, Heads, Heads, Heads],
-    grads: tuple[Heads, Heads, Heads],
+    team: Team,
+    operands: tuple[Heads, ...],
     sizes: Sizes,
-    part: tuple[int, int],
     causal: bool,
     scale: float,
+    grads: tuple[Heads, ...],
 ) -> None:
-    """Attend with the heads in `part`, counted through all samples.
+    """The operands are the queries, keys, values, mask and output.
 
-    The operands are the queries, keys, values, mask and output. Given `grads` to write for the
-    first three, the last is the output's gradient. A mask or gradient without elements is absent.
+    Given `grads` to write for the first three, the last is the output's gradient. A mask or
+    gradient without elements is absent.
     """
     (q, k, v, mask, out), (q_grad, k_grad, v_grad) = operands, grads
-    heads, queries, keys, depth, width = sizes
+    samples, heads, queries, keys, depth, width = sizes
+    parts = min(samples * heads, 8 * (team[1] + 1))  # so that a quicker thread can take more
+    part = fork(team, parts)
+    if part == ALL_PARTS:
+        return
     widest = max(depth, width, _QUERIES)
     weights, scores_grad, lanes = _room(keys + 1), _room(keys + 1), _room(widest + _QUERIES)
     zeros, peaks, sums = _room(widest // _QUERIES + 1), _room(1), _room(1)
     k_rows, v_rows, lane_rows = steps(keys, k[3]), steps(keys, v[3]), steps(keys, _QUERIES)
     ramp, nothing = steps(widest, 1), zeros[:_QUERIES]
-    for index in range(part[0], part[1]):
+    for index in range(samples * heads * part // parts, samples * heads * (part + 1) // parts):
         sample, head = divmod(index, heads)
-        k_start, v_start = _rows(k, sample, head, START)[1], _rows(v, sample, head, START)[1]
+        k_start, v_start = (
+            head_rows(k, sample, head, START)[1],
+            head_rows(v, sample, head, START)[1],
+        )
         # The last queries come first: they reach furthest, so they set what the others add to.
         for first in range((queries - 1) // _QUERIES * _QUERIES, -1, -_QUERIES):
             count = min(_QUERIES, queries - first)
             seen = min(keys, first + count) if causal else keys
-            own, result = _rows(q, sample, head, first), _rows(out, sample, head, first)
+            own, result = head_rows(q, sample, head, first), head_rows(out, sample, head, first)
             _load_lanes(own, START + 1, lanes, depth, count)
             _scale(lanes[: depth * _QUERIES], f32(scale))
             if len(mask[0]):
-                _load_lanes(_rows(mask, sample, head, first), mask[4], weights, seen, count)
+                _load_lanes(head_rows(mask, sample, head, first), mask[4], weights, seen, count)
             left = (k[0], k_start, k_rows[:seen], ramp[:depth])
             _multiply_lanes(left, lanes, weights if len(mask[0]) else nothing, weights, count)
             _softmax_lanes(weights, seen, first + 1 if causal else keys, peaks, sums)
@@ -163,9 +170,9 @@ def tiled_attention(
             _softmax_lanes_backward(scores_grad, weights, seen, f32(scale), sums)
             left = (k[0], k_start, ramp[:depth], k_rows[:seen])
             _multiply_lanes(left, scores_grad, nothing, lanes, count)
-            _store_lanes(lanes, _rows(q_grad, sample, head, first), depth, count)
+            _store_lanes(lanes, head_rows(q_grad, sample, head, first), depth, count)
             base = zeros if first + count == queries else zeros[:0]
             left = (weights, START, lane_rows[:seen], ramp[:count])
-            _add_product(left, result, _rows(v_grad, sample, head, START), width, lanes, base)
+            _add_product(left, result, head_rows(v_grad, sample, head, START), width, lanes, base)
             left = (scores_grad, START, lane_rows[:seen], ramp[:count])
-            _add_product(left, own, _rows(k_grad, sample, head, START), depth, lanes, base)
+            _add_product(left, own, head_rows(k_grad, sample, head, START), depth, lanes, base)

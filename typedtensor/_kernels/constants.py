@@ -1,9 +1,20 @@
-"""Polynomials that stand for transcendental functions. Coefficients are highest power first.
+"""The numbers that the compiled loops share with the other kernels.
 
-Each is a Chebyshev or minimax fit, to within about a unit in the last place.
+A polynomial is a Chebyshev or minimax fit, to within about a unit in the last place, and has its
+highest power first.
 """
 
+import math
 from typing import Final
+
+# The rows of a tiled product that a thread takes at a time.
+STRIP: Final = 96
+
+# Beyond this, a Gaussian underflows in any precision. Clipping to it keeps `inf * 0` away.
+GAUSSIAN_REACH: Final = 40.0
+# The tanh form of GELU is x * sigmoid(x * (LINEAR + CUBIC * x^2)).
+GELU_LINEAR: Final = math.sqrt(8 / math.pi)
+GELU_CUBIC: Final = 0.044715 * GELU_LINEAR
 
 # exp(x), for |x| <= log(2) / 2.
 EXP_SINGLE: Final = (0.00138145399, 0.00836874513, 0.0416683908, 0.166665204, 0.499999934, 1.0, 1.0)

@@ -1,15 +1,16 @@
-"""Loops over flat arrays: activations, their gradients, clamping and optimizer steps."""
+"""Activations, their gradients and clamping, on flat arrays."""
 
 import math
 
 import numpy as np
 from numpy import float32 as f32
 
-from typedtensor._kernels.activations import GAUSSIAN_REACH, GELU_CUBIC, GELU_LINEAR
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.compiled.compiler import Scalar, inline, loop
 from typedtensor._kernels.compiled.scalars import (
     HALF,
+    HIGHEST,
+    LOWEST,
     ONE,
     ZERO,
     at_least,
@@ -20,8 +21,8 @@ from typedtensor._kernels.compiled.scalars import (
     sigmoid,
 )
 from typedtensor._kernels.compiled.streams import map_pairs
+from typedtensor._kernels.constants import GAUSSIAN_REACH, GELU_CUBIC, GELU_LINEAR
 
-_HUGE = np.finfo(f32).max
 _REACH, _LINEAR, _CUBIC = f32(GAUSSIAN_REACH), f32(GELU_LINEAR), f32(GELU_CUBIC)
 
 
@@ -69,13 +70,13 @@ def _erf(x: Scalar, _: Scalar, i: int, settings: None) -> Scalar:
 
 @inline
 def _silu(x: Scalar, _: Scalar, i: int, settings: None) -> Scalar:
-    return sigmoid(x) * at_least(x, -_HUGE)
+    return sigmoid(x) * at_least(x, LOWEST)
 
 
 @inline
 def _silu_gradient(x: Scalar, grad: Scalar, i: int, settings: None) -> Scalar:
     gate = sigmoid(x)
-    return _chain(((ONE - gate) * _within(x, _HUGE) + ONE) * gate, grad)
+    return _chain(((ONE - gate) * _within(x, HIGHEST) + ONE) * gate, grad)
 
 
 @inline
@@ -156,46 +157,3 @@ def gelu_gradients(grad: Array, x: Array, out: Array) -> None:
 @loop
 def tanh_gelu_gradients(grad: Array, x: Array, out: Array) -> None:
     map_pairs(_tanh_gelu_gradient, x, grad, None, out)
-
-
-@loop
-def sgd_update(
-    parameter: Array,
-    grad: Array,
-    velocity: Array | None,
-    lr: float,
-    momentum: float,
-    intake: float,
-    penalty: float,
-    nesterov: bool,
-) -> None:
-    for i in range(len(parameter)):
-        slope = grad[i] + f32(penalty) * parameter[i] if penalty else grad[i]
-        if velocity is not None:
-            speed = velocity[i] = f32(momentum) * velocity[i] + f32(intake) * slope
-            slope = slope + f32(momentum) * speed if nesterov else speed
-        parameter[i] -= f32(lr) * slope
-
-
-@loop
-def adam_update(
-    parameter: Array,
-    grad: Array,
-    mean: Array,
-    square: Array,
-    peak: Array | None,
-    rate: float,
-    beta1: float,
-    beta2: float,
-    eps: float,
-    shrink: float,
-    penalty: float,
-) -> None:
-    for i in range(len(parameter)):
-        slope = grad[i] + f32(penalty) * parameter[i] if penalty else grad[i]
-        first = mean[i] = f32(beta1) * mean[i] + f32(1 - beta1) * slope
-        second = square[i] = f32(beta2) * square[i] + f32(1 - beta2) * slope * slope
-        if peak is not None:
-            second = peak[i] = at_least(second, peak[i])
-        change = first / (math.sqrt(second) + f32(eps)) * f32(rate)
-        parameter[i] = parameter[i] * f32(shrink) - change

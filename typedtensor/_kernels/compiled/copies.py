@@ -1,0 +1,81 @@
+"""Copying matrices from one layout to another."""
+
+import numpy as np
+
+from typedtensor._kernels.arrays import Array
+from typedtensor._kernels.board import ALL_PARTS, Team
+from typedtensor._kernels.compiled.compiler import Scalar, loop, routine
+from typedtensor._kernels.compiled.instructions import LANES, Rows, copy_vector, transpose_square
+from typedtensor._kernels.compiled.teams import fork
+
+# A flat array, the offset of a matrix in it, and the strides between its rows and its columns.
+Strided = tuple[Array, int, int, int]
+
+# To Numba a Python int is a type of its own, for which it would compile each routine again.
+START: Scalar = np.int64(0)
+
+
+@routine
+def copy_matrix(source: Strided, target: Rows, height: int, width: int) -> None:
+    """Copy to rows that are contiguous."""
+    (data, start, down, across), (out, to, stride) = source, target
+    if across == 1:
+        for row in range(height):
+            first, place = start + row * down, to + row * stride
+            for column in range(0, width, LANES):
+                copy_vector(data, first + column, out, place + column, width - column)
+    elif down == 1 and min(height, width) >= LANES:
+        # Memory serves few streams at once, so follow the side whose rows lie further apart.
+        outer, inner = (width, height) if across > stride else (height, width)
+        for i in range(0, outer, LANES):
+            for j in range(0, inner, LANES):
+                # A ragged end is covered by a square that overlaps the one before.
+                slow, quick = min(i, outer - LANES), min(j, inner - LANES)
+                column, row = (slow, quick) if across > stride else (quick, slow)
+                transpose_square(
+                    (data, start + column * across + row, across),
+                    (out, to + row * stride + column, stride),
+                )
+    else:
+        for row in range(height):
+            for column in range(width):
+                value = data[np.uintp(start + row * down + column * across)]
+                out[np.uintp(to + row * stride + column)] = value
+
+
+@loop
+def transpose_matrices(x: Array, out: Array) -> None:
+    count, height, width = out.shape
+    for index in range(count):
+        start = index * height * width
+        source = (x.reshape(-1), start, START + 1, height)
+        copy_matrix(source, (out.reshape(-1), start, width), height, width)
+
+
+@loop
+def pad_planes(out: Array, x: Array, top: int, left: int) -> None:
+    (height, width), stride = x.shape[2:], out.shape[3]
+    source, target, area = x.reshape(-1), out.reshape(-1), out.shape[2] * stride
+    for plane in range(len(x) * x.shape[1]):
+        for index in range(np.uintp(plane * area), np.uintp((plane + 1) * area)):
+            target[index] = 0
+        inside = (target, plane * area + top * stride + left, stride)
+        copy_matrix((source, plane * height * width, width, START + 1), inside, height, width)
+
+
+@loop
+def copy_columns(team: Team, x: Array, out: Array, column: int) -> None:
+    """Copy a matrix into a wider one, from that column on."""
+    parts = team[1] + 1
+    part = fork(team, parts)
+    if part == ALL_PARTS:
+        return
+    (height, width), stride = x.shape, out.shape[1]
+    top, bottom, left, right = START, height, START, width
+    if height >= 4 * parts or height % parts == 0:
+        top, bottom = height * part // parts, height * (part + 1) // parts
+    else:
+        left, right = width * part // parts, width * (part + 1) // parts
+    source = (x.reshape(-1), top * width + left, width, START + 1)
+    target = (out.reshape(-1), top * stride + column + left, stride)
+    copy_matrix(source, target, bottom - top, right - left)
