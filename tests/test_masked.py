@@ -13,7 +13,7 @@ from tests.ops.laws import FLOATS, assert_is, assert_same, broadcasting, gradien
 from typedtensor._rules.domains import UNARY
 from typedtensor.testing import strategies
 
-REDUCTIONS = ["sum", "mean", "min", "max", "var", "std", "argmin", "argmax", "logsumexp"]
+REDUCTIONS = ["sum", "mean", "min", "max", "var", "std", "argmin", "argmax", "logsumexp", "median"]
 # Each is safe on values in (0, 1), and most would warn on a hidden one.
 USES = {
     **{name: getattr(tt, name) for name in UNARY.keys() - {"bitwise_not", "arccosh"}},
@@ -117,7 +117,7 @@ def test_a_gap_is_never_dropped_by_accident():
     for call in (np.asarray, tt.tensor, tt.asarray):
         with pytest.raises(TypeError, match="fill_masked"):
             call(m)
-    for call in (tt.prod, lambda m: tt.concat([m, m]), lambda m: tt.matmul(m, m.T)):
+    for call in (tt.prod, tt.sort, lambda m: tt.matmul(m, m.T)):
         with pytest.raises(TypeError, match="MaskedTensor"):
             call(m)
     plain = tt.ones((2, 3))
@@ -255,6 +255,21 @@ def test_equal_values_have_no_gradient_of_their_deviation():
     valid = tt.arange(8) > 0
     assert gradients(lambda x: x.with_mask(valid).std(), [0.1] * 8) == [[0] * 8]
     assert gradients(lambda x: x.with_mask(valid[:3]).std(), [9, 1, 3]) == [[0, -0.5, 0.5]]
+
+
+def test_quantiles_skip_gaps():
+    m = tt.masked([[30.0, None, 10.0], [None, None, None], [None, math.nan, 1.0]])
+    (low, empty, spoilt), (high, *_) = m.quantile([0.25, 1], axis=1).tolist()
+    assert (low, high, empty, math.isnan(spoilt)) == (15, 30, None, True)
+
+
+def test_joining_keeps_the_gaps():
+    m, plain = tt.masked([1, None]), tt.tensor([0.5, 2.0])
+    assert tt.stack([m, plain], axis=1).tolist() == [[1, 0.5], [None, 2]]
+    assert tt.concat([plain, m]).tolist() == [0.5, 2, 1, None]
+    assert m.take(tt.tensor([1, 0])).tolist() == [None, 1]
+    with pytest.raises(TypeError, match="concat needs a Tensor, not list"):
+        tt.concat([m, [1]])
 
 
 def test_half_precision_accumulates_in_float32():

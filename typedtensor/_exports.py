@@ -104,8 +104,9 @@ from typedtensor._ops.indexing import (
     unstack,
 )
 from typedtensor._ops.joining import concat, meshgrid, pad, repeat, roll, stack, tile, tril, triu
-from typedtensor._ops.linalg.products import diag
+from typedtensor._ops.linalg.products import diag, kron
 from typedtensor._ops.matmul import matmul
+from typedtensor._ops.quantiles import median, quantile
 from typedtensor._ops.random import (
     get_rng_state,
     manual_seed,
@@ -134,7 +135,7 @@ from typedtensor._ops.reductions import (
     var,
 )
 from typedtensor._ops.rounding import around, ceil, fix, floor, rint, round, trunc
-from typedtensor._ops.scattering import scatter_add, scatter_max, scatter_min
+from typedtensor._ops.scattering import scatter, scatter_add, scatter_max, scatter_min
 from typedtensor._ops.searching import (
     MaskedTopK,
     TopK,
@@ -145,7 +146,6 @@ from typedtensor._ops.searching import (
     argsort,
     isclose,
     isin,
-    median,
     nonzero,
     searchsorted,
     sort,
@@ -382,6 +382,7 @@ __all__ = [
     "isposinf",
     "jacobian",
     "jvp",
+    "kron",
     "less",
     "less_equal",
     "linalg",
@@ -434,6 +435,7 @@ __all__ = [
     "positive",
     "pow",
     "prod",
+    "quantile",
     "rad2deg",
     "radians",
     "rand",
@@ -453,6 +455,7 @@ __all__ = [
     "round",
     "save",
     "save_checkpoint",
+    "scatter",
     "scatter_add",
     "scatter_max",
     "scatter_min",

@@ -292,6 +292,12 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         open_untracked(out._valid)[...] = valid
         return out
 
+    @staticmethod
+    def _join(join: Callable[[Any], Any], parts: Sequence[Any]) -> Any:
+        values = join([x._values if isinstance(x, MaskedTensor) else x for x in parts])
+        masked = [x if isinstance(x, MaskedTensor) else x.nullable() for x in parts]
+        return _pair(values, join([x._valid for x in masked]))
+
     def _reduce(self, name: str, axis: Any, keepdims: bool, *options: Any) -> Any:
         if name == "all":
             return self._filled(True).all(axis, keepdims=keepdims)

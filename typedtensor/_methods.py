@@ -9,6 +9,8 @@ from typedtensor._ops import (
     activations,
     binary,
     comparison,
+    indexing,
+    quantiles,
     reductions,
     rounding,
     searching,
@@ -125,6 +127,8 @@ class SharedMethods:
     argmin = reductions.argmin
     std = reductions.std
     var = reductions.var
+    median = quantiles.median
+    quantile = quantiles.quantile
     topk = searching.topk
     all = reductions.all
     any = reductions.any
@@ -133,6 +137,8 @@ class SharedMethods:
     logsumexp = softmax.logsumexp
     softmax = softmax.softmax
 
+    take = indexing.take
+    take_along_axis = indexing.take_along_axis
     broadcast_to = views.broadcast_to
     expand_dims = views.expand_dims
     flatten = views.flatten

@@ -146,7 +146,6 @@ class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
     cumprod = cumulative.cumulative_prod
     # No `sort`: NumPy's method works in place, so `x.sort()` as a statement would do nothing.
     argsort = searching.argsort
-    median = searching.median
     nonzero = searching.nonzero
     repeat = joining.repeat
     roll = joining.roll
@@ -155,12 +154,11 @@ class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
     triu = joining.triu
     nan_to_num = selection.nan_to_num
     narrow = indexing.narrow
+    scatter = scattering.scatter
     scatter_add = scattering.scatter_add
     scatter_max = scattering.scatter_max
     scatter_min = scattering.scatter_min
     split = indexing.split
-    take = indexing.take
-    take_along_axis = indexing.take_along_axis
     unstack = indexing.unstack
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem

@@ -43,12 +43,6 @@ def test_topk_is_the_start_of_a_stable_sort(kind, largest):
         )
 
 
-def test_the_median_of_a_nan_or_of_nothing_is_nan():
-    assert tt.tensor([[1, tt.nan, 2], [3, 1, 2]]).median(1).isnan().tolist() == [True, False]
-    with np.errstate(invalid="ignore"):
-        assert tt.zeros(0).median().isnan()
-
-
 def test_searchsorted_takes_a_scalar_and_a_sorter():
     x = tt.tensor([5, 1, 3])
     assert tt.searchsorted(x, 3.5, sorter=x.argsort()).item() == 2

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
+
+from typedtensor._engine.traced import Traced
 
 
 class Gapped(ABC):
@@ -18,6 +21,11 @@ class Gapped(ABC):
     @abstractmethod
     def _map(name: str, plain: Callable[..., Any], operands: Sequence[Any], out: Any) -> Any:
         """Apply `plain`, an elementwise op on `operands`, wherever all of them are present."""
+
+    @staticmethod
+    @abstractmethod
+    def _join(join: Callable[[Any], Any], parts: Sequence[Any]) -> Any:
+        """Apply `join` to the values and to the masks of tensors, some of which are masked."""
 
     @abstractmethod
     def _reduce(self, name: str, axis: Any, keepdims: bool, *options: Any) -> Any:
@@ -38,3 +46,15 @@ def find_gapped(*operands: Any) -> type[Gapped] | None:
         if Gapped in type(item).__mro__:
             return type(item)
     return None
+
+
+def or_masked(move: Callable[..., Any]) -> Callable[..., Any]:
+    """Let an op that only picks and reorders elements take a masked tensor."""
+
+    @wraps(move)
+    def moving(x: Any, /, *args: Any, **options: Any) -> Any:
+        if isinstance(x, Traced) or not isinstance(x, Gapped):
+            return move(x, *args, **options)
+        return x._rearranged(lambda part: move(part, *args, **options))
+
+    return moving

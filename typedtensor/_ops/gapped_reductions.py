@@ -14,7 +14,7 @@ import numpy as np
 
 from typedtensor._engine.tape import record, refuse_tracked
 from typedtensor._engine.traced import wrap
-from typedtensor._ops import reductions, searching, softmax
+from typedtensor._ops import quantiles, reductions, searching, softmax
 from typedtensor._ops.arguments import (
     Axes,
     all_axes,
@@ -83,6 +83,12 @@ def _shares(normalise: Any, values: Tensor, valid: Tensor, axis: int, keepdims: 
     return normalise(where(valid, values, -math.inf), axis), valid.copy()
 
 
+def _quantile(values: Tensor, valid: Tensor, axis: Axes, keepdims: bool, q: Any) -> Parts:
+    result = quantiles.among_present(values, valid, axis, keepdims, q)
+    present = valid.any(axis, keepdims=keepdims).broadcast_to(result.shape).copy()
+    return where(present, result, 0), present
+
+
 def _extreme(name: str, values: Tensor, valid: Tensor, axis: Axes, keepdims: bool) -> Parts:
     require(name, values, REAL)
     axes, dtype = all_axes(axis, values), values._data.dtype
@@ -128,6 +134,7 @@ def topk(
 REDUCTIONS: Final[dict[str, Callable[..., Parts]]] = {
     "sum": _sum,
     "mean": _mean,
+    "quantile": _quantile,
     "logsumexp": _logsumexp,
     **{op.__name__: partial(_shares, op) for op in (softmax.softmax, softmax.log_softmax)},
     **{name: partial(_spread, name) for name in ("var", "std")},

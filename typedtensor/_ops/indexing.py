@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from typedtensor._ops.arguments import (
     sizes,
 )
 from typedtensor._ops.conversion import tensor
+from typedtensor._ops.gapped import or_masked
 from typedtensor._ops.gradients import raw
 from typedtensor._ops.parameters import tensor_wanted
 from typedtensor._ops.refusal import op
@@ -38,6 +39,7 @@ from typedtensor._ops.signatures import AnyShape, D, Plain
 from typedtensor._ops.views import reshape
 
 if TYPE_CHECKING:
+    from typedtensor._masked import MaskedTensor as Masked
     from typedtensor._tensor import Tensor
 
 IndexItem: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | list[Any] | None"
@@ -171,8 +173,13 @@ def positions(indices: Traced) -> Array:
     return _index_array(indices)
 
 
+@overload
+def take(x: Tensor[D], indices: Tensor, /, axis: int | None = None) -> Tensor[D, AnyShape]: ...
+@overload
+def take(x: Masked[D], indices: Tensor, /, axis: int | None = None) -> Masked[D, AnyShape]: ...
+@or_masked
 @op
-def take(x: Tensor[D], indices: Tensor, /, axis: int | None = None) -> Tensor[D, AnyShape]:
+def take(x: Any, indices: Tensor, /, axis: int | None = None) -> Any:
     """The slices of `x` at `indices` along `axis`, which a vector may leave out.
 
     Examples
@@ -183,8 +190,13 @@ def take(x: Tensor[D], indices: Tensor, /, axis: int | None = None) -> Tensor[D,
     return getitem(x, along(optional_axis(axis, x), positions(indices)))
 
 
+@overload
+def take_along_axis(x: Tensor[D], indices: Tensor, /, axis: int = -1) -> Tensor[D, AnyShape]: ...
+@overload
+def take_along_axis(x: Masked[D], indices: Tensor, /, axis: int = -1) -> Masked[D, AnyShape]: ...
+@or_masked
 @op
-def take_along_axis(x: Tensor[D], indices: Tensor, /, axis: int = -1) -> Tensor[D, AnyShape]:
+def take_along_axis(x: Any, indices: Tensor, /, axis: int = -1) -> Any:
     """Pick values along `axis`, with other indices for each row. The other axes broadcast.
 
     Examples

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -27,12 +28,14 @@ from typedtensor._ops.arguments import (
     require_storable,
     sizes,
 )
+from typedtensor._ops.gapped import Gapped, find_gapped
 from typedtensor._ops.indexing import getitem
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S, Same, Scalar
 from typedtensor._ops.views import broadcast_arrays, broadcast_to, flatten, reshape, sole_view
 
 if TYPE_CHECKING:
+    from typedtensor._masked import MaskedTensor as Masked
     from typedtensor._tensor import Tensor
 
 
@@ -40,6 +43,8 @@ if TYPE_CHECKING:
 def concat(arrays: Sequence[Tensor[Same]], /, axis: int | None = 0) -> Tensor[Same, AnyShape]: ...
 @overload
 def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor[Any, AnyShape]: ...
+@overload
+def concat(arrays: Sequence[Masked], /, axis: int | None = 0) -> Masked[Any, AnyShape]: ...
 @op
 def concat(arrays: Sequence[Any], /, axis: int | None = 0) -> Any:
     """Join tensors along an existing axis; flattened, if `axis` is None.
@@ -49,7 +54,9 @@ def concat(arrays: Sequence[Any], /, axis: int | None = 0) -> Any:
     >>> tt.concat([tt.tensor([1, 2]), tt.tensor([3])])
     Tensor([1, 2, 3], dtype=int64, shape=(3,))
     """
-    parts = _parts(arrays)
+    if gapped := _gapped_among(arrays):
+        return gapped._join(partial(concat, axis=axis), arrays)
+    parts = promoted(*arrays)
     if axis is None:
         parts, axis = [flatten(part) for part in parts], 0
     axis = one_axis(axis, parts[0])
@@ -63,6 +70,8 @@ def concat(arrays: Sequence[Any], /, axis: int | None = 0) -> Any:
 def stack(arrays: Sequence[Tensor[Same]], /, axis: int = 0) -> Tensor[Same, AnyShape]: ...
 @overload
 def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor[Any, AnyShape]: ...
+@overload
+def stack(arrays: Sequence[Masked], /, axis: int = 0) -> Masked[Any, AnyShape]: ...
 @op
 def stack(arrays: Sequence[Any], /, axis: int = 0) -> Any:
     """Join tensors of one shape along a new axis.
@@ -73,7 +82,9 @@ def stack(arrays: Sequence[Any], /, axis: int = 0) -> Any:
     Tensor([[1, 3],
             [2, 4]], dtype=int64, shape=(2, 2))
     """
-    parts = _parts(arrays)
+    if gapped := _gapped_among(arrays):
+        return gapped._join(partial(stack, axis=axis), arrays)
+    parts = promoted(*arrays)
     axis = normalize_axis_index(axis, parts[0]._data.ndim + 1)
     if len({part._data.shape for part in parts}) > 1:
         raise ShapeError("needs tensors of one shape")
@@ -81,12 +92,12 @@ def stack(arrays: Sequence[Any], /, axis: int = 0) -> Any:
     return record(values, *((part, _part, along(axis, i)) for i, part in enumerate(parts)))
 
 
-def _parts(arrays: Sequence[Traced]) -> list[Tensor[Any, Any]]:
+def _gapped_among(arrays: Sequence[object]) -> type[Gapped] | None:
     if not isinstance(arrays, Sequence):
         raise TypeError(f"needs a list or tuple of tensors, not {type(arrays).__name__}")
     if not arrays:
         raise ShapeError("needs at least one tensor")
-    return promoted(*arrays)
+    return find_gapped(*arrays)
 
 
 def _joined(arrays: Sequence[Array], axis: int) -> Array:

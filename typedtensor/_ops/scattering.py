@@ -1,4 +1,4 @@
-"""Ops that combine values into a copy of a tensor, at indices that may repeat."""
+"""Ops that put values into a copy of a tensor, at given indices."""
 
 from __future__ import annotations
 
@@ -27,6 +27,24 @@ from typedtensor._rules.domains import REAL
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
+
+
+@op
+def scatter(x: Tensor[D, S], indices: Tensor, values: Plain, /, axis: int = 0) -> Tensor[D, S]:
+    """`scatter_add` that replaces what is there: the inverse of `take` and `take_along_axis`.
+
+    As in assignment, repeated indices raise `GradientError` if a gradient is needed.
+
+    Examples
+    --------
+    >>> values, indices = tt.tensor([[1, 9, 4]]).topk(2)
+    >>> tt.scatter(tt.full((1, 3), -1), indices, values, axis=1).tolist()
+    [[-1, 9, 4]]
+    """
+    key, source = _placed(x, indices, values, axis)
+    result = x.copy()
+    result[key] = source
+    return result
 
 
 @op

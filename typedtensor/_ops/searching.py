@@ -10,15 +10,13 @@ from typedtensor._dtypes import DType, bool_, int64
 from typedtensor._engine.tape import is_tracked
 from typedtensor._engine.traced import Array, wrap
 from typedtensor._errors import ShapeError
-from typedtensor._ops.arguments import Axes, all_axes, one_axis, require, two_operands, wide_array
+from typedtensor._ops.arguments import one_axis, require, two_operands, wide_array
 from typedtensor._ops.comparison import comparable
 from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.indexing import getitem, take, take_along_axis
-from typedtensor._ops.reductions import reduced_count
 from typedtensor._ops.refusal import op
-from typedtensor._ops.selection import where
-from typedtensor._ops.signatures import AnyShape, D, FloatT, Plain, S, Scalar
-from typedtensor._ops.views import flatten, sole_view
+from typedtensor._ops.signatures import AnyShape, D, Plain, S, Scalar
+from typedtensor._ops.views import flatten
 from typedtensor._rules.domains import REAL
 
 if TYPE_CHECKING:
@@ -144,31 +142,6 @@ def _contenders(rows: Array, k: int, largest: bool) -> Array:
         if (np.count_nonzero(chosen, axis=-1) == k).all():  # no tie or NaN at the boundary
             return np.reshape(np.flatnonzero(chosen) % size, (*rows.shape[:-1], k))
     return np.broadcast_to(np.arange(size), rows.shape)
-
-
-@overload
-def median(
-    x: Tensor[FloatT], /, axis: Axes = None, *, keepdims: bool = False
-) -> Tensor[FloatT, AnyShape]: ...
-@overload
-def median(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor[Any, AnyShape]: ...
-@op
-def median(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Any:
-    """As in NumPy: the middle value, or the mean of the middle two; NaN if there is one.
-
-    Examples
-    --------
-    >>> tt.median(tt.tensor([9, 1, 2, 3]))
-    Tensor(2.5, dtype=float32, shape=())
-    """
-    axes, shape = all_axes(axis, x), x._data.shape
-    others = [place for place in range(len(shape)) if place not in axes]
-    count = reduced_count(shape, axes)
-    rows = sort(x.permute([*others, *axes]).reshape([*(shape[place] for place in others), count]))
-    middle = rows[..., (count - 1) // 2 : count // 2 + 1]
-    last = rows[..., -1:]
-    result = where(last.isnan(), last, middle).mean(-1)
-    return sole_view(result.expand_dims(axes)) if keepdims else result
 
 
 @op

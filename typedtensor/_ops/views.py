@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -13,10 +12,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
-from typedtensor._engine.traced import Array, Traced, root
+from typedtensor._engine.traced import Array, root
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, one_axis, sizes
-from typedtensor._ops.gapped import Gapped
+from typedtensor._ops.gapped import or_masked
 from typedtensor._ops.gradients import unchanged
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S
@@ -28,16 +27,6 @@ if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
 
 
-def _or_masked(move: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(move)
-    def moving(x: Any, /, *args: Any, **options: Any) -> Any:
-        if isinstance(x, Traced) or not isinstance(x, Gapped):
-            return move(x, *args, **options)
-        return x._rearranged(lambda part: move(part, *args, **options))
-
-    return moving
-
-
 @overload
 def reshape(
     x: Tensor[D], /, shape: ShapeLike, *, copy: bool | None = None
@@ -46,7 +35,7 @@ def reshape(
 def reshape(
     x: Masked[D], /, shape: ShapeLike, *, copy: bool | None = None
 ) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def reshape(x: Any, /, shape: ShapeLike, *, copy: bool | None = None) -> Any:
     """The same values, in row-major order, in another shape. One size may be -1.
@@ -86,7 +75,7 @@ def _reshaped_array(data: Array, shape: tuple[int, ...]) -> Array:
 def flatten(x: Tensor[D], /, start_axis: int = 0, end_axis: int = -1) -> Tensor[D, AnyShape]: ...
 @overload
 def flatten(x: Masked[D], /, start_axis: int = 0, end_axis: int = -1) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def flatten(x: Any, /, start_axis: int = 0, end_axis: int = -1) -> Any:
     """Merge the axes from `start_axis` to `end_axis`, both included, into one.
@@ -107,7 +96,7 @@ def flatten(x: Any, /, start_axis: int = 0, end_axis: int = -1) -> Any:
 def unflatten(x: Tensor[D], /, axis: int, shape: Sequence[int]) -> Tensor[D, AnyShape]: ...
 @overload
 def unflatten(x: Masked[D], /, axis: int, shape: Sequence[int]) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def unflatten(x: Any, /, axis: int, shape: Sequence[int]) -> Any:
     """Cut one axis into several, which have the sizes `shape`. One of them may be -1.
@@ -127,7 +116,7 @@ def unflatten(x: Any, /, axis: int, shape: Sequence[int]) -> Any:
 def expand_dims(x: Tensor[D], /, axis: int | tuple[int, ...] = 0) -> Tensor[D, AnyShape]: ...
 @overload
 def expand_dims(x: Masked[D], /, axis: int | tuple[int, ...] = 0) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def expand_dims(x: Any, /, axis: int | tuple[int, ...] = 0) -> Any:
     """Add an axis of size 1 at each given position of the result.
@@ -148,7 +137,7 @@ def expand_dims(x: Any, /, axis: int | tuple[int, ...] = 0) -> Any:
 def unsqueeze(x: Tensor[D], /, axis: int) -> Tensor[D, AnyShape]: ...
 @overload
 def unsqueeze(x: Masked[D], /, axis: int) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def unsqueeze(x: Any, /, axis: int) -> Any:
     """`expand_dims` for one axis, under PyTorch's name.
@@ -165,7 +154,7 @@ def unsqueeze(x: Any, /, axis: int) -> Any:
 def squeeze(x: Tensor[D], /, axis: int | tuple[int, ...]) -> Tensor[D, AnyShape]: ...
 @overload
 def squeeze(x: Masked[D], /, axis: int | tuple[int, ...]) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def squeeze(x: Any, /, axis: int | tuple[int, ...]) -> Any:
     """Drop axes of size 1. They must be named, so that a batch of one keeps its axis.
@@ -183,7 +172,7 @@ def squeeze(x: Any, /, axis: int | tuple[int, ...]) -> Any:
 def permute_dims(x: Tensor[D], /, axes: Sequence[int]) -> Tensor[D, AnyShape]: ...
 @overload
 def permute_dims(x: Masked[D], /, axes: Sequence[int]) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def permute_dims(x: Any, /, axes: Sequence[int]) -> Any:
     """Reorder the axes: axis `i` of the result is axis `axes[i]` of `x`.
@@ -205,7 +194,7 @@ def _unpermuted(xp: Namespace, g: Value, axes: tuple[int, ...]) -> Value:
 def swapaxes(x: Tensor[D], /, axis1: int, axis2: int) -> Tensor[D, AnyShape]: ...
 @overload
 def swapaxes(x: Masked[D], /, axis1: int, axis2: int) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def swapaxes(x: Any, /, axis1: int, axis2: int) -> Any:
     """Exchange two axes.
@@ -226,7 +215,7 @@ def _swapped(xp: Namespace, g: Value, axis1: int, axis2: int) -> Value:
 def matrix_transpose(x: Tensor[D], /) -> Tensor[D, AnyShape]: ...
 @overload
 def matrix_transpose(x: Masked[D], /) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def matrix_transpose(x: Any, /) -> Any:
     """Exchange the last two axes: `x.mT`.
@@ -247,7 +236,7 @@ def moveaxis(
 def moveaxis(
     x: Masked[D], source: int | tuple[int, ...], destination: int | tuple[int, ...], /
 ) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def moveaxis(x: Any, source: int | tuple[int, ...], destination: int | tuple[int, ...], /) -> Any:
     """Move axes to new positions. The others keep their order.
@@ -266,7 +255,7 @@ def moveaxis(x: Any, source: int | tuple[int, ...], destination: int | tuple[int
 def flip(x: Tensor[D, S], /, axis: Axes = None) -> Tensor[D, S]: ...
 @overload
 def flip(x: Masked[D, S], /, axis: Axes = None) -> Masked[D, S]: ...
-@_or_masked
+@or_masked
 @op
 def flip(x: Any, /, axis: Axes = None) -> Any:
     """Reverse the order along some axes, or along all.
@@ -285,7 +274,7 @@ def flip(x: Any, /, axis: Axes = None) -> Any:
 def broadcast_to(x: Tensor[D], /, shape: ShapeLike) -> Tensor[D, AnyShape]: ...
 @overload
 def broadcast_to(x: Masked[D], /, shape: ShapeLike) -> Masked[D, AnyShape]: ...
-@_or_masked
+@or_masked
 @op
 def broadcast_to(x: Any, /, shape: ShapeLike) -> Any:
     """A read-only view that repeats `x` along new axes and axes of size 1.

@@ -264,5 +264,6 @@ def _indexed(shape: Shape, index: object) -> Shape:
 
 RULES = {
     **by_name(getitem, setitem, take, take_along_axis, scatter_add),
+    "scatter": scatter_add,
     **dict.fromkeys(("scatter_max", "scatter_min"), scatter_extreme),
 }

@@ -40,9 +40,10 @@ from typedtensor._rules.specs import (
 
 def concat(arrays: object, /, axis: object = 0) -> TensorSpec:
     tensors = _tensors(arrays)
+    masked = any(tensor.masked for tensor in tensors)
     if axis is UNKNOWN:
         # It may be None.
-        return TensorSpec(promoted(*tensors))
+        return TensorSpec(promoted(*tensors), masked=masked)
     if axis is None:
         tensors, axis = [flatten(tensor) for tensor in tensors], 0
     others = ANY_SHAPE
@@ -59,7 +60,6 @@ def concat(arrays: object, /, axis: object = 0) -> TensorSpec:
         if isinstance(arrays, Repeated)
         else unless_rounded(total)
     )
-    masked = any(tensor.masked for tensor in tensors)
     return TensorSpec(promoted(*tensors), replace_axis(others, axis, total), masked)
 
 

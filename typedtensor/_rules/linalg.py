@@ -1,5 +1,7 @@
 """Rules of `typedtensor.linalg`."""
 
+from itertools import zip_longest
+
 from typedtensor._errors import ShapeError
 from typedtensor._rules.domains import NUMBERS
 from typedtensor._rules.promotion import accumulated, inexact, real_part
@@ -16,7 +18,7 @@ from typedtensor._rules.shapes import (
     trailing_sizes,
     with_rank,
 )
-from typedtensor._rules.sizes import UNKNOWN, Size, common, differ, is_negative
+from typedtensor._rules.sizes import UNKNOWN, Size, common, differ, is_negative, product
 from typedtensor._rules.specs import (
     DTypeSpec,
     Rule,
@@ -162,6 +164,14 @@ def outer(x1: object, x2: object, /) -> TensorSpec:
     return TensorSpec(promoted(x1, x2), left + right)
 
 
+def kron(x1: object, x2: object, /) -> TensorSpec:
+    left, right = as_tensor(x1).shape, as_tensor(x2).shape
+    if not (is_ranked(left) and is_ranked(right)):
+        return TensorSpec(promoted(x1, x2))
+    pairs = zip_longest(left[::-1], right[::-1], fillvalue=1)
+    return TensorSpec(promoted(x1, x2), tuple(map(product, pairs))[::-1])
+
+
 def cross(x1: object, x2: object, /, *, axis: object = -1) -> TensorSpec:
     left, right = as_tensor(x1).shape, as_tensor(x2).shape
     if differ(size_at(left, axis), 3) or differ(size_at(right, axis), 3):
@@ -201,5 +211,5 @@ RULES: dict[str, Rule] = {
     **by_name(matrix_norm, vector_norm, diagonal, trace, outer, cross, prefix="linalg."),
     "linalg.solve_triangular": solve_triangular,
     "linalg.cholesky": inv,
-    "diag": diag,
+    **by_name(diag, kron),
 }

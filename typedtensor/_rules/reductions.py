@@ -128,6 +128,14 @@ def topk(
     return values, values.with_dtype("int64")
 
 
+def quantile(x: object, /, q: object, axis: object = None, keepdims: object = False) -> TensorSpec:
+    result, fractions = reduction(Domain(REAL, inexact), x, axis, keepdims), as_tensor(q)
+    require(fractions.dtype, REAL, "values as q")
+    if not (is_ranked(fractions.shape) or is_ranked(result.shape)):
+        return result.with_shape(ANY_SHAPE)
+    return result.with_shape((*fractions.shape, *result.shape))
+
+
 def nonzero(x: object, /) -> object:
     shape, positions = as_tensor(x).shape, TensorSpec("int64", (UNKNOWN,))
     split_last(shape, 1)
@@ -188,6 +196,6 @@ RULES: dict[str, Rule] = {
     **_each(along, Domain(REAL, _index), "argsort"),
     **dict.fromkeys(("min", "max"), extreme),
     **dict.fromkeys(("cumulative_sum", "cumulative_prod"), cumulative),
-    **by_name(topk, nonzero, searchsorted, isin),
+    **by_name(topk, quantile, nonzero, searchsorted, isin),
     **by_name(unique_all, unique_values, unique_counts, unique_inverse),
 }

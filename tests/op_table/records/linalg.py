@@ -185,6 +185,7 @@ OPS = [
         bad=["X(2, 3), X(2), upper=True", "X(2, 2), X(3), upper=False", "X(2, 2), X(), upper=True"],
         raises={"tt.zeros((2, 2)), X(2), upper=True": la.LinAlgError},
     ),
+    Op("kron", np.kron, "X(a, b), X(2, 2)", "X(b), X(a, 2, c)", "X(), X(a)"),
     _regular("inv", la.inv, "A(a, b, b)", bad=NOT_SQUARE, raises=SINGULAR),
     Op("linalg.det", la.det, "X(a, b, b)", "X(b, b)", bad=NOT_SQUARE),
     _regular("slogdet", la.slogdet, "A(a, b, b)", "A(b, b)", bad=NOT_SQUARE),

@@ -21,11 +21,12 @@ def narrow(x, start, length, axis=0):
 
 
 def scatter(combine, x, indices, values, axis=0):
+    """Without a ufunc to `combine` with, the values replace what is there."""
     result, index = x.copy(), [slice(None)] * x.ndim
     if indices.ndim > 1:
         index = list(np.indices(indices.shape, sparse=True))
     index[axis] = indices
-    combine.at(result, tuple(index), values)
+    (combine.at if combine else operator.setitem)(result, tuple(index), values)
     return result
 
 
@@ -113,6 +114,12 @@ OPS = [
             kinds=REAL,
         )
         for name, combine in (("max", np.maximum), ("min", np.minimum))
+    ),
+    Op(
+        "scatter",
+        partial(scatter, None),
+        *("X(a + 1, b), I(1, high=a), X(1, b)", "X(a, b + 1), I(a, 1, high=b), X(), axis=1"),
+        bad=["X(2, 3), I(4), X(4, 2)"],
     ),
     Op(
         "unflatten",

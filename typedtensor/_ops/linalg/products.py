@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -14,6 +15,7 @@ from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import along, narrowed, one_axis, promoted, require, widened
 from typedtensor._ops.refusal import op, op_named
 from typedtensor._ops.signatures import AnyShape, D, InexactT, Same
+from typedtensor._ops.views import sole_view
 from typedtensor._rules.domains import NUMBERS
 
 if TYPE_CHECKING:
@@ -127,3 +129,22 @@ def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
 
 def _turned(x: Any, axis: int, order: list[int]) -> Any:
     return x[along(one_axis(axis, x), order)]
+
+
+@overload
+def kron(x1: Tensor[Same], x2: Tensor[Same], /) -> Tensor[Same, AnyShape]: ...
+@overload
+def kron(x1: Tensor, x2: Tensor, /) -> Tensor[Any, AnyShape]: ...
+@op
+def kron(x1: Any, x2: Any, /) -> Any:
+    """The Kronecker product: a block for each value of `x1`, which is that value times `x2`.
+
+    Examples
+    --------
+    >>> tt.kron(tt.tensor([[1, 10]]), tt.tensor([[1, 2], [3, 4]])).tolist()
+    [[1, 2, 10, 20], [3, 4, 30, 40]]
+    """
+    pairs = list(zip_longest(x1._data.shape[::-1], x2._data.shape[::-1], fillvalue=1))[::-1]
+    blocks = x1.reshape([size for count, _ in pairs for size in (count, 1)])
+    within = x2.reshape([size for _, length in pairs for size in (1, length)])
+    return sole_view((blocks * within).reshape([count * length for count, length in pairs]))
