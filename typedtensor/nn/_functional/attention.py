@@ -1,6 +1,8 @@
 """Scaled dot-product attention."""
 
 import math
+from operator import itemgetter
+from typing import Final
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.activations import dropout
 from typedtensor.nn._functional.checks import accept, constant, probability
 from typedtensor.nn._functional.fused import fused
+
+# The last query meets every key that any does, and every query meets the first key.
+_WITNESSES: Final = (itemgetter(np.s_[..., -1:, :]), *[itemgetter(np.s_[..., :1, :])] * 2)
 
 
 @op
@@ -68,7 +73,8 @@ def scaled_dot_product_attention(
         return dropout(weights, dropout_p) @ operands[2]
     if attn_mask is not None and attn_mask._data.dtype != np.bool_:
         attn_mask = converted(attn_mask, working_dtype(query._data.dtype))
-    return fused(_kernels.attention, _attention, (*operands, attn_mask), bool(is_causal), scale)
+    tensors, settings = (*operands, attn_mask), (bool(is_causal), scale)
+    return fused(_kernels.attention, _attention, tensors, *settings, witnesses=_WITNESSES)
 
 
 def attention_weights(

@@ -1,6 +1,7 @@
 """Convolution over sequences and images."""
 
 import math
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from typedtensor import _kernels
@@ -9,7 +10,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, choice, per_axis
-from typedtensor.nn._functional.fused import fused
+from typedtensor.nn._functional.fused import first_item, fused, whole
 from typedtensor.nn._functional.images import as_pair, on_images, pad_images, windows
 
 ConvPadding: TypeAlias = Sizes | Literal["same", "valid"]
@@ -99,9 +100,8 @@ def _convolve(
     if axes == 1:
         weight = weight.unsqueeze(2)
     settings = (as_pair(steps), as_pair(before, height=0), as_pair(gaps), groups)
-    return on_images(
-        axes, x, lambda x: fused(_kernels.conv2d, _conv2d, (x, weight, bias), *settings)
-    )
+    run = partial(fused, _kernels.conv2d, _conv2d, witnesses=(first_item, whole))
+    return on_images(axes, x, lambda x: run((x, weight, bias), *settings))
 
 
 def _conv2d(

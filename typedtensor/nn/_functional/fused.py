@@ -1,7 +1,8 @@
 """Ops that run as one kernel, yet have derivatives of any order.
 
 Each pairs its kernel with a definition in terms of simpler ops. The kernel gives the values and
-the first derivative. Only a backward pass that is itself recorded runs the definition.
+the first derivative. The definition runs in a backward pass that is itself recorded, and in one
+where the kernel may have multiplied a gradient of 0 by NaN or an infinity.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,15 +12,31 @@ import numpy as np
 
 from typedtensor._dtypes import HALF
 from typedtensor._engine.backward import propagate, seed
+from typedtensor._engine.mode import recording
 from typedtensor._engine.nodes import OUTPUT, Namespace, Value
 from typedtensor._engine.tape import is_tracked, private_copy, record_joint
-from typedtensor._engine.traced import Array, Traced
+from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._kernels import Pullback
 from typedtensor._ops.arguments import wide_array
 from typedtensor._tensor import Tensor
 
 Kernel: TypeAlias = Callable[..., tuple[Array, Pullback]]
 Definition: TypeAlias = Callable[..., Tensor]
+# Picks a few values from an operand's gradient. A kernel spreads NaN or an infinity so widely that
+# it reaches the witnesses of some operand, which spares every step a search of the whole gradients.
+Witness: TypeAlias = Callable[[Array], Array]
+
+
+def whole(grad: Array) -> Array:
+    return grad
+
+
+def first_item(grad: Array) -> Array:
+    return grad[:1]
+
+
+def first_row(grad: Array) -> Array:
+    return grad[(slice(1),) * (grad.ndim - 1)]
 
 
 def fused(
@@ -27,12 +44,14 @@ def fused(
     definition: Definition,
     operands: Sequence[Tensor | None],
     *settings: object,
+    witnesses: Sequence[Witness] = (),
     keeps_output: bool = False,
 ) -> Tensor[Any, Any]:
     """Run `kernel(*arrays, *settings)`, which equals `definition(*operands, *settings)`.
 
     The result has the dtype of the first operand. `keeps_output` says that the kernel's pullback
-    reads its output, which may then not be overwritten.
+    reads its output, which may then not be overwritten. A kernel whose derivative depends on its
+    operands needs `witnesses`, for the first so many of them.
     """
     held: list[Traced | None] = [*operands]
     arrays: list[Any] = [None] * len(held)
@@ -47,8 +66,10 @@ def fused(
     output, pullback = kernel(*arrays, *settings)
     if dtype in HALF:
         output = output.astype(dtype)
-    kept = OUTPUT if keeps_output else None
-    return record_joint((output,), held, _rule, pullback, definition, settings, kept, *held)[0]
+    if not recording.get():
+        return wrap(output)
+    saved = pullback, witnesses, definition, settings, OUTPUT if keeps_output else None
+    return record_joint((output,), held, _rule, *saved, *held)[0]
 
 
 def _rule(
@@ -56,21 +77,33 @@ def _rule(
     gs: Sequence[Value],
     needs: Sequence[bool],
     pullback: Pullback,
+    witnesses: Sequence[Witness],
     definition: Definition,
     settings: Sequence[object],
     output: Value,
     *operands: Value,
 ) -> Sequence[Value]:
+    g = gs[0]
     if xp is np:
-        return pullback(np.asarray(gs[0]), needs)
+        shares = pullback(np.asarray(g), needs)
+        if _are_finite(shares, witnesses) or g.all():
+            return shares
+        g, operands = wrap(g), tuple([x if x is None else wrap(x) for x in operands])
     # Copies keep the gradients apart where one tensor is two operands, or feeds another.
     inputs = [
         x.copy().requires_grad_() if need else x for x, need in zip(operands, needs, strict=True)
     ]
     nodes = [x._node if need else None for x, need in zip(inputs, needs, strict=True)]
-    start = seed("backward", xp, definition(*inputs, *settings), gs[0])
+    start = seed("backward", xp, definition(*inputs, *settings), g)
     found = propagate(xp, [start], set(filter(None, nodes)), retain_graph=True)
     return [node and found.get(node) for node in nodes]
+
+
+def _are_finite(shares: Sequence[Array | None], witnesses: Sequence[Witness]) -> bool:
+    for share, witness in zip(shares, witnesses, strict=False):
+        if share is not None and not np.isfinite(witness(share)).all():
+            return False
+    return True
 
 
 def in_shape(result: Tensor, shape: tuple[int, ...]) -> Tensor[Any, Any]:

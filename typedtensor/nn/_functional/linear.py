@@ -13,7 +13,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import accept
-from typedtensor.nn._functional.fused import fused
+from typedtensor.nn._functional.fused import first_item, first_row, fused
 
 
 @op
@@ -28,7 +28,7 @@ def linear(
     [3.0, 13.0]
     """
     accept("linear", input, weight, bias)
-    return fused(_kernels.linear, _linear, (input, weight, bias))
+    return fused(_kernels.linear, _linear, (input, weight, bias), witnesses=(first_row, first_item))
 
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -16,6 +16,7 @@ from typedtensor._ops.arguments import (
     widened,
     working_dtype,
 )
+from typedtensor._ops.gradients import chain
 from typedtensor._ops.refusal import op
 from typedtensor._ops.selection import where
 from typedtensor._ops.signatures import AnyShape, FloatT
@@ -81,7 +82,10 @@ def cross_entropy(
             _cross_entropy(widened(rows), widened(weight), *settings), rows._data.dtype
         )
     else:
-        loss = fused(_cross_entropy_kernel, _cross_entropy, (rows, weight), *settings)
+        first_class = (lambda grad: grad[:, :1],)
+        loss = fused(
+            _cross_entropy_kernel, _cross_entropy, (rows, weight), *settings, witnesses=first_class
+        )
     return in_shape(loss, target.shape) if reduction == "none" else loss
 
 
@@ -290,12 +294,12 @@ def _limited_logs(xp: Namespace, x: Value) -> tuple[Value, Value]:
 
 
 def _probability_rule(xp: Namespace, g: Value, x: Value, target: Value) -> Value:
-    return g * (x - target) / xp.clip(x * (1 - x), _LEAST_VARIANCE, None)
+    return chain(xp, g, (x - target) / xp.clip(x * (1 - x), _LEAST_VARIANCE, None))
 
 
 def _target_rule(xp: Namespace, g: Value, x: Value) -> Value:
     log_yes, log_no = _limited_logs(xp, x)
-    return g * (log_no - log_yes)
+    return chain(xp, g, log_no - log_yes)
 
 
 @op

@@ -1,7 +1,7 @@
 """Layer, RMS, group and batch normalisation."""
 
 import math
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -16,7 +16,18 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import FloatT, S
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, constant
-from typedtensor.nn._functional.fused import Definition, Kernel, fused, in_shape
+from typedtensor.nn._functional.fused import (
+    Definition,
+    Kernel,
+    first_item,
+    first_row,
+    fused,
+    in_shape,
+    whole,
+)
+
+# The kernels give the weight's gradient even where there is no weight.
+_ROW_WITNESSES: Final = (first_row, whole)
 
 
 @op
@@ -73,11 +84,13 @@ def _over_last_axes(
     if given != {(data.dtype, shape)} or data.dtype not in FLOATING:
         raise ShapeError("needs floating operands that end in normalized_shape")
     if len(shape) == 1:
-        return fused(kernel, definition, (x, *vectors), eps)
+        return fused(kernel, definition, (x, *vectors), eps, witnesses=_ROW_WITNESSES)
     width = math.prod(shape)
     rows = x.reshape((*x.shape[: x.ndim - len(shape)], width))
     flat = [None if vector is None else vector.reshape(width) for vector in vectors]
-    return in_shape(fused(kernel, definition, (rows, *flat), eps), x.shape)
+    return in_shape(
+        fused(kernel, definition, (rows, *flat), eps, witnesses=_ROW_WITNESSES), x.shape
+    )
 
 
 def _layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
@@ -157,7 +170,8 @@ def batch_norm(
     else:
         mean, variance = (wide_array(moment._data).copy() for moment in (running_mean, running_var))
     settings = (mean, variance, eps, training)
-    return fused(_batch_norm_kernel, _batch_norm, (input, weight, bias), *settings)
+    operands, witnesses = (input, weight, bias), (first_item, whole)
+    return fused(_batch_norm_kernel, _batch_norm, operands, *settings, witnesses=witnesses)
 
 
 def _move_towards(running: Tensor | None, value: Array, fraction: float) -> None:
