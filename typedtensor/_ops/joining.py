@@ -14,7 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
-from typedtensor._engine.traced import Array, Traced
+from typedtensor._engine.traced import Traced
 from typedtensor._errors import ShapeError
 from typedtensor._ops import unary
 from typedtensor._ops.arguments import (
@@ -60,7 +60,7 @@ def concat(arrays: Sequence[Any], /, axis: int | None = 0) -> Any:
     if axis is None:
         parts, axis = [flatten(part) for part in parts], 0
     axis = one_axis(axis, parts[0])
-    values = _joined([part._data for part in parts], axis)
+    values = _kernels.concatenate([part._data for part in parts], axis)
     spans = pairwise(accumulate((part._data.shape[axis] for part in parts), initial=0))
     keys = (along(axis, slice(*span)) for span in spans)
     return record(values, *((part, _part, key) for part, key in zip(parts, keys, strict=True)))
@@ -88,7 +88,7 @@ def stack(arrays: Sequence[Any], /, axis: int = 0) -> Any:
     axis = normalize_axis_index(axis, parts[0]._data.ndim + 1)
     if len({part._data.shape for part in parts}) > 1:
         raise ShapeError("needs tensors of one shape")
-    values = _joined([part._data[along(axis, None)] for part in parts], axis)
+    values = _kernels.concatenate([part._data[along(axis, None)] for part in parts], axis)
     return record(values, *((part, _part, along(axis, i)) for i, part in enumerate(parts)))
 
 
@@ -98,14 +98,6 @@ def _gapped_among(arrays: Sequence[object]) -> type[Gapped] | None:
     if not arrays:
         raise ShapeError("needs at least one tensor")
     return find_gapped(*arrays)
-
-
-def _joined(arrays: Sequence[Array], axis: int) -> Array:
-    if arrays[0].size * len(arrays) < _kernels.LARGE:
-        return np.concatenate(arrays, axis)
-    shape = list(arrays[0].shape)
-    shape[axis] = sum(array.shape[axis] for array in arrays)
-    return np.concatenate(arrays, axis, _kernels.empty(tuple(shape), arrays[0].dtype))
 
 
 def _part(xp: Namespace, g: Value, key: tuple[Any, ...]) -> Value:
