@@ -181,7 +181,7 @@ def test_signs():
 
 
 def test_sizes_that_only_round_another_are_untracked():
-    rounded = (2 * (D // 2), 2 * (D // 2) + 1, 2 * (D // 4), H * (D // H), T + 2 * (H // 2) - H)
+    rounded = (3 * D // 4 - D // 4, H * (D // H), T + 2 * (H // 2) - H)
     assert {*map(unless_rounded, rounded)} == {UNKNOWN}
-    kept = (D // 2, 8 * (D // 2), T + 2 * (H // 2), 2 * D, 7)
+    kept = (D // 2, 2 * (D // 2), 8 * (D // 2), T + 2 * (H // 2), 2 * D, 7)
     assert tuple(map(unless_rounded, kept)) == kept

@@ -251,19 +251,17 @@ def assume_exact(size: Size, *, everywhere: bool = False) -> Size:
 def unless_rounded(size: Size) -> Size:
     """The size, unless a program may well take it for a simpler one, which it is only at times.
 
-    `2*(D//2)` may be declared as `D`, `3*D//4 - D//4` as `D//2`, and `T + 2*(K//2) - K + 1` as `T`.
+    `3*D//4 - D//4` may be taken for `D//2`, and `T + 2*(K//2) - K + 1` for `T`.
     """
     if not isinstance(size, Formula) or not (divided := _divided_names(size)):
         return size
     match [term for term in size.terms if term[0]]:
-        case [((Quotient(denominator=int(by)),), times)] if times > 1 and by % times == 0:
-            return UNKNOWN
         case [((Quotient() as first,), _), ((Quotient() as second,), _)]:
             if {*symbols(first.numerator)} == {*symbols(second.numerator)}:
                 return UNKNOWN
     exact = _residue(size, rounds=False)
     drops_out = any(_residue(size, rounds=False, moved=name) == exact for name in divided)
-    return UNKNOWN if drops_out or assume_exact(size) != size else size
+    return UNKNOWN if drops_out else size
 
 
 def is_negative(size: Size) -> bool | None:
@@ -424,12 +422,12 @@ def _residue(size: int | Formula, *, rounds: bool, moved: Symbol | None = None) 
     for factors, value in _terms(size):
         for factor in factors:
             if isinstance(factor, Symbol):
-                value *= pow(3, hash(factor) % _PRIME + (factor == moved), _PRIME)
+                value *= hash((factor, factor == moved)) % _PRIME
                 continue
             above = _residue(factor.numerator, rounds=rounds, moved=moved)
             below = _residue(factor.denominator, rounds=rounds, moved=moved)
             offset, whole = _offsets(factor) if rounds else (0, 0)
-            value *= (above - offset) * pow(below, _PRIME - 2, _PRIME) + whole
+            value *= (above - offset) * (below and pow(below, -1, _PRIME)) + whole
         total += value
     return total % _PRIME
 

@@ -1,7 +1,13 @@
 """The mypy plugin, which checks shapes and dtypes before the run.
 
 Turn it on with `plugins = typedtensor.mypy_plugin`, after any other plugin: the first to claim a
-name wins, and this one claims widely. It turns mypy's types into the terms of `_rules` and back.
+name wins, and this one claims widely.
+
+`dispatch` sends each hook to the module for its subject: `ops` and `layers` apply a rule of
+`_rules`, and `calls` binds the sizes in a signature of the user's. `reading`, `typed_values` and
+`values` turn types and expressions into the rules' terms, and `writing` turns those into types.
+mypy's checker is reached only through `sites`, and its semantic analyzer through `annotations` and
+`defaults`.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""An annotation that mypy is reading, before any type is inferred. `Site` is its later twin."""
+"""An annotation that mypy is reading, before any type is inferred."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeAlias

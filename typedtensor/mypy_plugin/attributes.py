@@ -75,10 +75,9 @@ def simplified(site: Site, access: AttributeContext) -> Type:
 def _has_escaped(site: Site, part: ProperType) -> bool:
     if isinstance(part, TypeVarLikeType):
         return not part.id.is_meta_var() and not site.is_in_scope(part)
-    names = (
-        part.args if isinstance(part, Instance) and as_instance_of(part, "builtins.tuple") else ()
-    )
-    return class_name(part) == AXIS or any(class_name(name) == AXES for name in names)
+    if isinstance(part, Instance) and class_name(part) == "builtins.tuple":
+        return class_name(part.args[0]) == AXES
+    return class_name(part) == AXIS
 
 
 def of_result(name: str, access: AttributeContext) -> Type:

@@ -52,6 +52,7 @@ from typedtensor.mypy_plugin.trees import (
     is_size_variable,
     parts,
 )
+from typedtensor.mypy_plugin.typed_values import read_value
 from typedtensor.mypy_plugin.values import Values
 
 _COLLECTIONS: Final = tuple(
@@ -118,7 +119,7 @@ class Binder:
             present = [arm for arm in arms(given) if not isinstance(arm, NoneType)]
             return self.value(declared, present[0], source) if len(present) == 1 else declared
         if isinstance(pattern, TypeType) and self._is_free_variable(pattern.item):
-            dtype = as_dtype(self._values.of_type(given))
+            dtype = as_dtype(read_value(self._site.write, given))
             self.bindings.match_dtype(read_dtype(pattern.item), dtype, source)
             return declared if dtype == ANY_DTYPE else ANY
         if self._is_shape(pattern) and as_instance_of(given, "builtins.tuple"):
@@ -142,7 +143,7 @@ class Binder:
     def default(self, declared: Type, value: Type, source: str) -> None:
         """Match the default of a parameter, which mypy does not look at in a call."""
         if isinstance(pattern := get_proper_type(declared), TypeType):
-            dtype = as_dtype(self._values.of_type(value))
+            dtype = as_dtype(read_value(self._site.write, value))
             self.bindings.match_dtype(read_dtype(pattern.item), dtype, source)
         elif as_instance_of(pattern, "builtins.int"):
             self.bindings.match_size(read_size(declared), read_size(value), source)

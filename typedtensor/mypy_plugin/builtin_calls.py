@@ -7,6 +7,7 @@ from mypy import nodes
 from mypy.plugin import FunctionContext
 from mypy.types import Instance, TupleType, Type, UnpackType, get_proper_type
 
+from typedtensor._rules.sizes import Formula
 from typedtensor.mypy_plugin import ops, scalars
 from typedtensor.mypy_plugin.operands import Operands
 from typedtensor.mypy_plugin.reading import (
@@ -14,6 +15,7 @@ from typedtensor.mypy_plugin.reading import (
     is_tensor,
     literal_value,
     mentions_library,
+    read_size,
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Answer, Site
@@ -25,6 +27,15 @@ def _converted(name: str, site: Site, call: FunctionContext) -> Type:
     if read_tensor(_only_argument(call)):
         ops.call_function(ops.Op(name, f"{name}()"), site, call)
     return call.default_return_type
+
+
+def _length(site: Site, call: FunctionContext) -> Type:
+    """`len(x)` is an `int`, but where a size is expected it is that of the first axis."""
+    if not read_tensor(_only_argument(call)):
+        return call.default_return_type
+    size, expected = ops.call_function(ops.Op("len", "len()"), site, call), site.expected_type
+    is_wanted = expected is not None and isinstance(read_size(expected), Formula)
+    return size if is_wanted and isinstance(read_size(size), Formula) else call.default_return_type
 
 
 def _absolute(site: Site, call: FunctionContext) -> Type:
@@ -126,10 +137,11 @@ def _items(type_: Type) -> list[Type]:
 ANSWERS: Final[dict[str, Answer]] = {
     **{
         f"builtins.{name}": partial(_converted, name)
-        for name in ("bool", "float", "int", "complex", "len")
+        for name in ("bool", "float", "int", "complex")
     },
     **{f"builtins.{name}": _iterated for name in ("enumerate", "reversed", "list", "iter")},
     "builtins.abs": _absolute,
+    "builtins.len": _length,
     "builtins.pow": _power,
     "builtins.sum": _summed,
     "builtins.tuple": _as_tuple,

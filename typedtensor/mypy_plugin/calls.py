@@ -25,10 +25,19 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
-from typedtensor.mypy_plugin import constructors, defaults, guards, layers, placeholders, reading
+from typedtensor.mypy_plugin import (
+    constructors,
+    defaults,
+    guards,
+    intentions,
+    layers,
+    placeholders,
+    reading,
+)
 from typedtensor.mypy_plugin.binding import Binder
 from typedtensor.mypy_plugin.reading import as_instance_of, is_tensor
 from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.syntax import is_none
 from typedtensor.mypy_plugin.trees import ANY, class_name, is_size_variable, parts
 
 # Protocols `P[X, Y]` that stand for a method from X to Y.
@@ -268,7 +277,8 @@ class _Call:
             # With a name like this, `tt.grad(f)(x)` reaches `unannounced`.
             return concrete.copy_modified(ret_type=result.with_name(f"result of {signature.name}"))
         if any(part in self._free for part in parts(signature.ret_type)):
-            return concrete.copy_modified(ret_type=self._site.lenient(concrete.ret_type))
+            meant = intentions.result_as_meant(self._site, concrete.ret_type)
+            return concrete.copy_modified(ret_type=self._site.lenient(meant))
         return concrete
 
     def _is_left_to_mypy(self, variable: TypeVarLikeType, formals: list[Type]) -> bool:
@@ -283,7 +293,7 @@ class _Call:
 
     def _unsolved(self, variable: TypeVarLikeType, solution: dict[TypeVarId, Type]) -> Type:
         is_given = any(
-            given and variable in parts(formal) and not _is_none(given[0])
+            given and variable in parts(formal) and not is_none(given[0])
             for formal, given in zip(self._signature.arg_types, self._arguments, strict=True)
         )
         if variable.has_default() and not is_given and isinstance(variable, TypeVarType):
@@ -343,7 +353,3 @@ def _class_object(instance: Type) -> ProperType:
 
 def _taking_anything(function: CallableType, result: Type) -> CallableType:
     return function.copy_modified(arg_types=[ANY] * len(function.arg_types), ret_type=result)
-
-
-def _is_none(expression: Expression) -> bool:
-    return isinstance(expression, nodes.NameExpr) and expression.fullname == "builtins.None"

@@ -9,29 +9,40 @@ from typing import Final
 from mypy import nodes
 from mypy.plugin import AttributeContext, MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
-from mypy.types import CallableType, Instance, ProperType, TupleType, Type, get_proper_type
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    UnionType,
+    get_proper_type,
+)
 
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin import reading
 from typedtensor.mypy_plugin.reading import (
+    as_instance_of,
     either_tensor,
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import ANY, class_name, parts
+from typedtensor.mypy_plugin.syntax import receiver
+from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts
 from typedtensor.mypy_plugin.values import Values
 
-_MODULES: Final = "typedtensor.nn._containers"
+_MODULE: Final = "typedtensor.nn._module.Module"
+_CONTAINERS: Final = "typedtensor.nn._containers"
 _JOINED: Final = ("builtins.int", reading.UNTRACKED)
 # The last argument of each is the item, and the last type argument of its class is the items' type.
 STORING: Final = (
     *(
         f"{owner}.{name}"
-        for owner in ("builtins.list", f"{_MODULES}.ModuleList")
+        for owner in ("builtins.list", f"{_CONTAINERS}.ModuleList")
         for name in ("append", "insert", "extend", "__iadd__", "__setitem__")
     ),
     "builtins.dict.__setitem__",
-    f"{_MODULES}.ModuleDict.__setitem__",
+    f"{_CONTAINERS}.ModuleDict.__setitem__",
 )
 FETCHING: Final = tuple(
     f"builtins.{owner}.{name}" for owner in ("list", "dict") for name in ("__getitem__", "pop")
@@ -45,12 +56,12 @@ def storing(name: str, site: Site, call: MethodSigContext) -> CallableType:
         return declared
     if not site.imports_library or not reading.mentions_library(container):
         return declared
-    target = _receiver(site.node)
+    target = receiver(site.node)
     if target is None or not site.has_inferred(target, container) or site.scope.is_stacked(target):
         return declared
     new: Type = site.infer(call.args[-1][0])
-    if name.endswith(("extend", "__iadd__")):
-        items = reading.as_instance_of(new, "typing.Sequence")
+    if name in ("extend", "__iadd__"):
+        items = as_instance_of(new, "typing.Sequence")
         new = items.args[0] if items else ANY
     old = container.args[-1]
     if is_subtype(new, old) or (common := in_common(site, old, new)) is None:
@@ -66,7 +77,11 @@ def reassigned(site: Site, access: AttributeContext) -> Type:
     old, target = access.default_attr_type, site.node
     if isinstance(target, nodes.MemberExpr) and site.has_inferred(target, old):
         value = site.scope.value_of(target) if reading.mentions_library(old) else None
-        if value and (common := in_common(site, old, site.infer(value))):
+        new = site.infer(value) if value else old
+        common = in_common(site, old, new)
+        if common is None and all(as_instance_of(arm, _MODULE) for arm in (*arms(old), new)):
+            common = UnionType.make_union([*arms(old), new])
+        if value and common:
             site.widen(target, common)
             return common
     return old
@@ -82,17 +97,6 @@ def fetched(site: Site, call: MethodContext) -> Type:
     value = Values(site).item(node) if isinstance(node, nodes.IndexExpr) else None
     spec = value if isinstance(value, TensorSpec) else read_tensor(item)
     return site.lenient(site.write.tensor(spec)) if spec else item
-
-
-def _receiver(node: nodes.Context) -> nodes.Expression | None:
-    match node:
-        case nodes.CallExpr(callee=nodes.MemberExpr(expr=receiver)):
-            return receiver
-        case nodes.OperatorAssignmentStmt(lvalue=receiver) | nodes.IndexExpr(base=receiver):
-            return receiver
-        case nodes.AssignmentStmt(lvalues=[nodes.IndexExpr(base=receiver)]):
-            return receiver
-    return None
 
 
 def in_common(site: Site, first: Type, second: Type) -> Type | None:
@@ -119,4 +123,4 @@ def _all_in_common(site: Site, old: list[Type], new: list[Type]) -> list[Type] |
 
 
 def _is_size(type_: ProperType) -> bool:
-    return reading.as_instance_of(type_, "builtins.int") is not None
+    return as_instance_of(type_, "builtins.int") is not None

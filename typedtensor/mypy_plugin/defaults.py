@@ -17,6 +17,7 @@ from mypy.semanal_shared import find_dataclass_transform_spec
 from mypy.types import (
     AnyType,
     CallableType,
+    EllipsisType,
     Instance,
     LiteralType,
     TupleType,
@@ -34,6 +35,7 @@ from mypy.types import (
 
 from typedtensor.mypy_plugin.annotations import Annotation
 from typedtensor.mypy_plugin.scopes import Scope
+from typedtensor.mypy_plugin.syntax import is_none, last_name
 from typedtensor.mypy_plugin.trees import ANY, class_name, is_size_variable
 
 # With "@" in its name, a symbol is hidden from the program and outlives the daemon's rechecks.
@@ -98,7 +100,7 @@ class _Default:
 
     def accept_field(self, field: nodes.AssignmentStmt) -> None:
         hint, value = field.unanalyzed_type, field.rvalue
-        if not (isinstance(value, nodes.CallExpr) and "field" in _last_name(value.callee).lower()):
+        if not (isinstance(value, nodes.CallExpr) and "field" in last_name(value.callee).lower()):
             field.rvalue = self.accepted(hint, value)
         elif "init" not in value.arg_names:
             for place, name in enumerate(value.arg_names):
@@ -120,19 +122,17 @@ class _Default:
         if name in (*_UNIONS, *_WRAPPERS):
             for part in inner:
                 value = self.accepted(part, value, is_arm or name in _UNIONS)
-        elif (
-            name in _TUPLES
-            and isinstance(value, nodes.TupleExpr)
-            and len(inner) == len(value.items)
-        ):
-            value.items = [self.accepted(*pair) for pair in zip(inner, value.items, strict=True)]
+        is_tuple = name in _TUPLES and not any(isinstance(part, EllipsisType) for part in inner)
+        if is_tuple and isinstance(value, nodes.TupleExpr) and len(inner) == len(value.items):
+            value.items = list(map(self.accepted, inner, value.items))
         return value
 
     def _passing(self, value: Expression, is_arm: bool) -> Expression:
+        """The value inside a call that takes the bound and returns the declared type."""
         analyzer, written = self._analyzer, _as_written(value)
         known = self._type_of(written)
         is_no_value = isinstance(written, nodes.TempNode | nodes.EllipsisExpr)
-        if is_no_value or _last_name(written) == "None" or (is_arm and known is None):
+        if is_no_value or is_none(written) or (is_arm and known is None):
             return value
         self.type = known or ANY
         fallback = analyzer.named_type("builtins.function")
@@ -165,9 +165,8 @@ def _bound(declared: Type) -> Type | None:
         case TypeVarType(upper_bound=bound) if is_size_variable(declared):
             return bound
         case Instance(args=arguments) if any(map(is_size_variable, arguments)):
-            return declared.copy_modified(
-                args=[ANY if is_size_variable(a) else a for a in arguments]
-            )
+            erased = [ANY if is_size_variable(argument) else argument for argument in arguments]
+            return declared.copy_modified(args=erased)
         case TypeType(item=TypeVarType(upper_bound=bound)) if _is_dtype(bound):
             return TypeType.make_normalized(bound)
     return None
@@ -185,26 +184,17 @@ def _is_in_record(analyzer: SemanticAnalyzer) -> bool:
     if (info := analyzer.type) is None or not analyzer.is_class_scope():
         return False
     # pydantic's plugin hides that its models are records.
-    return (
-        info.is_named_tuple
-        or info.has_base("pydantic.main.BaseModel")
-        or any(
-            _last_name(maker) == "dataclass" or find_dataclass_transform_spec(maker)
-            for maker in (info.defn, *info.defn.decorators)
-        )
-    )
-
-
-def _last_name(node: nodes.Node) -> str:
-    if isinstance(node, nodes.CallExpr):
-        return _last_name(node.callee)
-    return node.name if isinstance(node, nodes.NameExpr | nodes.MemberExpr) else ""
+    if info.is_named_tuple or info.has_base("pydantic.main.BaseModel"):
+        return True
+    makers = (info.defn, *info.defn.decorators)
+    return any(last_name(m) == "dataclass" or find_dataclass_transform_spec(m) for m in makers)
 
 
 def _constructed(analyzer: SemanticAnalyzer, maker: Expression) -> Type | None:
     """What a class gives when it is called with nothing. Each call works that out."""
     match _class_of(maker):
-        case TypeType(item=Instance() as made):
+        # A class that is its own default would be worked out for ever.
+        case TypeType(item=Instance() as made) if made.type is not analyzer.type:
             return CallableType([], [], [], made, analyzer.named_type("builtins.function"))
     return None
 

@@ -47,6 +47,7 @@ _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     **builtin_calls.ANSWERS,
 }
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
+_REFLECTED_MATMUL: Final = f"{TENSOR}.__rmatmul__"
 # mypy names a call that no signature hook has seen "grow of Net", or just "grow".
 _UNANNOUNCED: Final = " of "
 
@@ -60,7 +61,7 @@ class Dispatcher:
         # These depend on the name alone, and mypy asks for every call and attribute.
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
-        self.attribute = cache(self._attribute_hook)
+        self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
         return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, OPEN) else None
@@ -76,66 +77,63 @@ class Dispatcher:
         return None
 
     def _function_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        name = fullname.rpartition(".")[2]
         if fullname == records.REPLACE:
-            return lambda ctx: records.replaced(Site(self._write, ctx.api, ctx.context), ctx)
+            return lambda ctx: records.replaced(self._site(ctx), ctx)
         if is_foreign or self._default.get_function_signature_hook(fullname):
             return None
         if fullname in hints.TAKING_HINTS:
-            return partial(self._signature, hints.giving_hint)
+            return self._on_signature(hints.giving_hint)
         if fullname in transforms.NAMES:
-            return partial(
-                self._signature, partial(transforms.signature, transforms.NAMES[fullname])
-            )
-        if fullname == ops.DIM or ops.function_op(fullname):
-            return partial(self._signature, partial(signatures.erased, fullname.rpartition(".")[2]))
-        return partial(self._signature, partial(calls.signature, fullname))
+            return self._on_signature(partial(transforms.signature, name))
+        is_op = fullname == ops.DIM or ops.function_op(fullname) is not None
+        return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        name = fullname.rpartition(".")[2]
         if fullname in containers.STORING:
-            return partial(self._signature, partial(containers.storing, fullname))
+            return self._on_signature(partial(containers.storing, name))
         if ops.is_array_operator(fullname):
-            return partial(self._signature, ops.before_array_operator)
+            return self._on_signature(ops.before_array_operator)
         if is_foreign:
             return None
-        answer = signatures.erased if self._library_method(fullname) else calls.signature
-        return partial(self._signature, partial(answer, fullname.rpartition(".")[2]))
+        is_op = self._library_method(fullname) is not None
+        return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
         if answer := _OTHER_FUNCTIONS.get(fullname):
-            return partial(self._result, answer)
+            return self._on_result(answer)
         if op := ops.function_op(fullname):
-            return partial(self._result, partial(ops.call_function, op))
-        unannounced = partial(self._result, calls.unannounced)
+            return self._on_result(partial(ops.call_function, op))
+        unannounced = self._on_result(calls.unannounced)
         if _UNANNOUNCED in fullname or fullname.isidentifier():
             return unannounced
         if is_foreign or self._default.get_function_hook(fullname):
             return None
-        # `Net[L[4]]()` goes by the name of its class.
-        return _when_subscripted(unannounced)
+        # `Net[L[4]]()` is unannounced too, but goes by the name of its class.
+        return lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:
-            return lambda ctx: scalars.METHODS[fullname](
-                Site(self._write, ctx.api, ctx.context), ctx
-            )
+            return lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx)
         if fullname in scalars.ARITHMETIC:
             return self._arithmetic
         if fullname in containers.FETCHING:
-            return partial(self._result, containers.fetched)
+            return self._on_result(containers.fetched)
         if is_foreign:
             return None
         name, separator, _ = fullname.partition(_UNANNOUNCED)
         answer = partial(_unannounced_method, name) if separator else self._library_method(fullname)
-        return partial(self._result, answer) if answer else None
+        return self._on_result(answer) if answer else None
 
-    def _attribute_hook(self, fullname: str) -> Hook | None:
+    def _attribute(self, fullname: str) -> Hook | None:
         owner, _, name = fullname.rpartition(".")
         if not owner.startswith("typedtensor."):
-            return partial(self._attribute, attributes.simplified)
+            return self._on_attribute(attributes.simplified)
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
-            return partial(self._attribute, partial(attributes.of_tensor, name))
-        if owner == _SHARED_METHODS and name in ops.METHODS:
-            return partial(self._attribute, partial(signatures.merged, name))
+            return self._on_attribute(partial(attributes.of_tensor, name))
+        if (owner == _SHARED_METHODS and name in ops.METHODS) or fullname == _REFLECTED_MATMUL:
+            return self._on_attribute(partial(signatures.merged, name))
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
@@ -158,28 +156,40 @@ class Dispatcher:
         return layers.method(info, name)
 
     def _arithmetic(self, ctx: hooks.MethodContext) -> Type:
-        # Asked first, since this is all the arithmetic on integers of a whole program.
+        # Asked before a site is made, since this is all of a program's arithmetic on integers.
         if (expected := ctx.api.type_context[-1]) and is_formula(get_proper_type(expected)):
-            return scalars.size(Site(self._write, ctx.api, ctx.context), ctx)
+            return scalars.size(self._site(ctx), ctx)
         return ctx.default_return_type
 
-    def _signature(self, answer: Answer, ctx: hooks.FunctionSigContext) -> Type:
-        site = Site(self._write, ctx.api, ctx.context)
-        return ctx.default_signature if site.is_in_library else answer(site, ctx)
+    def _on_signature(self, answer: Answer) -> Hook:
+        def hook(ctx: hooks.FunctionSigContext) -> Type:
+            site = self._site(ctx)
+            return ctx.default_signature if site.is_in_library else answer(site, ctx)
 
-    def _result(self, answer: Answer, ctx: hooks.FunctionContext | hooks.MethodContext) -> Type:
-        site = Site(self._write, ctx.api, ctx.context)
-        if site.is_in_library:
-            return ctx.default_return_type
-        # mypy comes back to a call for each overload that it tries, and each call around it.
-        receiver = ctx.type if isinstance(ctx, hooks.MethodContext) else None
-        question = (site.moment, receiver, ctx.default_return_type, *map(tuple, ctx.arg_types))
-        answers = _answers()
-        return answers.get(question) or answers.setdefault(question, answer(site, ctx))
+        return hook
 
-    def _attribute(self, answer: Answer, ctx: hooks.AttributeContext) -> Type:
-        site = Site(self._write, ctx.api, ctx.context)
-        return ctx.default_attr_type if site.is_in_library else answer(site, ctx)
+    def _on_result(self, answer: Answer) -> Hook:
+        def hook(ctx: hooks.FunctionContext | hooks.MethodContext) -> Type:
+            site, declared = self._site(ctx), ctx.default_return_type
+            if site.is_in_library:
+                return declared
+            # mypy comes back to a call for each overload that it tries, and each call around it.
+            receiver = ctx.type if isinstance(ctx, hooks.MethodContext) else None
+            question = (site.moment, receiver, declared, *map(tuple, ctx.arg_types))
+            answers = _answers()
+            return answers.get(question) or answers.setdefault(question, answer(site, ctx))
+
+        return hook
+
+    def _on_attribute(self, answer: Answer) -> Hook:
+        def hook(ctx: hooks.AttributeContext) -> Type:
+            site = self._site(ctx)
+            return ctx.default_attr_type if site.is_in_library else answer(site, ctx)
+
+        return hook
+
+    def _site(self, ctx: Any) -> Site:
+        return Site(self._write, ctx.api, ctx.context)
 
 
 @memory.remembered
@@ -193,13 +203,8 @@ def _unannounced_method(name: str, site: Site, call: hooks.MethodContext) -> Typ
     return calls.unannounced(site, call)
 
 
-def _when_subscripted(hook: Hook) -> Hook:
-    def filtered(call: hooks.FunctionContext) -> Any:
-        node = call.context
-        is_subscripted = isinstance(node, CallExpr) and isinstance(node.callee, IndexExpr)
-        return hook(call) if is_subscripted else call.default_return_type
-
-    return filtered
+def _is_subscripted(call: hooks.FunctionContext) -> bool:
+    return isinstance(call.context, CallExpr) and isinstance(call.context.callee, IndexExpr)
 
 
 def _make_subtype_of_all(ctx: hooks.ClassDefContext) -> None:

@@ -1,41 +1,70 @@
 """What the code around an op says about the sizes that its author means."""
 
+from itertools import chain
+from typing import TypeGuard
+
 from mypy import nodes
-from mypy.types import Type
+from mypy.types import ProperType, Type
 
 from typedtensor._rules.shapes import Segment, Shape, fits_into, show
 from typedtensor._rules.sizes import (
     SOME,
-    UNKNOWN,
     Formula,
     Quotient,
     Size,
     agree_if_divisible,
     differ,
+    named,
     symbols,
 )
 from typedtensor._rules.specs import TensorSpec
-from typedtensor.mypy_plugin.reading import Origin, is_from_library, read_tensor
+from typedtensor.mypy_plugin.memory import remembered
+from typedtensor.mypy_plugin.reading import TENSOR, Origin, read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import arms, parts
+from typedtensor.mypy_plugin.trees import arms, class_name, parts, rewrite
 
 
-def as_meant(site: Site, size: Size | Segment) -> Size | Segment:
-    """The size that the author means, where mypy's comparison of types would refuse this one."""
-    if size == 0 and isinstance(site.scope.target_of(site.node), nodes.MemberExpr):
+def as_meant(site: Site, shape: Shape) -> Shape:
+    """The shape that the author means, where mypy's comparison of types would refuse this one."""
+    if 0 in shape and isinstance(site.scope.target_of(site.node), nodes.MemberExpr):
         # `self.keys = zeros((0, d))` is there to grow.
-        return SOME
-    if isinstance(size, Formula) and len(size.terms) > 1 and _is_rounded(size):
-        # "Same" padding gives `T + 2*(K//2) - K + 1`, which is `T` for the odd `K` that it takes.
-        promised = (axis for spec in site.promised_tensors for axis in spec.shape)
-        whole = (axis for axis in promised if isinstance(axis, Formula) and not _is_rounded(axis))
-        return next((axis for axis in whole if not differ(axis, size)), size)
-    if isinstance(size, Formula) and _is_rounded(size):
-        # A stride of 2 leaves `(N + 1)//2`, which is the `N//2` that is promised for an even `N`.
-        sizes = [a for spec in site.promised_tensors for a in spec.shape if isinstance(a, Formula)]
-        if size not in sizes:
-            return next((axis for axis in sizes if agree_if_divisible(axis, size)), size)
-    return size
+        shape = tuple(SOME if axis == 0 else axis for axis in shape)
+    if not any(map(_is_rounded, shape)):
+        return shape
+    expected = [spec for spec in [site.expected_type and read_tensor(site.expected_type)] if spec]
+    axes = (axis for spec in (*expected, *site.promised_tensors) for axis in spec.shape)
+    declared = tuple(axis for axis in axes if isinstance(axis, Formula))
+    return tuple(_unrounded(axis, declared) if _is_rounded(axis) else axis for axis in shape)
+
+
+def result_as_meant(site: Site, result: Type) -> Type:
+    """`as_meant`, for the tensors that a function returns."""
+
+    def respelled(part: ProperType) -> Type | None:
+        spec = read_tensor(part) if class_name(part) == TENSOR else None
+        if spec is None or not any(map(_is_rounded, spec.shape)):
+            return None
+        return site.write.tensor(spec.with_shape(as_meant(site, spec.shape)))
+
+    return rewrite(result, respelled)
+
+
+@remembered
+def _unrounded(size: Formula, declared: tuple[Formula, ...]) -> Size:
+    """A declared size or a bare name, if this is that size whenever its divisions come out even.
+
+    A stride of 2 leaves `(N + 1)//2` for a declared `N//2`. Scaling up again gives `2*(N//2)` for
+    `N`, and "same" padding `T + 2*(K//2) - K + 1` for `T`.
+    """
+    if size in declared:
+        return size
+    whole = [axis for axis in declared if not _is_rounded(axis)]
+    whole += [named(name.name, name.key) for name in symbols(size)]
+    meant = chain(
+        (axis for axis in declared if agree_if_divisible(axis, size)),
+        (axis for axis in whole if not differ(axis, size)),
+    )
+    return next(meant, size)
 
 
 def check_default(site: Site, shape: Shape) -> None:
@@ -57,33 +86,6 @@ def check_default(site: Site, shape: Shape) -> None:
             f'the default for "{name}" has shape {show(shape)}, '
             f"but {show(declared.shape)} is declared",
         )
-
-
-def check_residual(site: Site, shown: str, operands: list[object]) -> None:
-    """`net(x) - y` as `(?, 1)` and `(?,)`: the two untracked sizes are most likely one."""
-    shapes = [operand.shape if isinstance(operand, TensorSpec) else None for operand in operands]
-    if not isinstance(site.node, nodes.OpExpr) or {*shapes} != {(UNKNOWN, 1), (UNKNOWN,)}:
-        return
-    if _is_prediction(site, (site.node.left, site.node.right)[shapes.index((UNKNOWN, 1))]):
-        site.report(
-            "tensor-broadcast",
-            f"{shown} broadcasts (?, 1) with (?,) to (?, ?)",
-            "drop the unit axis with squeeze(1), or add one to the other side if that is meant",
-        )
-
-
-def _is_prediction(site: Site, column: nodes.Expression) -> bool:
-    """Whether a column, or the one that it selects rows of, is what a module has returned."""
-    match column:
-        case nodes.IndexExpr(base=whole, index=nodes.RefExpr()):
-            return _is_prediction(site, whole)
-        case nodes.NameExpr(node=nodes.Var() as variable):
-            found = site.scope.only_definition(variable)
-            if found and found.value.line < column.line:
-                return _is_prediction(site, found.value)
-        case nodes.CallExpr(callee=callee):
-            return is_from_library(site.recorded_type(callee))
-    return False
 
 
 def drop_zero_start(site: Site, total: Type) -> None:
@@ -121,5 +123,6 @@ def later_shapes(site: Site) -> tuple[list[TensorSpec], list[TensorSpec]]:
     return [spec for spec, _ in site.unions], [] if None in specs else list(filter(None, specs))
 
 
-def _is_rounded(size: Formula) -> bool:
-    return any(isinstance(factor, Quotient) for factors, _ in size.terms for factor in factors)
+def _is_rounded(size: Size | Segment) -> TypeGuard[Formula]:
+    terms = size.terms if isinstance(size, Formula) else ()
+    return any(isinstance(factor, Quotient) for factors, _ in terms for factor in factors)

@@ -31,10 +31,11 @@ from typedtensor.mypy_plugin.reading import (
 )
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import arms
+from typedtensor.mypy_plugin.typed_values import read_value
 from typedtensor.mypy_plugin.values import Values
 
-PACKAGE: Final = "typedtensor.nn."
-SEQUENTIAL: Final = f"{PACKAGE}_containers.Sequential"
+_PACKAGE: Final = "typedtensor.nn."
+_SEQUENTIAL: Final = f"{_PACKAGE}_containers.Sequential"
 
 # mypy's cache keeps no default values. One that may be None is None, and these are the others.
 DEFAULTS: Final[dict[str, object]] = {
@@ -50,20 +51,20 @@ DEFAULTS: Final[dict[str, object]] = {
     "bidirectional": False,
     "reduction": "mean",
 }
-NONE_STANDS_FOR: Final = {"stride": "kernel_size", "kdim": "embed_dim", "vdim": "embed_dim"}
+_NONE_STANDS_FOR: Final = {"stride": "kernel_size", "kdim": "embed_dim", "vdim": "embed_dim"}
 
 
 def method(info: TypeInfo, name: str) -> Callable[[Site, MethodContext], Type] | None:
     """What types the result of a method that a class has from the library."""
     layer = _layer_class(info)
     if layer and name == "__call__":
-        return partial(call_layer, layer)
-    return index_sequential if info.has_base(SEQUENTIAL) and name == "__getitem__" else None
+        return partial(_call_layer, layer)
+    return _index_sequential if info.has_base(_SEQUENTIAL) and name == "__getitem__" else None
 
 
 def _layer_class(info: TypeInfo) -> TypeInfo | None:
-    layer = next((base for base in info.mro if base.fullname.startswith(PACKAGE)), None)
-    if layer and (f"nn.{layer.name}" in catalog.RULES or layer.fullname == SEQUENTIAL):
+    layer = next((base for base in info.mro if base.fullname.startswith(_PACKAGE)), None)
+    if layer and (f"nn.{layer.name}" in catalog.RULES or layer.fullname == _SEQUENTIAL):
         return layer
     return None
 
@@ -79,9 +80,9 @@ def constructor_arguments(
     if not isinstance(instance, Instance) or not _layer_class(instance.type):
         return {}
     definer = instance.type.get_containing_type_info("__init__")
-    if definer is None or not definer.fullname.startswith(PACKAGE):
+    if definer is None or not definer.fullname.startswith(_PACKAGE):
         return {}
-    if definer.fullname == SEQUENTIAL:
+    if definer.fullname == _SEQUENTIAL:
         # Left to itself, mypy would solve the layers from the type that is expected of the whole.
         if not signature.variables or any(map(site.is_starred, arguments[0])):
             return {}
@@ -99,44 +100,41 @@ def constructor_arguments(
         elif not any(isinstance(arm, NoneType) for arm in arms(formal)):
             values[name] = DEFAULTS.get(name, ...)
         if values.get(name) is None:
-            values[name] = values.get(NONE_STANDS_FOR.get(name, name))
+            values[name] = values.get(_NONE_STANDS_FOR.get(name, name))
         bound[variable.id] = _as_type(site, values[name])
     return bound
 
 
-def call_layer(layer: TypeInfo, site: Site, call: MethodContext) -> Type:
+def _call_layer(layer: TypeInfo, site: Site, call: MethodContext) -> Type:
     instance, operands = as_instance_of(call.type, layer.fullname), read_arguments(site, call)
     if instance is None or operands is None or not call.args[0]:
         return call.default_return_type
-    if layer.fullname == SEQUENTIAL:
+    if layer.fullname == _SEQUENTIAL:
         first = read_operand(site, call.args[0][0], call.arg_types[0][0])
         start = first if isinstance(first, TensorSpec) else TensorSpec()
         return _through_layers(site, instance, site.write.tensor(start))
-    values = Values(site)
     parameters = tuple(
-        read_dtype(argument) if _is_dtype(variable) else values.of_type(argument)
+        read_dtype(argument)
+        if as_instance_of(variable, DTYPE)
+        else read_value(site.write, argument)
         for variable, argument in zip(layer.defn.type_vars, instance.args, strict=True)
     )
     operands.args.insert(0, parameters)
-    return ops.apply(
-        ops.Op(f"nn.{layer.name}", layer.name), site, operands, call.default_return_type
-    )
+    op = ops.Op(f"nn.{layer.name}", layer.name)
+    return ops.apply(op, site, operands, call.default_return_type)
 
 
-def index_sequential(site: Site, call: MethodContext) -> Type:
+def _index_sequential(site: Site, call: MethodContext) -> Type:
     """`net[0]` and `net[:-1]`."""
-    instance = as_instance_of(call.type, SEQUENTIAL)
-    if instance and call.args[0] and not any(isinstance(a, UnpackType) for a in instance.args):
-        index, count = Values(site).of(call.args[0][0]), len(instance.args)
-        if isinstance(index, int) and -count <= index < count:
+    instance = as_instance_of(call.type, _SEQUENTIAL)
+    if not (instance and call.args[0]) or any(isinstance(a, UnpackType) for a in instance.args):
+        return call.default_return_type
+    match Values(site).of(call.args[0][0]):
+        case int(index) if -len(instance.args) <= index < len(instance.args):
             return instance.args[index]
-        bounds = (index.start, index.stop, index.step) if isinstance(index, slice) else ()
-        if (
-            isinstance(index, slice)
-            and index.step != 0
-            and all(isinstance(b, int | None) for b in bounds)
-        ):
-            return instance.copy_modified(args=list(instance.args[index]))
+        case slice(start=int() | None, stop=int() | None, step=int() | None) as part:
+            if part.step != 0:
+                return instance.copy_modified(args=list(instance.args[part]))
     return call.default_return_type
 
 
@@ -152,10 +150,6 @@ def _through_layers(site: Site, sequential: Instance, value: Type) -> Type:
             after = site.call(layer, [value])
             value = after if read_tensor(after) else untracked
     return value
-
-
-def _is_dtype(variable: Type) -> bool:
-    return as_instance_of(variable, DTYPE) is not None
 
 
 def _argument(site: Site, expression: Expression) -> object:

@@ -20,20 +20,21 @@ from typedtensor._rules.domains import PREDICATES
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Size
 from typedtensor._rules.specs import Repeated, TensorSpec, as_size
-from typedtensor.mypy_plugin import guards, intentions, scalars, untracked
+from typedtensor.mypy_plugin import guards, intentions, scalars, unit_axes, untracked
 from typedtensor.mypy_plugin.operands import (
     Operands,
-    operand_expressions,
     read_arguments,
     read_operand,
 )
 from typedtensor.mypy_plugin.reading import (
     as_instance_of,
+    is_from_library,
     is_tensor,
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import ANY, rewrite
+from typedtensor.mypy_plugin.syntax import is_reflection, operand_expressions
+from typedtensor.mypy_plugin.trees import ANY, arms, rewrite
 from typedtensor.mypy_plugin.values import Values
 
 
@@ -118,7 +119,7 @@ def call_method(name: str, site: Site, call: MethodContext) -> Type:
     # In `Tensor.sum(x)` the receiver is the class, and the tensor is among the arguments.
     if operands is not None and read_tensor(call.type):
         receiver, other = operand_expressions(site.node, name)
-        if other and len(operands.args) == 1 and (op.is_reflected or _is_mirrored(site.node, name)):
+        if other and len(operands.args) == 1 and is_reflection(site.node, name):
             receiver, operands.args[0] = other, read_operand(site, receiver, call.arg_types[0][0])
         operands.args.insert(op.is_reflected, read_operand(site, receiver, call.type))
     result = apply(op, site, operands, call.default_return_type)
@@ -153,16 +154,17 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
         return site.lenient(_written(site, _dtype_only(op, operands), declared))
     if site.unions:
         _check_later_shapes(op, site, operands)
+        _check_choices(op, site, operands)
     if isinstance(result, TensorSpec):
         for finding in result.findings:
             site.report(*finding)
         if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
             apply(Op("bool", "a condition"), site, Operands([result], {}), ANY)
         if op.rule == "subtract":
-            intentions.check_residual(site, op.shown, operands.args)
+            unit_axes.check_residual(site, op.shown, operands.args)
         if op.rule in creation.RULES:
             intentions.check_default(site, result.shape)
-        result = result.with_shape(tuple(intentions.as_meant(site, axis) for axis in result.shape))
+        result = result.with_shape(intentions.as_meant(site, result.shape))
     if op.rule == "iter":
         result = Repeated(result)
     written = _written(site, result, declared)
@@ -201,21 +203,34 @@ def _check_later_shapes(op: Op, site: Site, operands: Operands) -> None:
     """Try each shape that a branch, or an earlier turn of a loop, may have given an operand."""
     blurred, choices = intentions.later_shapes(site)
     for place, choice in enumerate(choices):
-        args = [choice if any(arg is b for b in blurred) else arg for arg in operands.args]
-        try:
-            catalog.apply(op.rule, args, operands.options, shown=op.shown)
-        except catalog.REFUSALS as error:
+        if error := _refusal(op, operands, blurred, choice):
             if place:
                 name = blurred[0].spelling
                 guards.refuse(site, type(error)(f'{error}, once "{name}" is assigned again'))
             return
 
 
-def _is_mirrored(node: nodes.Context, method: str) -> bool:
-    """Whether `0 < x` has become `x.__gt__(0)`."""
-    return isinstance(node, nodes.ComparisonExpr) and (
-        operators.op_methods.get(node.operators[0]) != method
-    )
+def _check_choices(op: Op, site: Site, operands: Operands) -> None:
+    """`x + self.skip(x)`, where `skip` is one of several layers, must fit for one of them."""
+    match site.unions:
+        case [(blurred, nodes.CallExpr(callee=callee) as call)]:
+            if all(map(is_from_library, arms(site.recorded_type(callee)))):
+                choices = filter(None, map(read_tensor, arms(site.recorded_type(call))))
+                errors = [_refusal(op, operands, [blurred], choice) for choice in choices]
+                if errors[0] and all(errors):
+                    guards.refuse(site, errors[0])
+
+
+def _refusal(
+    op: Op, operands: Operands, blurred: list[TensorSpec], choice: TensorSpec
+) -> Exception | None:
+    """What the rule says if the `blurred` operands are this one."""
+    args = [choice if any(arg is b for b in blurred) else arg for arg in operands.args]
+    try:
+        catalog.apply(op.rule, args, operands.options, shown=op.shown)
+    except catalog.REFUSALS as error:
+        return error
+    return None
 
 
 def _written(site: Site, result: object, declared: Type) -> Type:

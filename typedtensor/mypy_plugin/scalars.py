@@ -19,7 +19,8 @@ from typedtensor._rules.specs import members, scalar_kind
 from typedtensor.mypy_plugin.reading import as_instance_of, literal_value, read_tensor
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import class_name
-from typedtensor.mypy_plugin.values import SCALAR_CLASSES, Values
+from typedtensor.mypy_plugin.typed_values import SCALAR_CLASSES, read_value
+from typedtensor.mypy_plugin.values import Values
 
 _FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is inexact}
 ARITHMETIC: Final = {
@@ -79,7 +80,9 @@ def is_open(site: Site, result: Type) -> bool:
 
 
 def argument_kinds(site: Site, call: FunctionContext | MethodContext) -> list[Kind | None]:
-    return [scalar_kind(Values(site).of_type(type_)) for types in call.arg_types for type_ in types]
+    return [
+        scalar_kind(read_value(site.write, type_)) for types in call.arg_types for type_ in types
+    ]
 
 
 def _takes_reals(site: Site, call: MethodContext) -> bool:

@@ -12,6 +12,8 @@ from mypy.literals import literal_hash
 from mypy.nodes import Expression, NameExpr, Statement, Var
 from mypy.server.subexpr import get_subexpressions
 
+from typedtensor.mypy_plugin.syntax import is_none, last_name, spans, statements
+
 _JUMPS: Final = (nodes.BreakStmt, nodes.ContinueStmt)
 _EXITS: Final = (*_JUMPS, nodes.ReturnStmt, nodes.RaiseStmt)
 _LOOPS: Final = (nodes.ForStmt, nodes.WhileStmt)
@@ -54,7 +56,7 @@ class Scope:
         """Whether no test decides both what a variable holds and whether this use is reached."""
         lines = [n.line for n, _ in self._assignments[variable.name] if n.node is variable]
         choices = [
-            *(s for s in _statements(self._body) if isinstance(s, _BRANCHING)),
+            *(s for s in statements(self._body) if isinstance(s, _BRANCHING)),
             *(e for e in self._expressions if isinstance(e, nodes.ConditionalExpr)),
         ]
         assigning = [choice for choice in choices if any(spans(choice, line) for line in lines)]
@@ -62,7 +64,7 @@ class Scope:
             choice
             for choice in choices
             if isinstance(choice, Statement) and min(lines, default=0) <= choice.line <= use.line
-            if any(isinstance(inner, _EXITS) for inner in _statements([choice]))
+            if any(isinstance(inner, _EXITS) for inner in statements([choice]))
         )
         is_tested = any(spans(choice, use.line) for choice in choices)
         return len(assigning) < 2 and not is_tested and next(leaving, None) is None
@@ -88,10 +90,15 @@ class Scope:
         """Whether an expression is the right side of `a, b = ...`."""
         return any(found and found.path and found.value is value for _, found in self._targets)
 
+    def call_of(self, callee: object) -> nodes.CallExpr | None:
+        """The call `callee(...)`, if that is where an expression stands."""
+        calls = (found for found in self._expressions if isinstance(found, nodes.CallExpr))
+        return next((call for call in calls if call.callee is callee), None)
+
     def is_stacked(self, target: Expression) -> bool:
         """Whether a list is given to `stack`, so that its items must be alike."""
         calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
-        given = (call.args[0] for call in calls if called_name(call) == "stack" and call.args)
+        given = (call.args[0] for call in calls if last_name(call) == "stack" and call.args)
         lists = (found.base if _is_reversal(found) else found for found in given)
         return literal_hash(target) in map(literal_hash, lists)
 
@@ -108,7 +115,7 @@ class Scope:
             if (statement.end_line or statement.line) >= use.line:
                 break
             loop = statement if isinstance(statement, nodes.ForStmt) else None
-            if loop and any(isinstance(inner, _JUMPS) for inner in _statements([loop])):
+            if loop and any(isinstance(inner, _JUMPS) for inner in statements([loop])):
                 continue
             for inner in loop.body.body if loop else [statement]:
                 match inner.expr if isinstance(inner, nodes.ExpressionStmt) else None:
@@ -121,7 +128,7 @@ class Scope:
 
     def _following(self, value: Expression) -> Sequence[Statement]:
         """The statements after the assignment of a value, to the end of its block."""
-        blocks = (found.body for found in _statements(self._body) if isinstance(found, nodes.Block))
+        blocks = (found.body for found in statements(self._body) if isinstance(found, nodes.Block))
         for block in (self._body, *blocks):
             for place, statement in enumerate(block):
                 if isinstance(statement, nodes.AssignmentStmt) and statement.rvalue is value:
@@ -133,7 +140,7 @@ class Scope:
         """Expressions that stand where a list is not changed and not kept."""
         assigned = {target for target, _ in self._targets}
         found: set[Expression] = set()
-        for statement in _statements(self._body):
+        for statement in statements(self._body):
             if isinstance(statement, nodes.ForStmt):
                 found.add(statement.expr)
             elif isinstance(statement, nodes.DelStmt):
@@ -141,7 +148,7 @@ class Scope:
         for expression in self._expressions:
             if isinstance(expression, nodes.IndexExpr) and expression not in assigned:
                 found.add(expression.base)
-            elif isinstance(expression, nodes.CallExpr) and called_name(expression) in _READERS:
+            elif isinstance(expression, nodes.CallExpr) and last_name(expression) in _READERS:
                 found.update(expression.args)
         return found
 
@@ -149,7 +156,7 @@ class Scope:
     def defaults(self) -> dict[object, str]:
         """Each expression that stands in for a name that is None, with that name."""
         found: dict[object, str] = {}
-        for statement in _statements(self._body):
+        for statement in statements(self._body):
             match statement:
                 case nodes.IfStmt(expr=[test], body=[block]) if name := _tested(test, "is"):
                     for inner in block.body[-1:]:
@@ -169,9 +176,9 @@ class Scope:
     @cached_property
     def accumulators(self) -> dict[object, NameExpr]:
         """Each step in a loop that updates a variable which starts as 0, with that variable."""
-        loops = [s for s in _statements(self._body) if isinstance(s, _LOOPS)]
+        loops = [s for s in statements(self._body) if isinstance(s, _LOOPS)]
         found: dict[object, NameExpr] = {}
-        for statement in _statements(loops):
+        for statement in statements(loops):
             match statement:
                 case nodes.OperatorAssignmentStmt(lvalue=NameExpr() as name):
                     found[name] = name
@@ -209,16 +216,11 @@ class Scope:
             if operator in ("==", "!=")
         ]
 
-    def call_of(self, callee: object) -> nodes.CallExpr | None:
-        """The call `callee(...)`, if that is where an expression stands."""
-        calls = (found for found in self._expressions if isinstance(found, nodes.CallExpr))
-        return next((call for call in calls if call.callee is callee), None)
-
     @cached_property
     def conditions(self) -> set[Expression]:
         """The expressions whose truth is taken."""
         tested: list[Expression] = []
-        for statement in _statements(self._body):
+        for statement in statements(self._body):
             if isinstance(statement, nodes.IfStmt):
                 tested += statement.expr
             elif isinstance(statement, nodes.WhileStmt | nodes.AssertStmt):
@@ -278,7 +280,7 @@ class Scope:
     @cached_property
     def _targets(self) -> list[tuple[Expression, Definition | None]]:
         targets: list[tuple[Expression, Definition | None]] = []
-        for statement in _statements(self._body):
+        for statement in statements(self._body):
             if isinstance(statement, nodes.AssignmentStmt):
                 targets += ((target, Definition(statement.rvalue)) for target in statement.lvalues)
             elif isinstance(statement, nodes.OperatorAssignmentStmt):
@@ -301,10 +303,6 @@ def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Sta
     return Scope(owner.defs if isinstance(owner, nodes.MypyFile) else owner.body.body)
 
 
-def spans(node: nodes.Context, line: int) -> bool:
-    return node.line <= line <= (node.end_line or node.line)
-
-
 def _is_reversal(expression: Expression) -> TypeGuard[nodes.IndexExpr]:
     match expression:
         case nodes.IndexExpr(index=nodes.SliceExpr(begin_index=None, end_index=None)):
@@ -315,13 +313,9 @@ def _is_reversal(expression: Expression) -> TypeGuard[nodes.IndexExpr]:
 def _tested(test: Expression, operator: str) -> str | None:
     """The name in `name is None` or `name is not None`."""
     match test:
-        case nodes.ComparisonExpr(operands=[NameExpr(name=name), NameExpr(name="None")]):
+        case nodes.ComparisonExpr(operands=[NameExpr(name=name), other]) if is_none(other):
             return name if test.operators == [operator] else None
     return None
-
-
-def called_name(call: nodes.CallExpr) -> str:
-    return call.callee.name if isinstance(call.callee, NameExpr | nodes.MemberExpr) else ""
 
 
 def _unpacked(
@@ -352,35 +346,3 @@ def _displayed(definition: Definition | None) -> list[Expression]:
 
 def _unstarred(items: list[Expression]) -> list[Expression]:
     return [] if any(isinstance(item, nodes.StarExpr) for item in items) else items
-
-
-def _statements(body: Sequence[Statement | None]) -> Iterator[Statement]:
-    for statement in filter(None, body):
-        yield statement
-        yield from _statements(_nested(statement))
-
-
-def _nested(statement: Statement) -> Sequence[Statement | None]:
-    match statement:
-        case nodes.AssignmentStmt() | nodes.ReturnStmt() | nodes.ExpressionStmt():
-            return ()
-        case nodes.Block():
-            return statement.body
-        case nodes.IfStmt():
-            return [*statement.body, statement.else_body]
-        case nodes.ForStmt() | nodes.WhileStmt():
-            return [statement.body, statement.else_body]
-        case nodes.WithStmt() | nodes.FuncDef():
-            return [statement.body]
-        case nodes.TryStmt():
-            others = [statement.else_body, statement.finally_body]
-            return [statement.body, *statement.handlers, *others]
-        case nodes.MatchStmt():
-            return statement.bodies
-        case nodes.ClassDef():
-            return [statement.defs]
-        case nodes.Decorator():
-            return [statement.func]
-        case nodes.OverloadedFuncDef():
-            return [*statement.items, statement.impl]
-    return ()

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Final
 
 from mypy.expandtype import expand_type
-from mypy.nodes import Expression, FloatExpr, IntExpr, UnaryExpr
+from mypy.nodes import Expression
 from mypy.plugin import AttributeContext, FunctionSigContext
 from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
@@ -15,6 +15,8 @@ from mypy.types import (
     ProperType,
     Type,
     TypeVarType,
+    UninhabitedType,
+    UnionType,
     get_proper_type,
 )
 
@@ -22,11 +24,12 @@ from typedtensor._rules.promotion import KIND
 from typedtensor._rules.shapes import ANY_SHAPE
 from typedtensor._rules.specs import members
 from typedtensor.mypy_plugin.memory import remembered
-from typedtensor.mypy_plugin.operands import ELEMENTWISE
 from typedtensor.mypy_plugin.ops import OPERATORS
 from typedtensor.mypy_plugin.reading import MASKED, TENSOR, read_tensor
 from typedtensor.mypy_plugin.sites import Site
+from typedtensor.mypy_plugin.syntax import is_number, is_reflection, operand_expressions
 from typedtensor.mypy_plugin.trees import ANY, class_name, parts, rewrite
+from typedtensor.mypy_plugin.unit_axes import ELEMENTWISE
 
 _NUMBERS: Final = {"builtins.int", "builtins.float", "builtins.complex"}
 
@@ -52,6 +55,9 @@ def erased(name: str, site: Site, call: FunctionSigContext) -> CallableType:
 
 def merged(name: str, site: Site, access: AttributeContext) -> Type:
     """A method's overloads as one signature, since trying them in turn is most of mypy's work."""
+    if _is_reflected_on_union(name, site):
+        # mypy would try this first, and without any hook. So it is left to the other operand.
+        return site.write.function([UninhabitedType()], ANY)
     receiver = access.type
     if not isinstance(receiver, Instance) or not site.is_being_called:
         return access.default_attr_type
@@ -61,6 +67,15 @@ def merged(name: str, site: Site, access: AttributeContext) -> Type:
         return access.default_attr_type
     result = site.write.instance(MASKED if receiver.type.has_base(MASKED) else TENSOR)
     return _as_one(name, overloads, result) or access.default_attr_type
+
+
+def _is_reflected_on_union(name: str, site: Site) -> bool:
+    """Whether this is the `__radd__` of `y` in `x + y`, where `y` is one of several tensors."""
+    left, right = operand_expressions(site.node, name)
+    if left is None or right is None or not is_reflection(site.node, name):
+        return False
+    is_union = isinstance(site.recorded_type(right), UnionType)
+    return is_union and read_tensor(site.recorded_type(left)) is not None
 
 
 @lru_cache(maxsize=512)
@@ -114,12 +129,6 @@ def _is_let_in(site: Site, formal: Type, arguments: list[Expression]) -> bool:
         return site.write.instance("builtins.int" if is_integer else "builtins.float")
 
     # `arange(lengths.max())` runs, since a tensor without axes converts to a number.
-    types = [site.fresh_type(given) for given in arguments if not _is_constant(given)]
+    types = [site.fresh_type(given) for given in arguments if not is_number(given)]
     numbers = [rewrite(type_, as_number) for type_ in types]
     return numbers != types and all(is_subtype(number, formal) for number in numbers)
-
-
-def _is_constant(expression: Expression) -> bool:
-    if isinstance(expression, UnaryExpr):
-        return _is_constant(expression.expr)
-    return isinstance(expression, IntExpr | FloatExpr)

@@ -57,7 +57,8 @@ from typedtensor.mypy_plugin.reading import (
     read_shape,
     read_tensor,
 )
-from typedtensor.mypy_plugin.scopes import Scope, scope_of, spans
+from typedtensor.mypy_plugin.scopes import Scope, scope_of
+from typedtensor.mypy_plugin.syntax import spans
 from typedtensor.mypy_plugin.trees import ANY, arms, class_name, parts, rewrite
 from typedtensor.mypy_plugin.writing import Writer
 

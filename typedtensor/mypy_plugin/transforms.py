@@ -19,7 +19,7 @@ from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.trees import ANY
 
 NAMES: Final = {
-    f"typedtensor._autograd.transforms.{name}": name
+    f"typedtensor._autograd.transforms.{name}"
     for name in ("grad", "value_and_grad", "jacobian", "hessian", "vjp", "jvp")
 }
 _OVERLOADED: Final = ("jacobian", "hessian")

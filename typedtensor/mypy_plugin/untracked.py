@@ -9,11 +9,12 @@ from typedtensor._rules.shapes import ANY_AXES, show
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.operands import Operands
-from typedtensor.mypy_plugin.reading import SOME_SIZE, is_tensor, read_tensor
+from typedtensor.mypy_plugin.reading import SOME_SIZE, UNTRACKED, is_tensor, read_tensor
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import class_name, parts
+from typedtensor.mypy_plugin.trees import class_name, is_size_variable, parts
 
 _CODE: Final = "tensor-untracked"
+_VAGUE: Final = {SOME_SIZE: "a plain int", UNTRACKED: "untracked"}
 
 
 def check_op(site: Site, shown: str, operands: Operands, result: Type) -> None:
@@ -38,17 +39,16 @@ def check_op(site: Site, shown: str, operands: Operands, result: Type) -> None:
 
 
 def check_construction(site: Site, result: Type) -> None:
-    """Report a layer or a model that is given a plain `int` for one of its sizes."""
+    """Report a layer or a model with a size that is a plain `int` or untracked."""
     made = get_proper_type(result)
     if not isinstance(made, Instance) or not site.is_enabled(_CODE):
         return
     for variable, size in zip(made.type.defn.type_vars, made.args, strict=False):
-        if class_name(size) == SOME_SIZE:
+        if is_size_variable(variable) and (what := _VAGUE.get(class_name(size))):
             site.report(
                 _CODE,
-                f"size {variable.name} of {made.type.name} is a plain int, "
-                "against which nothing is checked",
-                "declare it with a TypeVar or a NewType",
+                f"size {variable.name} of {made.type.name} is {what}, so it is not checked",
+                "give it a name with a TypeVar or a NewType",
             )
 
 

@@ -1,13 +1,13 @@
 """What people write in a first draft of a training program."""
 
 from collections import deque
-from typing import Any, NamedTuple, assert_type
+from typing import Any, Generic, NamedTuple, assert_type
 from typing import Literal as L
 
 from common import B, D, F, H, Ints, K, Mask, N, T
 
 import typedtensor as tt
-from typedtensor import Div, Shape, Tensor, nn
+from typedtensor import Div, Mul, Shape, Tensor, nn
 
 
 def tensors_as_numbers(x: F[B, D], lengths: Ints[B], loose: Tensor) -> None:
@@ -118,3 +118,51 @@ def not_padded(x: F[B, L[3], H, H]) -> F[B, L[8], Div[H, L[2]], Div[H, L[2]]]:
 
 def one_error(x: F[B, D], y: Tensor[tt.int64, Shape[B]]) -> float:
     return (x.argmax(axis=0) == y).mean().item()  # error: tensor-shape
+
+
+def down(x: F[B, D, H]) -> F[B, D, Div[H, L[2]]]:
+    return x[..., ::2]
+
+
+def up(x: F[B, D, H]) -> F[B, D, Mul[L[2], H]]:
+    return tt.repeat(x, 2, axis=-1)
+
+
+def down_and_up(x: F[B, D, H]) -> F[B, D, H]:
+    assert_type(nn.functional.interpolate(down(x), scale_factor=2), F[B, D, H])
+    assert_type(up(up(down(down(x)))), F[B, D, H])
+    exact: F[B, D, Mul[L[2], Div[H, L[2]]]] = up(down(x))
+    tt.concat([x, up(down(down(exact)))], axis=1)  # error: tensor-shape
+    return up(down(x))
+
+
+def embedded(t: F[B], d: D) -> F[B, D]:
+    angles = t[:, None] * tt.arange(d // 2)
+    if d > 64:
+        return tt.concat([angles[:, ::2], angles[:, ::2]], axis=-1)  # error: return-value
+    return tt.concat([angles.sin(), angles.cos()], axis=-1)
+
+
+class Residual(nn.Module, Generic[D, K]):
+    def __init__(self, d: D, k: K, is_same: bool) -> None:
+        self.unpadded = nn.Identity() if is_same else nn.Conv1d(d, k, 3)
+        if is_same:
+            self.skip = nn.Identity()
+        else:
+            self.skip = nn.Conv1d(d, k, 1)
+
+    def __call__(self, x: F[B, D, L[8]], y: F[B, K, L[8]]) -> None:
+        assert_type(y + self.skip(x), F[B, K, L[8]])
+        y + self.unpadded(x)  # error: tensor-shape
+
+
+def either_on_the_right(x: F[B, D], y: F[B, D] | F[L[1], D], w: F[D, K] | F[D, N]) -> None:
+    assert_type(x - y, F[B, D])
+    assert_type(x < y, Mask[B, D])
+    assert_type((x @ w).sum(axis=1), F[B])
+    x.T + y  # error: tensor-shape
+
+
+def count(x: F[B, D]) -> B:
+    assert_type(len(x) + 1, int)
+    return len(x)
