@@ -1,6 +1,7 @@
 """Each file in `cases/` holds its own `assert_type` calls and `# error: CODE` marks."""
 
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,18 @@ def test_a_message_names_the_operator_and_the_shapes(errors):
     first = next(error for error in errors["operators"] if error.code == "tensor-broadcast")
     assert first.message == '"-" broadcasts (N, 1) with (N,) to (N, N)'
     assert "write y[None, :]" in first.note
+
+
+def test_a_message_names_the_part_of_an_argument(errors):
+    messages = "\n".join(error.message for error in errors["structures"])
+    assert 'item 1 of argument "items" has shape (4,)' in messages
+    assert '"state" of argument "other" has shape (8, 3)' in messages
+
+
+def test_a_message_does_not_say_that_a_name_is_itself(errors):
+    messages = [error.message for file in errors.values() for error in file]
+    assert any("to match argument" in message for message in messages)
+    assert not any(re.search(r"\b(\w+) is \1 from", message) for message in messages)
 
 
 def test_a_line_is_blamed_once_however_often_mypy_visits_it(errors):

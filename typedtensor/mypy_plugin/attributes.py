@@ -6,11 +6,9 @@ from mypy.nodes import MemberExpr
 from mypy.plugin import AttributeContext
 from mypy.types import (
     CallableType,
-    Instance,
     ProperType,
     TupleType,
     Type,
-    TypeVarLikeType,
     UnpackType,
     get_proper_type,
 )
@@ -20,8 +18,6 @@ from typedtensor._rules.sizes import SOME, UNKNOWN, Vague
 from typedtensor.mypy_plugin import containers, ops
 from typedtensor.mypy_plugin.operands import Operands, read_operand
 from typedtensor.mypy_plugin.reading import (
-    AXES,
-    AXIS,
     UNTRACKED,
     as_instance_of,
     field_names,
@@ -30,7 +26,7 @@ from typedtensor.mypy_plugin.reading import (
     read_tensor,
 )
 from typedtensor.mypy_plugin.sites import Site
-from typedtensor.mypy_plugin.trees import class_name, parts, rewrite
+from typedtensor.mypy_plugin.trees import parts, rewrite
 
 OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag")
 
@@ -52,9 +48,9 @@ def simplified(site: Site, access: AttributeContext) -> Type:
     def out_of_scope(part: ProperType) -> Type | None:
         if isinstance(part, CallableType):
             return part
-        if isinstance(part, UnpackType) and _has_escaped(site, get_proper_type(part.type)):
+        if isinstance(part, UnpackType) and site.is_out_of_scope(get_proper_type(part.type)):
             return UnpackType(site.write.shape(ANY_SHAPE))
-        if not _has_escaped(site, part):
+        if not site.is_out_of_scope(part):
             return None
         is_shape = as_instance_of(part, "builtins.tuple")
         return site.write.shape(ANY_SHAPE) if is_shape else site.write.instance(UNTRACKED)
@@ -67,17 +63,9 @@ def simplified(site: Site, access: AttributeContext) -> Type:
 
     declared = containers.reassigned(site, access) if access.is_lvalue else access.default_attr_type
     found = list(parts(declared))
-    if any(_has_escaped(site, part) for part in found):
+    if any(site.is_out_of_scope(part) for part in found):
         declared = rewrite(declared, within_library_types)
     return site.write.simplified(declared) if any(map(is_formula, found)) else declared
-
-
-def _has_escaped(site: Site, part: ProperType) -> bool:
-    if isinstance(part, TypeVarLikeType):
-        return not part.id.is_meta_var() and not site.is_in_scope(part)
-    if isinstance(part, Instance) and class_name(part) == "builtins.tuple":
-        return class_name(part.args[0]) == AXES
-    return class_name(part) == AXIS
 
 
 def of_result(name: str, access: AttributeContext) -> Type:

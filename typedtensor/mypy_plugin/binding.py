@@ -1,7 +1,8 @@
 """Matching the arguments of a call to a signature, wherever in their types the sizes stand."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Final
 
 from mypy import nodes
@@ -101,9 +102,8 @@ class Binder:
                 return proper.upper_bound
         if self._is_shape(proper) and isinstance(value := self._values.of(expression), tuple):
             self.bindings.match_shape(read_shape(proper), as_shape(value), source)
-            return self._site.write.instance(
-                "builtins.tuple", self._site.write.instance("builtins.int")
-            )
+            write = self._site.write
+            return write.instance("builtins.tuple", write.instance("builtins.int"))
         return self.value(declared, self._site.infer(expression), source)
 
     def value(self, declared: Type, actual: Type, source: str) -> Type:
@@ -206,7 +206,7 @@ class Binder:
         """`[a, b]` item by item, since mypy would join the types of the items."""
         if not isinstance(display, nodes.TupleExpr | nodes.ListExpr):
             return None
-        items = display.items
+        items, sources = display.items, _item_sources(source, len(display.items))
         if any(isinstance(item, nodes.StarExpr) for item in items):
             return None
         if isinstance(pattern, TupleType) and isinstance(display, nodes.TupleExpr):
@@ -214,13 +214,9 @@ class Binder:
                 return None
             if any(isinstance(item, UnpackType) for item in pattern.items):
                 return None
-            pairs = zip(pattern.items, items, strict=True)
-            return pattern.copy_modified(items=[self.argument(*pair, source) for pair in pairs])
+            return pattern.copy_modified(items=[*map(self.argument, pattern.items, items, sources)])
         if isinstance(pattern, Instance) and pattern.type.fullname in _COLLECTIONS and items:
-            relaxed = [
-                self.argument(pattern.args[0], item, f"item {place} of {source}")
-                for place, item in enumerate(items)
-            ]
+            relaxed = map(self.argument, repeat(pattern.args[0]), items, sources)
             return pattern.copy_modified(args=[UnionType.make_union(list(dict.fromkeys(relaxed)))])
         return None
 
@@ -228,14 +224,14 @@ class Binder:
         if not isinstance(given, TupleType) or len(given.items) != len(pattern.items):
             return None
         fallback = pattern.partial_fallback
-        fields = [f'"{name}" of {source}' for name in reading.field_names(pattern)]
-        sources = fields or [source] * len(given.items)
+        sources = _item_sources(source, len(given.items), reading.field_names(pattern))
         items = list(map(self.value, pattern.items, given.items, sources))
         return TupleType(items, fallback.copy_modified(args=[ANY] * len(fallback.args)))
 
     def _instance(self, pattern: Instance, given: ProperType, source: str) -> Type | None:
         if isinstance(given, TupleType) and pattern.type.fullname in _COLLECTIONS:
-            relaxed = [self.value(pattern.args[0], item, source) for item in given.items]
+            sources = _item_sources(source, len(given.items))
+            relaxed = list(map(self.value, repeat(pattern.args[0]), given.items, sources))
             return pattern.copy_modified(args=relaxed[:1] or [ANY])
         actual = as_instance_of(given, pattern.type.fullname)
         if actual is None or pattern.type.has_type_var_tuple_type:
@@ -254,6 +250,12 @@ class Binder:
             self.bindings.match_size(read_size(declared), read_size(actual), where)
             return ANY
         return self.value(declared, actual, source)
+
+
+def _item_sources(source: str, count: int, fields: Sequence[str] = ()) -> list[str]:
+    """What messages call each item of an argument."""
+    names = [f'"{name}"' for name in fields] or [f"item {place}" for place in range(count)]
+    return [f"{name} of {source}" for name in names]
 
 
 def _is_loose(dtype: DTypeSpec) -> bool:

@@ -50,6 +50,8 @@ from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin import memory
 from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.reading import (
+    AXES,
+    AXIS,
     MASKED,
     TENSOR,
     UNTRACKED,
@@ -125,11 +127,14 @@ class Site:
         is_local = name.fullname.rpartition(".")[0] == self._checker.tree.fullname
         return self._module_scope if is_local else None
 
-    def is_in_scope(self, variable: TypeVarLikeType) -> bool:
-        """Whether a function or class around this place is generic in the variable."""
-        return any(
-            variable.id == own.id for o in self._checker.scope.stack for own in _variables(o)
-        )
+    def is_out_of_scope(self, type_: ProperType) -> bool:
+        """Whether this is a name for a size or a shape that only another function can give."""
+        if isinstance(type_, TypeVarLikeType):
+            around = (own.id for owner in self._checker.scope.stack for own in _variables(owner))
+            return not type_.id.is_meta_var() and type_.id not in around
+        if isinstance(type_, Instance) and class_name(type_) == "builtins.tuple":
+            return class_name(type_.args[0]) == AXES
+        return class_name(type_) == AXIS
 
     def initial_value(self, access: MemberExpr) -> tuple[Expression, Scope] | None:
         """What `self.name` is set to and where, if its class does so once, in `__init__`."""

@@ -53,7 +53,7 @@ from typedtensor.mypy_plugin.reading import as_instance_of, read_tensor
 from typedtensor.mypy_plugin.scopes import Append, Scope
 from typedtensor.mypy_plugin.sites import Site
 from typedtensor.mypy_plugin.syntax import full_name
-from typedtensor.mypy_plugin.trees import ANY, class_name
+from typedtensor.mypy_plugin.trees import ANY
 from typedtensor.mypy_plugin.typed_values import read_value
 
 _EXTREMES: Final = ("builtins.min", "builtins.max")
@@ -199,13 +199,7 @@ class Values:
         found = self._site.initial_value(access) if node not in self._following else None
         size = as_size(self._back_then(node, found[1]).of(found[0])) if found else UNKNOWN
         origins = [name.key.type for name in symbols(size) if isinstance(name.key, reading.Origin)]
-        is_known = all(
-            self._site.is_in_scope(o)
-            if isinstance(o, TypeVarType)
-            else class_name(o) != reading.AXIS
-            for o in origins
-        )
-        return size if is_known else UNKNOWN
+        return UNKNOWN if any(map(self._site.is_out_of_scope, origins)) else size
 
     def _of_call(self, call: nodes.CallExpr, typed: object) -> object:
         function = full_name(call.callee)
