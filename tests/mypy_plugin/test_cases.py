@@ -44,7 +44,7 @@ def test_a_message_names_the_part_of_an_argument(errors):
 
 def test_a_message_does_not_say_that_a_name_is_itself(errors):
     messages = [error.message for file in errors.values() for error in file]
-    assert any("to match argument" in message for message in messages)
+    assert any(", to match " in message for message in messages)
     assert not any(re.search(r"\b(\w+) is \1 from", message) for message in messages)
 
 
