@@ -140,6 +140,21 @@ CASES = {
     "convolution, unpadded": convolution((2, 2, 5, 5), (8, 2, 2, 2), padding=(0, 0)),
     "convolution, grouped": convolution((2, 4, 5, 6), (2, 2, 3, 3), groups=2),
     "convolution, grouped and strided": convolution((1, 2, 5, 7), (2, 1, 2, 3), (1, 2), groups=2),
+    "resampling": lambda: [
+        _kernels.resample(
+            normal(2, 3, 3), axis, np.array([[0, 0, 1, 2], [1, 2, 2, 0]]), np.tri(2, 4)
+        )
+        for axis in (1, 2)
+    ],
+    "transposed convolution": with_gradients(
+        _kernels.conv_transpose2d,
+        normal(2, 9, 3, 4),
+        normal(9, 8, 3, 2),
+        normal(8),
+        (6, 8),
+        ((3, 2), (2, 2), (1, 0), (1, 1)),
+        1,
+    ),
     "concatenation": lambda: [
         _kernels.concatenate([normal(rows, 7), normal(1, rows).T, normal(rows, 40)], 1)
         for rows in (1, 3, 13)

@@ -15,6 +15,7 @@ OPS = {
     "linear": (F.linear, [(2, 5, 3), (4, 3), (4,)]),
     "convolution": (lambda *xs: F.conv2d(*xs, padding=1), [(2, 2, 5, 5), (8, 2, 3, 3), (8,)]),
     "grouped convolution": (lambda x, w: F.conv1d(x, w, groups=2), [(2, 4, 9), (6, 2, 3)]),
+    "transposed convolution": (F.conv_transpose1d, [(2, 8, 5), (8, 8, 3), (8,)]),
     "layer norm": (lambda x, *xs: F.layer_norm(x, 5, *xs), [(2, 3, 5), (5,), (5,)]),
     "bare layer norm": (lambda x: F.layer_norm(x, (3, 5)), [(2, 3, 5)]),
     "rms norm": (lambda x, w: F.rms_norm(x, 5, w), [(2, 3, 5), (5,)]),

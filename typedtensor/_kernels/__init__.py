@@ -15,7 +15,7 @@ from typedtensor._kernels.activations import (
     silu_backward,
 )
 from typedtensor._kernels.arrays import LARGE, SINGLE, Pullback
-from typedtensor._kernels.convolution import conv2d
+from typedtensor._kernels.convolution import conv2d, conv_transpose2d
 from typedtensor._kernels.dot_attention import attention
 from typedtensor._kernels.exponentials import (
     cross_entropy,
@@ -32,6 +32,7 @@ from typedtensor._kernels.memory import empty, zeros
 from typedtensor._kernels.norms import batch_norm, channel_moments, layer_norm, rms_norm
 from typedtensor._kernels.pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
 from typedtensor._kernels.products import linear, matmul
+from typedtensor._kernels.resampling import resample
 from typedtensor._kernels.steps import adam_step, sgd_step
 from typedtensor._kernels.sums import scatter_add_rows, total
 from typedtensor._kernels.threads import get_num_threads, set_num_threads
@@ -51,6 +52,7 @@ __all__ = [
     "concatenate",
     "contiguous",
     "conv2d",
+    "conv_transpose2d",
     "cross_entropy",
     "elementwise",
     "empty",
@@ -68,6 +70,7 @@ __all__ = [
     "max_pool2d",
     "relu",
     "relu_backward",
+    "resample",
     "rms_norm",
     "scatter_add_rows",
     "set_num_threads",

@@ -1,4 +1,4 @@
-"""Convolution as a matrix product with unfolded patches, a few images at a time."""
+"""Convolution and its transpose, each by the quicker of two methods."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -6,18 +6,16 @@ from typing import Final
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pair, Pullback
-from typedtensor._kernels.blas import share_products
-from typedtensor._kernels.direct_convolution import direct_conv2d
-from typedtensor._kernels.dispatch import Loop, choose_tiled
+from typedtensor._kernels.direct_convolution import Direct
+from typedtensor._kernels.dispatch import choose_tiled
 from typedtensor._kernels.layouts import packed
-from typedtensor._kernels.memory import empty
-from typedtensor._kernels.products import multiply_stacks
 from typedtensor._kernels.sums import total
-from typedtensor._kernels.threads import blocks
-from typedtensor._kernels.windows import Sweep, regions, sweeps
+from typedtensor._kernels.ufuncs import elementwise
+from typedtensor._kernels.unfolded_convolution import Unfolded
+from typedtensor._kernels.windows import Sweep, Window, sweeps
 
-# Images are unfolded together until their patches outgrow the cache, or the weights if larger.
-_PATCH_ELEMENTS: Final = 1 << 18
+# The channels of a result fill the lanes of a tile, so the direct method needs enough of them.
+_FEWEST_CHANNELS: Final = 8
 
 
 def conv2d(
@@ -31,90 +29,49 @@ def conv2d(
 ) -> tuple[Array, Pullback]:
     """Cross-correlate (N, C, H, W) images with (O, C / groups, KH, KW) weights."""
     x = packed(x)
-    down, across = sweeps(x, weight.shape[2:], stride, padding, dilation)
-    work = len(x) * down.size * across.size * weight.size
-    # Filters fill the lanes of a tile, so there must be enough that read the same channels.
-    if groups == 1 and len(weight) >= 8 and (tiled := choose_tiled("tiled_product", x, work)):
-        return direct_conv2d(tiled, x, weight, bias, stride, padding, dilation)
-    batch, channels = x.shape[:2]
-    filters, depth, kernel_height, kernel_width = weight.shape
-    taps = kernel_height * kernel_width
-    pixels = down.size * across.size
-    matrices = packed(weight).reshape(groups, filters // groups, depth * taps)
-    out = empty((batch, filters, down.size, across.size), x.dtype)
-    step = max(_PATCH_ELEMENTS, weight.size) // max(channels * taps * pixels, 1)
-
-    def new_patches(count: int) -> Array:
-        return empty((channels, taps, count, down.size, across.size), x.dtype)
-
-    def as_matrices(patches: Array) -> Array:
-        return patches.reshape(groups, depth * taps, patches.shape[2] * pixels)
-
-    def patches_of(images: Array) -> Array:
-        patches = new_patches(len(images))
-        unfold.uncut((patches, images), down, across)
-        return as_matrices(patches)
-
-    def forward(part: slice) -> None:
-        for block in blocks(part, step):
-            target = out[block].swapaxes(0, 1)
-            result = target if target.flags.c_contiguous else empty(target.shape, x.dtype)
-            patches = patches_of(x[block])
-            multiply_stacks(matrices, patches, result.reshape(groups, -1, patches.shape[2]))
-            if bias is not None:
-                np.add(result, bias[:, None, None, None], out=target)
-            elif result is not target:
-                target[...] = result
+    geometry = sweeps(x.shape, weight.shape[2:], stride, padding, dilation)
+    method = _choose(x.shape, weight, geometry, groups, len(weight))
 
     @np.errstate(all="ignore")
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         grad = packed(grad)
-        x_grad = empty(x.shape, x.dtype) if needs[0] else None
-
-        def backward(part: slice) -> Array:
-            weight_grad = np.zeros_like(matrices)
-            for block in blocks(part, step):
-                upstream = packed(grad[block].swapaxes(0, 1))
-                count = upstream.shape[1]
-                upstream = upstream.reshape(groups, filters // groups, count * pixels)
-                if needs[1]:
-                    share = empty(matrices.shape, x.dtype)
-                    multiply_stacks(upstream, patches_of(x[block]).mT, share)
-                    weight_grad += share
-                if x_grad is not None:
-                    patches = new_patches(count)
-                    multiply_stacks(matrices.mT, upstream, as_matrices(patches))
-                    fold.uncut((patches, x_grad[block]), down, across)
-            return weight_grad
-
-        weight_grad, *others = share_products(backward, batch, work)
-        for other in others:
-            weight_grad += other
         return (
-            x_grad,
-            weight_grad.reshape(weight.shape) if needs[1] else None,
+            method.input_gradient(grad) if needs[0] else None,
+            method.weight_gradient(grad, x).reshape(weight.shape) if needs[1] else None,
             total(grad, (0, 2, 3), False) if bias is not None and needs[2] else None,
         )
 
-    if out.size:
-        share_products(forward, batch, work)
+    return method.forward(x, bias), pullback
+
+
+def conv_transpose2d(
+    x: Array, weight: Array, bias: Array | None, size: Pair, window: Window, groups: int
+) -> tuple[Array, Pullback]:
+    """The transpose of the `conv2d` that maps images of that `size` to the shape of `x`."""
+    x, shape = packed(x), (len(x), groups * weight.shape[1], *size)
+    method = _choose(shape, weight, sweeps(shape, *window), groups, min(weight.shape[:2]))
+    out = method.input_gradient(x)
+    if bias is not None:
+        elementwise(np.add, out, bias[:, None, None], out=out)
+
+    @np.errstate(all="ignore")
+    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
+        grad = packed(grad)
+        return (
+            method.forward(grad, None) if needs[0] else None,
+            method.weight_gradient(x, grad).reshape(weight.shape) if needs[1] else None,
+            total(grad, (0, 2, 3), False) if bias is not None and needs[2] else None,
+        )
+
     return out, pullback
 
 
-@Loop
-def unfold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
-    """Fill (C, taps, N, OH, OW) patches with what each tap reads, and zeros for padding."""
-    for tap, (outputs, inputs) in enumerate(regions(down, across)):
-        plane = patches[:, tap]
-        _, rows, columns = outputs
-        plane[..., : rows.start, :] = plane[..., rows.stop :, :] = 0
-        plane[..., : columns.start] = plane[..., columns.stop :] = 0
-        plane[outputs] = images[inputs].swapaxes(0, 1)
-
-
-@Loop
-def fold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
-    """The transpose of `unfold`: each pixel becomes the sum of its copies."""
-    images.fill(0)
-    for tap, (outputs, inputs) in enumerate(regions(down, across)):
-        images[inputs] += patches[:, tap][outputs].swapaxes(0, 1)
+def _choose(
+    shape: tuple[int, ...], weight: Array, geometry: tuple[Sweep, Sweep], groups: int, channels: int
+) -> Direct | Unfolded:
+    down, across = geometry
+    work = shape[0] * down.size * across.size * weight.size
+    suits_tiles = groups == 1 and channels >= _FEWEST_CHANNELS
+    if suits_tiles and (tiled := choose_tiled("tiled_product", weight, work)):
+        return Direct(shape, weight, down, across, tiled)
+    return Unfolded(shape, weight, down, across, groups)

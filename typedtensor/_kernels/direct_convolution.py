@@ -5,20 +5,21 @@ matrix gives the output, and with taps as rows the gradient of the weights.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import product
 from typing import Final, NamedTuple
 
 import numpy as np
 
-from typedtensor._kernels.arrays import Array, Pair, Pullback
+from typedtensor._kernels.arrays import Array, Pair
 from typedtensor._kernels.dispatch import VECTOR, Loop, divide_products
-from typedtensor._kernels.layouts import flat_strided, packed
+from typedtensor._kernels.layouts import flat_strided
 from typedtensor._kernels.memory import empty
-from typedtensor._kernels.sums import total
 from typedtensor._kernels.threads import blocks, parallel
 from typedtensor._kernels.tiled_products import bias_row, multiply_gathered
-from typedtensor._kernels.windows import sweeps
+from typedtensor._kernels.windows import Sweep
 
 # Images go together until their results outgrow the cache, or the weights if those are larger.
 _CHUNK_ELEMENTS: Final = 1 << 17
@@ -36,32 +37,64 @@ class _Axis(NamedTuple):
         return max(0, -min(self.taps)), max(0, last + 1 - length)
 
 
-def direct_conv2d(
-    tiled: Callable[..., None],
-    x: Array,
-    weight: Array,
-    bias: Array | None,
-    stride: Pair,
-    padding: Pair,
-    dilation: Pair,
-) -> tuple[Array, Pullback]:
-    """`conv2d` of packed images, in one group."""
-    kernel = weight.shape[2:]
-    sizes = [along.size for along in sweeps(x, kernel, stride, padding, dilation)]
-    axes = tuple(
-        _Axis(size, int(step), range(-pad, taps * gap - pad, gap))
-        for size, taps, step, pad, gap in zip(sizes, kernel, stride, padding, dilation, strict=True)
-    )
+class Direct:
+    """A convolution in one group, of images that have this shape."""
 
-    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
-        grad = packed(grad)
-        return (
-            _input_gradient(tiled, grad, weight, axes, x.shape) if needs[0] else None,
-            _weight_gradient(tiled, grad, x, axes).reshape(weight.shape) if needs[1] else None,
-            total(grad, (0, 2, 3), False) if bias is not None and needs[2] else None,
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        weight: Array,
+        down: Sweep,
+        across: Sweep,
+        tiled: Callable[..., None],
+    ) -> None:
+        self.shape, self.weight, self.tiled = shape, weight, tiled
+        self.axes = tuple(
+            _Axis(size, stride, range(-padding, reach - padding, dilation))
+            for size, stride, padding, dilation, reach, _ in (down, across)
         )
 
-    return _correlate(tiled, x, weight, bias, axes), pullback
+    def forward(self, x: Array, bias: Array | None) -> Array:
+        return _correlate(self.tiled, x, self.weight, bias, self.axes)
+
+    def input_gradient(self, grad: Array) -> Array:
+        """Inputs a whole stride apart meet the same taps, so each such set is a correlation."""
+        tiled, shape, axes, weight = self.tiled, self.shape, self.axes, self.weight.swapaxes(0, 1)
+        if axes[0].stride == axes[1].stride == 1:
+            reverse = tuple([_reverse(*each, 0)[1] for each in zip(axes, shape[2:], strict=True)])
+            return _correlate(tiled, grad, weight, None, reverse)
+        x_grad = empty(shape, grad.dtype)
+        for phases in product(*[range(axis.stride) for axis in axes]):
+            target = x_grad[..., phases[0] :: axes[0].stride, phases[1] :: axes[1].stride]
+            (rows, down), (columns, across) = map(_reverse, axes, shape[2:], phases)
+            taps = weight[..., rows, columns]
+            if taps.size and target.size:
+                target[...] = _correlate(tiled, grad, taps, None, (down, across))
+            else:
+                target[...] = 0
+        return x_grad
+
+    def weight_gradient(self, grad: Array, x: Array) -> Array:
+        tiled, axes = self.tiled, self.axes
+        batch, filters, pixels = len(grad), grad.shape[1], axes[0].outputs * axes[1].outputs
+        depth = x.shape[1] * len(axes[0].taps) * len(axes[1].taps)
+
+        def run(images: slice) -> Array:
+            sums = empty((1, depth, filters), x.dtype)
+            base = (bias_row(None, filters), 0, 0)
+            chunks = blocks(images, max(_CHUNK_ELEMENTS, sums.size) // (pixels * filters))
+            for chunk, flat, rows, taps in _windows(x, axes, chunks):
+                upstream = empty((chunk.stop - chunk.start, pixels, filters), x.dtype)
+                transpose_matrices.uncut((grad[chunk].reshape(-1, filters, pixels), upstream))
+                right = (upstream.reshape(-1), 0, filters, 1)
+                multiply_gathered(tiled, (flat, 0, taps, rows), right, base, sums)
+                base = (sums.reshape(-1), 0, filters)
+            return sums
+
+        sums = reduce(operator.iadd, parallel(run, divide_products(batch, grad.size * depth)))
+        out = empty((1, filters, depth), x.dtype)
+        transpose_matrices.uncut((sums, out))
+        return out
 
 
 def _correlate(
@@ -93,30 +126,6 @@ def _correlate(
     return out.reshape(len(x), filters, axes[0].outputs, axes[1].outputs)
 
 
-def _input_gradient(
-    tiled: Callable[..., None],
-    grad: Array,
-    weight: Array,
-    axes: tuple[_Axis, ...],
-    shape: tuple[int, ...],
-) -> Array:
-    """Inputs a whole stride apart meet the same taps, so each such set is a correlation."""
-    weight = weight.swapaxes(0, 1)
-    if axes[0].stride == axes[1].stride == 1:
-        reverse = tuple([_reverse(*each, 0)[1] for each in zip(axes, shape[2:], strict=True)])
-        return _correlate(tiled, grad, weight, None, reverse)
-    x_grad = empty(shape, grad.dtype)
-    for phases in product(*[range(axis.stride) for axis in axes]):
-        target = x_grad[..., phases[0] :: axes[0].stride, phases[1] :: axes[1].stride]
-        (rows, down), (columns, across) = map(_reverse, axes, shape[2:], phases)
-        taps = weight[..., rows, columns]
-        if taps.size and target.size:
-            target[...] = _correlate(tiled, grad, taps, None, (down, across))
-        else:
-            target[...] = 0
-    return x_grad
-
-
 def _reverse(axis: _Axis, length: int, phase: int) -> tuple[slice, _Axis]:
     """The taps that read the inputs `phase::stride`, and how those inputs read the outputs."""
     period = axis.stride // math.gcd(axis.stride, axis.taps.step)
@@ -126,32 +135,6 @@ def _reverse(axis: _Axis, length: int, phase: int) -> tuple[slice, _Axis]:
     first, step = (phase - taps.start) // axis.stride, -taps.step // axis.stride
     inputs = len(range(phase, length, axis.stride))
     return chosen, _Axis(inputs, 1, range(first, first + step * len(taps), step))
-
-
-def _weight_gradient(
-    tiled: Callable[..., None], grad: Array, x: Array, axes: tuple[_Axis, ...]
-) -> Array:
-    batch, filters, pixels = len(grad), grad.shape[1], axes[0].outputs * axes[1].outputs
-    depth = x.shape[1] * len(axes[0].taps) * len(axes[1].taps)
-
-    def run(images: slice) -> Array:
-        sums = empty((1, depth, filters), x.dtype)
-        base = (bias_row(None, filters), 0, 0)
-        chunks = blocks(images, max(_CHUNK_ELEMENTS, sums.size) // (pixels * filters))
-        for chunk, flat, rows, taps in _windows(x, axes, chunks):
-            upstream = empty((chunk.stop - chunk.start, pixels, filters), x.dtype)
-            transpose_matrices.uncut((grad[chunk].reshape(-1, filters, pixels), upstream))
-            right = (upstream.reshape(-1), 0, filters, 1)
-            multiply_gathered(tiled, (flat, 0, taps, rows), right, base, sums)
-            base = (sums.reshape(-1), 0, filters)
-        return sums
-
-    sums, *others = parallel(run, divide_products(batch, grad.size * depth))
-    for other in others:
-        sums += other
-    out = empty((1, filters, depth), x.dtype)
-    transpose_matrices.uncut((sums, out))
-    return out
 
 
 def _windows(

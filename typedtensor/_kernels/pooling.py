@@ -19,7 +19,7 @@ def max_pool2d(
     x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool
 ) -> tuple[Array, Pullback]:
     """Each window's maximum. Its gradient goes to the first element that equals it."""
-    down, across = sweeps(x, kernel, stride, padding, dilation, ceil_mode)
+    down, across = sweeps(x.shape, kernel, stride, padding, dilation, ceil_mode)
     out = empty((*x.shape[:2], down.size, across.size), x.dtype)
     window_maxima((_planes(x), _planes(out)), down, across)
 
@@ -56,7 +56,7 @@ def avg_pool2d(
     x: Array, kernel: Pair, stride: Pair, padding: Pair, ceil_mode: bool, count_include_pad: bool
 ) -> tuple[Array, Pullback]:
     """Each window's mean. What hangs over the padding under `ceil_mode` is never counted."""
-    down, across = sweeps(x, kernel, stride, padding, (1, 1), ceil_mode)
+    down, across = sweeps(x.shape, kernel, stride, padding, (1, 1), ceil_mode)
     counts = []
     for length, along, width, pad in zip(x.shape[2:], (down, across), kernel, padding, strict=True):
         starts = np.arange(along.size) * along.stride - pad

@@ -8,7 +8,7 @@ import numpy as np
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.constants import STRIP
 from typedtensor._kernels.dispatch import VECTOR, choose_tiled, team_for
-from typedtensor._kernels.layouts import flat_strided, packed
+from typedtensor._kernels.layouts import flat_strided
 
 _FEW_ROWS: Final = 192
 # The columns of the widest tile.
@@ -66,8 +66,8 @@ def multiply_gathered(
 
 
 def bias_row(bias: Array | None, width: int) -> Array:
-    """What a tiled product starts each row from."""
-    return np.zeros(width, np.float32) if bias is None else flat_strided(packed(bias))[0]
+    """What a tiled product starts each row from. A copy has the layout that the loops expect."""
+    return np.zeros(width, np.float32) if bias is None else bias.astype(np.float32)
 
 
 def _piece(height: int, depth: int, width: int, threads: int) -> int:

@@ -83,8 +83,11 @@ def map_elements(loop: Loop[None], inputs: tuple[Array, ...], least: int | None 
             loop([array.ravel() for array in (*inputs, out)], least=least)
         return out
     out = _allocate(last.shape, last.dtype, (last,))
-    order = memory_order(out)
-    loop([packed(array.transpose(order)).ravel() for array in (*inputs, out)])
+    arrays = [*inputs, out]
+    if not out.flags.c_contiguous:
+        order = memory_order(out)
+        arrays = [array.transpose(order) for array in arrays]
+    loop([packed(array).ravel() for array in arrays])
     return out
 
 

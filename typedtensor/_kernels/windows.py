@@ -10,6 +10,8 @@ import numpy as np
 from typedtensor._kernels.arrays import Array, Pair
 
 Region: TypeAlias = tuple[EllipsisType, slice, slice]
+# A kernel's size, stride, padding and dilation.
+Window: TypeAlias = tuple[Pair, Pair, Pair, Pair]
 
 
 class Sweep(NamedTuple):
@@ -44,12 +46,17 @@ def sweep(
 
 
 def sweeps(
-    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool = False
+    shape: tuple[int, ...],
+    kernel: Pair,
+    stride: Pair,
+    padding: Pair,
+    dilation: Pair,
+    ceil_mode: bool = False,
 ) -> tuple[Sweep, Sweep]:
-    """The sweeps down and across the images in the last two axes of `x`."""
+    """The sweeps down and across images, which are in the last two axes."""
     down, across = (
         sweep(*map(int, settings), ceil_mode)
-        for settings in zip(x.shape[-2:], kernel, stride, padding, dilation, strict=True)
+        for settings in zip(shape[-2:], kernel, stride, padding, dilation, strict=True)
     )
     return down, across
 

@@ -13,8 +13,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
-from typedtensor._engine.tape import record
-from typedtensor._engine.traced import Traced
+from typedtensor._engine.tape import is_tracked, record
+from typedtensor._engine.traced import Traced, wrap
 from typedtensor._errors import ShapeError
 from typedtensor._ops import unary
 from typedtensor._ops.arguments import (
@@ -61,6 +61,8 @@ def concat(arrays: Sequence[Any], /, axis: int | None = 0) -> Any:
         parts, axis = [flatten(part) for part in parts], 0
     axis = one_axis(axis, parts[0])
     values = _kernels.concatenate([part._data for part in parts], axis)
+    if not is_tracked(*parts):
+        return wrap(values)
     spans = pairwise(accumulate((part._data.shape[axis] for part in parts), initial=0))
     keys = (along(axis, slice(*span)) for span in spans)
     return record(values, *((part, _part, key) for part, key in zip(parts, keys, strict=True)))

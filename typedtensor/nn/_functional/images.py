@@ -42,7 +42,7 @@ def windows(
     fill: float,
 ) -> Tensor:
     """`(N, C, taps, H', W')`: what each tap of a sliding window reads, with `fill` outside."""
-    down, across = sweeps(x._data, kernel, stride, padding, dilation, ceil_mode)
+    down, across = sweeps(x.shape, kernel, stride, padding, dilation, ceil_mode)
     padded = pad_images(
         x, [(size, size + step) for size, step in zip(padding, stride, strict=True)], fill=fill
     )

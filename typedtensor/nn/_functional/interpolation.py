@@ -5,6 +5,7 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
+from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array
@@ -97,27 +98,13 @@ def _cubic(distances: Array) -> Array:
 
 
 def _resampled(x: Tensor, axis: int, taps: _Taps) -> Tensor[Any, Any]:
-    return record(_blend(x._data, axis, taps), (x, _by_source, axis, taps, x.shape[axis]))
+    values = _kernels.resample(x._data, axis, *taps)
+    return record(values, (x, _by_source, axis, taps, x.shape[axis]))
 
 
 def _by_source(xp: Namespace, g: Value, axis: int, taps: _Taps, length: int) -> Value:
-    return (_blend if xp is np else _resampled)(g, axis, _transposed(taps, length))
-
-
-def _blend(x: Array, axis: int, taps: _Taps) -> Array:
-    def term(sources: Array, weights: Array) -> Array:
-        part: Array = x.take(sources, axis)
-        # Cleared, so that an infinity or NaN reaches only what depends on it.
-        np.moveaxis(part, axis, 0)[weights == 0] = 0
-        if (weights != 1).any():
-            part *= weights.astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
-        return part
-
-    terms = map(term, *taps)
-    total = next(terms)
-    for part in terms:
-        total += part
-    return total
+    taps = _transposed(taps, length)
+    return _kernels.resample(g, axis, *taps) if xp is np else _resampled(g, axis, taps)
 
 
 def _transposed(taps: _Taps, length: int) -> _Taps:

@@ -8,7 +8,7 @@ import numpy as np
 from typedtensor import _kernels
 from typedtensor._dtypes import FLOATING
 from typedtensor._engine.tape import refuse_tracked
-from typedtensor._engine.traced import Array
+from typedtensor._engine.traced import Array, wrap
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import narrowed, sizes, wide_array, widened
@@ -128,11 +128,12 @@ def group_norm(
     width = channels // num_groups * math.prod(others)
     rows = widened(input).reshape(batch, num_groups, width)
     x = in_shape(layer_norm(rows, width, eps=constant("group_norm", "eps", eps)), input.shape)
-    scale, shift = (
-        None if vector is None else widened(vector).reshape(channels, *[1] * len(others))
-        for vector in (weight, bias)
-    )
-    return narrowed(_affine(x, scale, shift), input)
+    if weight is not None or bias is not None:
+        # With a mean of 0 and a variance of 1, this scales and shifts each channel in one pass.
+        mean, variance = (wrap(np.full(channels, moment, x._data.dtype)) for moment in (0, 1))
+        scale, shift = (None if vector is None else widened(vector) for vector in (weight, bias))
+        x = batch_norm(x, mean, variance, scale, shift, eps=0.0)
+    return narrowed(x, input)
 
 
 @op

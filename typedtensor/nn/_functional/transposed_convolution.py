@@ -1,6 +1,7 @@
 """Transposed convolution: each input adds a scaled copy of the kernel to the output."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,14 @@ from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._kernels.arrays import Pair
-from typedtensor._kernels.convolution import fold, unfold
 from typedtensor._kernels.layouts import packed
-from typedtensor._kernels.windows import sweeps
-from typedtensor._ops.arguments import narrowed, widened
+from typedtensor._kernels.unfolded_convolution import fold, unfold
+from typedtensor._kernels.windows import Window, sweeps
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, per_axis
+from typedtensor.nn._functional.fused import first_item, fused, whole
 from typedtensor.nn._functional.images import as_pair, on_images, pad_images, windows
 
 
@@ -90,11 +91,18 @@ def _transposed(
     unfed = [(0, extra // step) for extra, step in zip(extras, steps, strict=True)]
     fed = pad_images(x, unfed) if any(count for _, count in unfed) else x
 
-    def run(images: Tensor) -> Tensor:
-        result = _overlapped(_patches(images, widened(weight), groups), size, window)
-        return result if bias is None else result + widened(bias)[:, None, None]
+    run = partial(
+        fused, _kernels.conv_transpose2d, _conv_transpose2d, witnesses=(first_item, whole)
+    )
+    weight = weight.unsqueeze(2) if axes == 1 else weight
+    return on_images(axes, fed, lambda x: run((x, weight, bias), size, window, groups))
 
-    return narrowed(on_images(axes, widened(fed), run), x)
+
+def _conv_transpose2d(
+    x: Tensor, weight: Tensor, bias: Tensor | None, size: Pair, window: Window, groups: int
+) -> Tensor:
+    result = _overlapped(_patches(x, weight, groups), size, window)
+    return result if bias is None else result + bias[:, None, None]
 
 
 def _patches(x: Tensor, weight: Tensor, groups: int) -> Tensor:
@@ -106,19 +114,17 @@ def _patches(x: Tensor, weight: Tensor, groups: int) -> Tensor:
     return (matrices @ columns).reshape(groups * filters, taps, batch, height, width)
 
 
-def _overlapped(patches: Tensor, size: Pair, window: tuple[Pair, Pair, Pair, Pair]) -> Tensor:
+def _overlapped(patches: Tensor, size: Pair, window: Window) -> Tensor:
     """Images of that size, in which each patch is added where its window lies."""
     channels, _, batch = patches.shape[:3]
     images = _kernels.empty((batch, channels, *size), patches._data.dtype)
-    fold.uncut((packed(patches._data), images), *sweeps(images, *window))
+    fold.uncut((packed(patches._data), images), *sweeps(images.shape, *window))
     return record(images, (patches, _by_patch, patches.shape, window))
 
 
-def _by_patch(
-    xp: Namespace, g: Value, shape: tuple[int, ...], window: tuple[Pair, Pair, Pair, Pair]
-) -> Value:
+def _by_patch(xp: Namespace, g: Value, shape: tuple[int, ...], window: Window) -> Value:
     if xp is not np:
         return windows(g, *window, False, 0).moveaxis(0, 2)
     patches = _kernels.empty(shape, g.dtype)
-    unfold.uncut((patches, packed(g)), *sweeps(g, *window))
+    unfold.uncut((patches, packed(g)), *sweeps(g.shape, *window))
     return patches
