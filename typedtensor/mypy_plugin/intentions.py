@@ -1,6 +1,5 @@
 """What the code around an op says about the sizes that its author means."""
 
-from itertools import chain
 from typing import TypeGuard
 
 from mypy import nodes
@@ -58,13 +57,16 @@ def _unrounded(size: Formula, declared: tuple[Formula, ...]) -> Size:
     """
     if size in declared:
         return size
-    whole = [axis for axis in declared if not _is_rounded(axis)]
-    whole += [named(name.name, name.key) for name in symbols(size)]
-    meant = chain(
-        (axis for axis in declared if agree_if_divisible(axis, size)),
-        (axis for axis in whole if not differ(axis, size)),
-    )
-    return next(meant, size)
+    names = dict.fromkeys(symbols(size))
+    related = [axis for axis in declared if names.keys() >= {*symbols(axis)}]
+    if meant := next((axis for axis in related if agree_if_divisible(axis, size)), None):
+        return meant
+    match size.terms:
+        case [([_], 1)]:
+            # One division that nothing undoes, as `D//H`. Comparing would only take time.
+            return size
+    related += [named(name.name, name.key) for name in names]
+    return next((a for a in related if not _is_rounded(a) and not differ(a, size)), size)
 
 
 def check_default(site: Site, shape: Shape) -> None:
