@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import speed
 from benchmarks.cases import CASES
+from benchmarks.contender import FAST, PEER
 from benchmarks.footprint import REPORTS
 from typedtensor import get_num_threads
 
@@ -32,7 +33,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def format_row(title: str, seconds: dict[str, float], columns: list[str]) -> str:
-    peer = seconds[speed.PEER]
+    peer = seconds[PEER]
     ratios = [f"{seconds[name] / peer:.2f}x" if name in seconds else "-" for name in columns]
     return f"{title:{_TITLE_WIDTH}}{peer * 1e3:11.2f} ms" + "".join(f"{r:>14}" for r in ratios)
 
@@ -47,7 +48,7 @@ def time_cases(names: list[str], options: argparse.Namespace) -> None:
             case = CASES[name]
             measured = speed.measure(case, field, options.rounds)
             results[name] = seconds = speed.summarize(measured)
-            verdict = "" if seconds[speed.FAST] <= case.target * seconds[speed.PEER] else " missed"
+            verdict = "" if seconds[FAST] <= case.target * seconds[PEER] else " missed"
             print(
                 f"{format_row(case.title, seconds, columns)}  {case.target}x{verdict}", flush=True
             )

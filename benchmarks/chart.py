@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.cases import CASES
-from benchmarks.speed import FAST, PEER, PLAIN
+from benchmarks.contender import FAST, PEER, PLAIN
 
 _LONGEST = 4
 
@@ -17,8 +17,9 @@ def draw(seconds: dict[str, dict[str, float]]) -> Figure:
     figure = Figure(figsize=(9, 1.2 + 0.36 * len(names)), layout="constrained")
     axes = figure.subplots()
     for offset, contender, color in (-0.2, FAST, "#1f6fb2"), (0.2, PLAIN, "#b9c4cc"):
-        ratios = [seconds[name][contender] / seconds[name][PEER] for name in names]
-        rows = [row + offset for row in range(len(names))]
+        measured = [name for name in names if contender in seconds[name]]  # `--quick` has only one
+        ratios = [seconds[name][contender] / seconds[name][PEER] for name in measured]
+        rows = [names.index(name) + offset for name in measured]
         lengths = [min(ratio, _LONGEST) for ratio in ratios]
         bars = axes.barh(rows, lengths, 0.4, color=color, label=contender)
         labels = [f"{ratio:.2f}" + " (cut)" * (ratio > _LONGEST) for ratio in ratios]

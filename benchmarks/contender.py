@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
 from statistics import median
-from typing import Any, Final, Self, TypeVar
+from typing import Any, Final, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -18,18 +18,33 @@ from benchmarks.inputs import Array, Step
 
 Result = TypeVar("Result")
 
-# Long enough for idle threads to stop spinning before the next contender starts.
-_SETTLE_SECONDS: Final = 0.02
-_BLAS_SETTLE_SECONDS: Final = 0.15
+PEER, FAST, PLAIN, JAX, HIPS = "PyTorch", "[fast]", "NumPy only", "JAX (jit)", "HIPS autograd"
 
-_step: Step = list
+
+class _Library(NamedTuple):
+    module: str  # in `benchmarks.contenders`
+    environment: dict[str, str]
+    # Long enough for its idle threads to stop spinning before the next contender starts.
+    settle_seconds: float = 0.02
+
+
+_LIBRARIES: Final = {
+    PEER: _Library("pytorch", {}),
+    FAST: _Library("ours", {"TYPEDTENSOR_FAST": "1"}),
+    PLAIN: _Library("ours", {"TYPEDTENSOR_FAST": "0"}),
+    JAX: _Library("jax_jit", {"JAX_PLATFORMS": "cpu"}),
+    HIPS: _Library("hips", {}, settle_seconds=0.15),  # OpenBLAS spins for long
+}
+
+_step: Step = list  # in a contender's own process, the work that was prepared last
 
 
 class Contender:
-    """Runs the workloads of one module in `benchmarks.contenders`, under extra variables."""
+    """Runs the workloads of the library of that name, under extra environment variables."""
 
-    def __init__(self, module: str, **environment: str) -> None:
-        self.module = module
+    def __init__(self, name: str, **environment: str) -> None:
+        self.library = _LIBRARIES[name]
+        environment |= self.library.environment
         self.process = ProcessPoolExecutor(1, get_context("spawn"), _configure, (environment,))
 
     def __enter__(self) -> Self:
@@ -40,7 +55,7 @@ class Contender:
 
     def prepare(self, work: Work) -> bool:
         """Build the model and inputs, or return False if this library has no such workload."""
-        return self._call(_prepare, self.module, work)
+        return self._call(_prepare, self.library.module, work)
 
     def results(self) -> list[Array]:
         """The outputs of one more step."""
@@ -56,7 +71,7 @@ class Contender:
 
     def _call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         result = self.process.submit(function, *arguments).result()
-        time.sleep(_BLAS_SETTLE_SECONDS if self.module == "hips" else _SETTLE_SECONDS)
+        time.sleep(self.library.settle_seconds)
         return result
 
 

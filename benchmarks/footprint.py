@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchmarks.cases import CASES, Work
-from benchmarks.contender import Contender
+from benchmarks.contender import FAST, PEER, PLAIN, Contender
 
 _MEBIBYTE = 2**20
 
@@ -33,9 +33,9 @@ def _import_seconds(module: str, environment: dict[str, str]) -> float:
     return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
 
-def _grow(contender: Contender, kind: str, *sizes: int) -> Iterator[tuple[float, float]]:
+def _grow(name: str, kind: str, *sizes: int) -> Iterator[tuple[float, float]]:
     """For each size in turn, seconds per step and the process's peak in MiB."""
-    with contender:
+    with Contender(name) as contender:
         for size in sizes:
             contender.prepare(Work(kind, (size,)))
             seconds = median(contender.seconds() for _ in range(3))
@@ -45,16 +45,12 @@ def _grow(contender: Contender, kind: str, *sizes: int) -> Iterator[tuple[float,
 def peak_memory() -> Iterator[str]:
     """Growth is over the peak at batch 1, which holds the libraries, weights and Adam's state."""
     # Compiling takes memory too, but only once on a machine.
-    list(_grow(Contender("ours", TYPEDTENSOR_FAST="1"), "gpt_training", 1))
+    list(_grow(FAST, "gpt_training", 1))
     peaks = {}
-    for name, contender in {
-        "PyTorch": Contender("pytorch"),
-        "[fast]": Contender("ours", TYPEDTENSOR_FAST="1"),
-        "NumPy only": Contender("ours", TYPEDTENSOR_FAST="0"),
-    }.items():
-        (_, base), (_, peak) = _grow(contender, "gpt_training", 1, 16)
+    for name in PEER, FAST, PLAIN:
+        (_, base), (_, peak) = _grow(name, "gpt_training", 1, 16)
         peaks[name] = peak, peak - base
-        whole, growth = peaks["PyTorch"]
+        whole, growth = peaks[PEER]
         yield (
             f"GPT training memory, {name}: peak {peak:.0f} MiB ({peak / whole:.2f}x), "
             f"growth from batch 1 {peak - base:.0f} MiB ({(peak - base) / growth:.2f}x)"
@@ -67,7 +63,7 @@ def compile_time() -> Iterator[str]:
         with tempfile.TemporaryDirectory() as cache:
             seconds = []
             for _ in range(2):
-                with Contender("ours", TYPEDTENSOR_FAST="1", NUMBA_CACHE_DIR=cache) as contender:
+                with Contender(FAST, NUMBA_CACHE_DIR=cache) as contender:
                     contender.prepare(CASES[name].works[0])
                     seconds.append(contender.seconds())
                     later = contender.seconds()
@@ -80,7 +76,7 @@ def scaling() -> Iterator[str]:
         ("GPT training, batch", "gpt_training", (1, 16, 160)),
         ("Chain of ops, length", "chain", (3, 30_000, 300_000)),
     ):
-        (_, base), small, large = _grow(Contender("ours", TYPEDTENSOR_FAST="1"), kind, *sizes)
+        (_, base), small, large = _grow(FAST, kind, *sizes)
         yield (
             f"{title} {sizes[1]} to {sizes[2]}: time {large[0] / small[0]:.1f}x, "
             f"memory growth {(large[1] - base) / (small[1] - base):.1f}x"

@@ -9,10 +9,9 @@ from typing import Final
 import numpy as np
 
 from benchmarks.cases import Case, Work
-from benchmarks.contender import Contender
+from benchmarks.contender import FAST, HIPS, JAX, PEER, PLAIN, Contender
 from benchmarks.inputs import Array
 
-PEER, FAST, PLAIN, JAX, HIPS = "PyTorch", "[fast]", "NumPy only", "JAX (jit)", "HIPS autograd"
 _CASE_ROUND_SECONDS: Final = 0.1
 _SHORTEST_ROUND_SECONDS: Final = 0.02
 
@@ -20,15 +19,12 @@ _SHORTEST_ROUND_SECONDS: Final = 0.02
 @contextmanager
 def contenders(everyone: bool) -> Iterator[dict[str, Contender]]:
     """PyTorch and typedtensor with Numba; if `everyone`, also the others that are installed."""
-    chosen = {PEER: Contender("pytorch"), FAST: Contender("ours", TYPEDTENSOR_FAST="1")}
+    names = [PEER, FAST]
     if everyone:
-        chosen[PLAIN] = Contender("ours", TYPEDTENSOR_FAST="0")
-        if find_spec("jax"):
-            chosen[JAX] = Contender("jax_jit", JAX_PLATFORMS="cpu")
-        if find_spec("autograd"):
-            chosen[HIPS] = Contender("hips")
+        optional = {JAX: "jax", HIPS: "autograd"}
+        names += [PLAIN, *(name for name, package in optional.items() if find_spec(package))]
     with ExitStack() as stack:
-        yield {name: stack.enter_context(contender) for name, contender in chosen.items()}
+        yield {name: stack.enter_context(Contender(name)) for name in names}
 
 
 def measure(

@@ -39,6 +39,17 @@ class Workloads:
         )
         return model
 
+    def _classifying(self, model: Any, optimizer: Any, *shape: int) -> Step:
+        """Training on a batch of that shape, with ten classes."""
+        x = self.library.tensor(inputs.normal("x", *shape))
+        y = self.library.tensor(inputs.integers("y", 10, shape[0]))
+        return _training(optimizer, lambda: self.functional.cross_entropy(model(x), y))
+
+    def _distilgpt2(self) -> tuple[Any, Any]:
+        """The model and a prompt."""
+        prompt = inputs.integers("x", inputs.DISTILGPT2[0], 1, inputs.PROMPT_LENGTH)
+        return self._loaded(self.GPT2(*inputs.DISTILGPT2)), self.library.tensor(prompt)
+
     def _forward_and_backward(self, function: Callable[..., Any], *arrays: Array) -> Step:
         leaves = [self.library.tensor(array, requires_grad=True) for array in arrays]
         upstream = self.library.tensor(inputs.normal("upstream", *function(*leaves).shape))
@@ -65,12 +76,8 @@ class Workloads:
         model = self._loaded(
             nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, 10))
         )
-        x, y = (
-            self.library.tensor(inputs.normal("x", batch, features)),
-            self.library.tensor(inputs.integers("y", 10, batch)),
-        )
         optimizer = self.library.optim.Adam(model.parameters(), lr=inputs.LEARNING_RATE)
-        return _training(optimizer, lambda: self.functional.cross_entropy(model(x), y))
+        return self._classifying(model, optimizer, batch, features)
 
     def gpt_training(self, batch: int) -> Step:
         model = self._loaded(self.GPT2(*inputs.SMALL_GPT))
@@ -84,17 +91,11 @@ class Workloads:
         )
 
     def gpt_prompt(self) -> Step:
-        model = self._loaded(self.GPT2(*inputs.DISTILGPT2))
-        prompt = self.library.tensor(
-            inputs.integers("x", inputs.DISTILGPT2[0], 1, inputs.PROMPT_LENGTH)
-        )
+        model, prompt = self._distilgpt2()
         return self.inference()(lambda: [model(prompt)])
 
     def gpt_token(self) -> Step:
-        model = self._loaded(self.GPT2(*inputs.DISTILGPT2))
-        prompt = self.library.tensor(
-            inputs.integers("x", inputs.DISTILGPT2[0], 1, inputs.PROMPT_LENGTH)
-        )
+        model, prompt = self._distilgpt2()
         # The median leaves out the steps that read the prompt again.
         tokens = (
             token for _ in count() for token in self.generate(model, prompt, inputs.REPLY_LENGTH)
@@ -113,14 +114,10 @@ class Workloads:
             layers += nn.Conv2d(channels, out, 3, padding=1), nn.BatchNorm2d(out)
             layers += nn.ReLU(), nn.MaxPool2d(2)
         model = self._loaded(nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 8 * 8, 10)))
-        x, y = (
-            self.library.tensor(inputs.normal("x", batch, 3, 32, 32)),
-            self.library.tensor(inputs.integers("y", 10, batch)),
-        )
         optimizer = self.library.optim.SGD(
             model.parameters(), lr=inputs.LEARNING_RATE, momentum=0.9
         )
-        return _training(optimizer, lambda: self.functional.cross_entropy(model(x), y))
+        return self._classifying(model, optimizer, batch, 3, 32, 32)
 
     def softmax(self) -> Step:
         return self._forward_and_backward(

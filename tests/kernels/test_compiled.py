@@ -52,16 +52,12 @@ def with_gradients(kernel, *arguments, needs=(True, True, True, False)):
     return run
 
 
-def stepped(step, count, /, **settings):
+def stepped(step, buffers, absent, /, **settings):
+    """An optimizer's step, with so many buffers of state and then so many that are None."""
+
     def run():
-        parameter, *state = np.abs(normal(count + 1, 40))
-        step(
-            parameter,
-            normal(40),
-            *[*state, None][: 3 if "step" in settings else 1],
-            among=999,
-            **settings,
-        )
+        parameter, *state = np.abs(normal(buffers + 1, 40))
+        step(parameter, normal(40), *state, *[None] * absent, among=999, **settings)
         return [parameter, *state]
 
     return run
@@ -113,10 +109,10 @@ CASES = {
     )(),
     "sums": lambda: [_kernels.total(normal(70, 3), (axis,), False) for axis in (0, 1)],
     "scatter-add": scattered,
-    "sgd": stepped(_kernels.sgd_step, 0, **SGD),
-    "sgd with momentum": stepped(_kernels.sgd_step, 1, **SGD),
-    "adamw": stepped(_kernels.adam_step, 2, decoupled=True, **ADAM),
-    "amsgrad": stepped(_kernels.adam_step, 3, decoupled=False, **ADAM),
+    "sgd": stepped(_kernels.sgd_step, 0, 1, **SGD),
+    "sgd with momentum": stepped(_kernels.sgd_step, 1, 0, **SGD),
+    "adamw": stepped(_kernels.adam_step, 2, 1, decoupled=True, **ADAM),
+    "amsgrad": stepped(_kernels.adam_step, 3, 0, decoupled=False, **ADAM),
     "pooling": with_gradients(
         _kernels.max_pool2d, normal(1, 2, 7, 9), (3, 2), (2, 3), (1, 1), (1, 2), True
     ),
