@@ -136,14 +136,15 @@ def test_large_operands_get_the_gradients_that_plain_ops_give(op):
         assert_near(Sample(op, op.calls[0]), g.numpy(), expected.numpy(), slack=1e4)
 
 
-@each_op(op for op in FLOATING if op.gradient and not op.name.startswith("nn."))
+@each_op(op for op in FLOATING if op.gradient)
 def test_an_unused_result_gives_no_nan_whatever_the_operands_hold(op):
     for call in (call for call in op.calls if differentiable(Sample(op, call))):
         for wild, recorded in product([np.nan, np.inf], [False, True]):
             sample = Sample(op, call)
             for variable in sample.variables:
                 variable._data.flat[0] = wild
-            with suppress(tt.linalg.LinAlgError, tt.GradientError):
+            # Some ops refuse such values, as linalg and binary_cross_entropy do.
+            with suppress(ValueError, tt.GradientError):
                 results = [y for y in leaves(sample.run(*tracked(sample))) if y.requires_grad]
                 seeds = list(map(tt.zeros_like, results))
                 found = tt.autograd.grad(results, sample.variables, seeds, create_graph=recorded)
