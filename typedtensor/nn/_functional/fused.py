@@ -5,6 +5,7 @@ the first derivative. The definition runs in a backward pass that is itself reco
 where the kernel may have multiplied a gradient of 0 by NaN or an infinity.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -101,7 +102,8 @@ def _rule(
 
 def _are_finite(shares: Sequence[Array | None], witnesses: Sequence[Witness]) -> bool:
     for share, witness in zip(shares, witnesses, strict=False):
-        if share is not None and not np.isfinite(witness(share)).all():
+        # A sum is the quickest test. If it overflows, the definition gives the same gradients.
+        if share is not None and not math.isfinite(np.add.reduce(witness(share), None)):
             return False
     return True
 
