@@ -48,6 +48,11 @@ def test_a_message_does_not_say_that_a_name_is_itself(errors):
     assert not any(re.search(r"\b(\w+) is \1 from", message) for message in messages)
 
 
+def test_a_method_goes_by_its_own_name_in_mypys_messages(errors):
+    (error,) = [error for error in errors["habits"] if error.code == "call-overload"]
+    assert '"max" of "Tensor"' in error.message
+
+
 def test_a_line_is_blamed_once_however_often_mypy_visits_it(errors):
     for file in errors.values():
         places = [(error.line, error.code) for error in file]

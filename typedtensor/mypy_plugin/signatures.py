@@ -66,7 +66,7 @@ def merged(name: str, site: Site, access: AttributeContext) -> Type:
     if not isinstance(overloads, Overloaded):
         return access.default_attr_type
     result = site.write.instance(MASKED if receiver.type.has_base(MASKED) else TENSOR)
-    return _as_one(name, overloads, result) or access.default_attr_type
+    return _as_one(name, overloads, result) or _named(name, access.default_attr_type)
 
 
 def _is_reflected_on_union(name: str, site: Site) -> bool:
@@ -94,7 +94,16 @@ def _as_one(name: str, overloads: Overloaded, result: Type) -> CallableType | No
         arg_names=first.arg_names[1:],
         ret_type=result,
         name=f"{name} of Tensor",
+        definition=None,
     )
+
+
+def _named(name: str, method: Type) -> Type:
+    """A method under its own name, for messages would show that of the signature that it shares."""
+    if not isinstance(overloads := get_proper_type(method), Overloaded):
+        return method
+    shown = f"{name} of Tensor"
+    return Overloaded([item.copy_modified(name=shown, definition=None) for item in overloads.items])
 
 
 def _without_variables(signature: CallableType) -> CallableType:

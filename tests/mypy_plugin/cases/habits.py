@@ -166,3 +166,7 @@ def either_on_the_right(x: F[B, D], y: F[B, D] | F[L[1], D], w: F[D, K] | F[D, N
 def count(x: F[B, D]) -> B:
     assert_type(len(x) + 1, int)
     return len(x)
+
+
+def as_in_pytorch(x: F[B, D]) -> None:
+    x.max(1)  # error: call-overload
