@@ -298,6 +298,13 @@ def test_a_mistake_is_named(mistake, error, message):
         mistake()
 
 
+def test_a_loss_passes_on_its_options():
+    x, y = tt.tensor([[0.0, -3.0]]), tt.zeros((1, 2))
+    assert nn.HuberLoss(delta=2, reduction="sum")(x, y).item() == 4
+    assert nn.SmoothL1Loss(beta=2)(x, y).item() == 1
+    assert nn.KLDivLoss(reduction="batchmean", log_target=True)(x, y).item() == 3
+
+
 def test_bicubic_blends_four_neighbours():
     spike = tt.eye(1, 5, k=2)[None, None]
     row = F.interpolate(spike, (1, 9), mode="bicubic", align_corners=True).flatten()

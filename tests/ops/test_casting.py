@@ -77,3 +77,9 @@ def test_a_gradient_passes_between_floats_only():
     (x.astype(tt.float64) * 3).sum().backward()
     assert (x.grad.dtype, x.grad.tolist()) == (tt.float32, [3, 3])
     assert not x.astype(tt.int32).requires_grad
+
+
+@pytest.mark.parametrize("function", [tt.result_type, tt.finfo, tt.iinfo])
+def test_what_is_no_dtype_is_refused_by_name(function):
+    with pytest.raises(tt.DTypeError, match=f"^{function.__name__}: 'text' is not one of"):
+        function("text")
