@@ -89,13 +89,13 @@ def among_present(
     if not rows.shape[-1]:
         rows = rows.sum(-1, keepdims=True) * np.nan
     # NaN sorts last, and so do the gaps.
-    ordered, last = sort(rows), np.broadcast_to(np.maximum(counts - 1, 0), (*rows.shape[:-1], 1))
+    ordered, last = sort(rows), np.maximum(counts - 1, 0)
     places = last * fractions.reshape(-1)
-    low, high, top = (
-        ordered.take_along_axis(wrap(ranks.astype(np.intp)))
-        for ranks in (np.floor(places), np.ceil(places), last)
-    )
-    result = where(top.isnan(), top, _between(low, high, places % 1)).moveaxis(-1, 0)
+    low, high = _at_ranks(ordered, np.floor(places)), _at_ranks(ordered, np.ceil(places))
+    result, top = _between(low, high, places % 1), _at_ranks(ordered, np.atleast_1d(last))
+    if (spoilt := np.isnan(top._data)).any():
+        result = where(spoilt, top, result)
+    result = result.moveaxis(-1, 0) if fractions.ndim else result
     shape = kept_shape(x.shape, axes) if keepdims else rows.shape[:-1]
     result = sole_view(result.reshape((*fractions.shape, *shape)))
     return converted(result, inexact_dtype(x._data.dtype))
@@ -119,11 +119,18 @@ def _as_rows(x: Tensor, axes: tuple[int, ...]) -> Tensor[Any, Any]:
     return x.permute([*others, *axes]).reshape(shape)
 
 
-def _between(low: Tensor, high: Tensor, share: Array) -> Tensor[Any, Any]:
-    share = share.astype(low._data.dtype)
-    with np.errstate(all="ignore"):
-        # The first form is exact for equal values, and the second right for infinite ones.
-        gap = high - low
+def _at_ranks(ordered: Tensor, ranks: Array) -> Tensor[Any, Any]:
+    """`ranks` is a vector that serves every row, or has a row for each."""
+    places = wrap(ranks.astype(np.intp))
+    return ordered[..., places] if ranks.ndim == 1 else ordered.take_along_axis(places)
+
+
+@np.errstate(all="ignore")
+def _between(low: Tensor, high: Tensor, fractions: Array) -> Tensor[Any, Any]:
+    share, gap = wrap(fractions.astype(low._data.dtype)), high - low
+    # This form is exact for equal values, and the weighted one right for infinite ones.
+    between: Tensor = low + share * gap
+    if not (finite := np.isfinite(gap._data)).all():
         weighted = (1 - share) * low + share * where(share == 0, 0, high)
-        between: Tensor = where(gap.isfinite(), low + share * gap, weighted)
+        between = where(finite, between, weighted)
     return between
