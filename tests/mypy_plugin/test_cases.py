@@ -8,7 +8,7 @@ import pytest
 
 from tests.mypy_plugin.harness import check, found, marked
 from typedtensor import nn
-from typedtensor.mypy_plugin.layers import DEFAULTS
+from typedtensor.mypy_plugin.hooks.layers import DEFAULTS
 
 CASES = {path.stem: path.read_text() for path in Path(__file__).with_name("cases").glob("*.py")}
 

@@ -3,11 +3,8 @@
 Turn it on with `plugins = typedtensor.mypy_plugin`, after any other plugin: the first to claim a
 name wins, and this one claims widely.
 
-`dispatch` sends each hook to the module for its subject: `ops` and `layers` apply a rule of
-`_rules`, and `calls` binds the sizes in a signature of the user's. `reading`, `typed_values` and
-`values` turn types and expressions into the rules' terms, and `writing` turns those into types.
-mypy's checker is reached only through `sites`, and its semantic analyzer through `annotations` and
-`defaults`.
+`dispatch` sends each of mypy's hooks to `hooks` or `dialects`. Each room says what it is for, and
+imports only those below it in `.importlinter`.
 """
 
 from __future__ import annotations
@@ -20,8 +17,9 @@ from typing import TYPE_CHECKING, Final
 
 from mypy.plugin import Plugin, ReportConfigContext
 
-from typedtensor.mypy_plugin import codes, defaults  # noqa: F401  (`codes` registers them)
-from typedtensor.mypy_plugin.annotations import Annotation, Reader
+from typedtensor.mypy_plugin import codes  # noqa: F401  (registers the codes)
+from typedtensor.mypy_plugin.internals import defaults
+from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
 
 if TYPE_CHECKING:
     from typedtensor.mypy_plugin.dispatch import Dispatcher, Hook
@@ -117,5 +115,5 @@ class _TensorPlugin(Plugin):
 def _source_hash() -> str:
     """mypy's cache must not outlive a change to the rules, but mypy hashes only this file."""
     package = Path(__file__).parent
-    files = sorted([*package.glob("*.py"), *package.with_name("_rules").glob("*.py")])
+    files = sorted([*package.rglob("*.py"), *package.with_name("_rules").rglob("*.py")])
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

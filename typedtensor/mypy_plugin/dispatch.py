@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Final, TypeAlias
 
-from mypy import plugin as hooks
+from mypy import plugin
 from mypy.nodes import CallExpr, IndexExpr, SymbolNode
 from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
 
-from typedtensor.mypy_plugin import (
+from typedtensor.mypy_plugin.hooks import (
     attributes,
     builtin_calls,
     calls,
@@ -18,15 +18,16 @@ from typedtensor.mypy_plugin import (
     hints,
     jaxtyping,
     layers,
-    memory,
     ops,
     records,
     scalars,
     signatures,
     transforms,
 )
-from typedtensor.mypy_plugin.annotations import Reader
-from typedtensor.mypy_plugin.reading import (
+from typedtensor.mypy_plugin.internals.annotation import Reader
+from typedtensor.mypy_plugin.internals.site import Answer, Site
+from typedtensor.mypy_plugin.terms import caches
+from typedtensor.mypy_plugin.terms.reading import (
     MASKED,
     OPEN,
     SOME_SIZE,
@@ -35,8 +36,7 @@ from typedtensor.mypy_plugin.reading import (
     is_formula,
     read_tensor,
 )
-from typedtensor.mypy_plugin.sites import Answer, Site
-from typedtensor.mypy_plugin.writing import Writer
+from typedtensor.mypy_plugin.terms.writing import Writer
 
 Hook: TypeAlias = Callable[[Any], Any]
 
@@ -55,9 +55,9 @@ _UNANNOUNCED: Final = " of "
 class Dispatcher:
     """Each public method gives the hook for a full name, or None to leave the name to mypy."""
 
-    def __init__(self, plugin: hooks.Plugin) -> None:
-        self._write = Writer(plugin.lookup_fully_qualified)
-        self._default = DefaultPlugin(plugin.options)
+    def __init__(self, owner: plugin.Plugin) -> None:
+        self._write = Writer(owner.lookup_fully_qualified)
+        self._default = DefaultPlugin(owner.options)
         # These depend on the name alone, and mypy asks for every call and attribute.
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
@@ -67,7 +67,7 @@ class Dispatcher:
         return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, OPEN) else None
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
-        memory.begin(self)
+        caches.begin(self)
         if fullname in hints.FORMULAS:
             return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
@@ -155,26 +155,26 @@ class Dispatcher:
             return self._library_method(f"{TENSOR}.{name}")
         return layers.method(info, name)
 
-    def _arithmetic(self, ctx: hooks.MethodContext) -> Type:
+    def _arithmetic(self, ctx: plugin.MethodContext) -> Type:
         # Asked before a site is made, since this is all of a program's arithmetic on integers.
         if (expected := ctx.api.type_context[-1]) and is_formula(get_proper_type(expected)):
             return scalars.size(self._site(ctx), ctx)
         return ctx.default_return_type
 
     def _on_signature(self, answer: Answer) -> Hook:
-        def hook(ctx: hooks.FunctionSigContext) -> Type:
+        def hook(ctx: plugin.FunctionSigContext) -> Type:
             site = self._site(ctx)
             return ctx.default_signature if site.is_in_library else answer(site, ctx)
 
         return hook
 
     def _on_result(self, answer: Answer) -> Hook:
-        def hook(ctx: hooks.FunctionContext | hooks.MethodContext) -> Type:
+        def hook(ctx: plugin.FunctionContext | plugin.MethodContext) -> Type:
             site, declared = self._site(ctx), ctx.default_return_type
             if site.is_in_library:
                 return declared
             # mypy comes back to a call for each overload that it tries, and each call around it.
-            receiver = ctx.type if isinstance(ctx, hooks.MethodContext) else None
+            receiver = ctx.type if isinstance(ctx, plugin.MethodContext) else None
             question = (site.moment, receiver, declared, *map(tuple, ctx.arg_types))
             answers = _answers()
             return answers.get(question) or answers.setdefault(question, answer(site, ctx))
@@ -182,7 +182,7 @@ class Dispatcher:
         return hook
 
     def _on_attribute(self, answer: Answer) -> Hook:
-        def hook(ctx: hooks.AttributeContext) -> Type:
+        def hook(ctx: plugin.AttributeContext) -> Type:
             site = self._site(ctx)
             return ctx.default_attr_type if site.is_in_library else answer(site, ctx)
 
@@ -192,20 +192,20 @@ class Dispatcher:
         return Site(self._write, ctx.api, ctx.context)
 
 
-@memory.remembered
+@caches.remembered
 def _answers() -> dict[object, Type]:
     return {}
 
 
-def _unannounced_method(name: str, site: Site, call: hooks.MethodContext) -> Type:
+def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Type:
     if name in ops.METHODS and read_tensor(call.type):
         return ops.call_method(name, site, call)
     return calls.unannounced(site, call)
 
 
-def _is_subscripted(call: hooks.FunctionContext) -> bool:
+def _is_subscripted(call: plugin.FunctionContext) -> bool:
     return isinstance(call.context, CallExpr) and isinstance(call.context.callee, IndexExpr)
 
 
-def _make_subtype_of_all(ctx: hooks.ClassDefContext) -> None:
+def _make_subtype_of_all(ctx: plugin.ClassDefContext) -> None:
     ctx.cls.info.fallback_to_any = True

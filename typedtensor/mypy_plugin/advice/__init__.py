@@ -1,0 +1,1 @@
+"""Findings about code that runs, and yet is most likely not what its author meant."""

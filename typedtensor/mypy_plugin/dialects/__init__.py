@@ -1,0 +1,1 @@
+"""The calls of other libraries, read by the same rules."""

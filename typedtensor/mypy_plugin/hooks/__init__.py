@@ -1,0 +1,1 @@
+"""What answers mypy's hooks, by subject."""

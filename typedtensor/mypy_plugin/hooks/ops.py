@@ -1,0 +1,262 @@
+"""Calls of the library's ops: find the rule by name, apply it, and write its result as a type."""
+
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from mypy import nodes, operators
+from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    UninhabitedType,
+    get_proper_type,
+)
+
+from typedtensor._rules import catalog, creation
+from typedtensor._rules.domains import PREDICATES
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
+from typedtensor._rules.sizes import UNKNOWN, Size
+from typedtensor._rules.specs import Repeated, TensorSpec, as_size
+from typedtensor.mypy_plugin.advice import broadcast, untracked
+from typedtensor.mypy_plugin.hooks import scalars
+from typedtensor.mypy_plugin.hooks.operands import (
+    Operands,
+    read_arguments,
+    read_operand,
+)
+from typedtensor.mypy_plugin.inference import declared_sizes, guards
+from typedtensor.mypy_plugin.inference.values import Values
+from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source.syntax import is_reflection, operand_expressions
+from typedtensor.mypy_plugin.terms.reading import (
+    as_instance_of,
+    is_from_library,
+    is_tensor,
+    read_tensor,
+)
+from typedtensor.mypy_plugin.terms.trees import ANY, arms, rewrite
+
+
+class Op(NamedTuple):
+    """A rule, what messages call it, and whether the receiver is its second operand."""
+
+    rule: str
+    shown: str
+    is_reflected: bool = False
+
+
+_ARITHMETIC: Final = {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "//": "floor_divide",
+    "%": "remainder",
+    "**": "pow",
+    "@": "matmul",
+    "&": "bitwise_and",
+    "|": "bitwise_or",
+    "^": "bitwise_xor",
+    "<<": "bitwise_left_shift",
+    ">>": "bitwise_right_shift",
+}
+_COMPARISONS: Final = {
+    "==": ("eq", "equal"),
+    "!=": ("ne", "not_equal"),
+    "<": ("lt", "less"),
+    ">": ("gt", "greater"),
+    "<=": ("lte", "less_equal"),
+    ">=": ("gte", "greater_equal"),
+}
+OPERATORS: Final = {operators.op_methods[symbol] for symbol in (*_ARITHMETIC, *_COMPARISONS)}
+DIM: Final = "typedtensor._checking.expectations.dim"
+MODULES: Final = tuple(
+    f"typedtensor.{name}."
+    for name in ("_ops", "linalg", "fft", "nn._functional", "_masked", "_checking.expectations")
+)
+
+
+def _methods() -> Iterator[tuple[str, Op]]:
+    for symbol, rule in _ARITHMETIC.items():
+        name = operators.op_methods[symbol].strip("_")
+        yield f"__{name}__", Op(rule, f'"{symbol}"')
+        yield f"__r{name}__", Op(rule, f'"{symbol}"', is_reflected=True)
+        yield f"__i{name}__", Op(f"{rule}_", f'"{symbol}="')
+    for symbol, (name, rule) in _COMPARISONS.items():
+        yield operators.op_methods[symbol], Op(rule, f'"{symbol}"')
+        yield name, Op(rule, name)
+    for symbol, rule in (("-", "negative"), ("+", "positive"), ("~", "bitwise_not")):
+        yield operators.unary_op_methods[symbol], Op(rule, f'"{symbol}"')
+    yield "__getitem__", Op("getitem", "indexing")
+    yield "__setitem__", Op("setitem", "assignment")
+    yield "__iter__", Op("iter", "iteration")
+
+
+METHODS: Final = {**{name: Op(name, name) for name in catalog.RULES}, **dict(_methods())}
+# `matmul` and `linalg.matmul` are one function, and no other two ops share a last name.
+_FUNCTIONS: Final = {
+    name.rpartition(".")[2]: Op(name, name)
+    for name in sorted(catalog.RULES, key=len, reverse=True)
+    if not name.startswith("nn.")
+}
+
+
+def function_op(fullname: str) -> Op | None:
+    """The op that a function of the library is."""
+    return _FUNCTIONS.get(fullname.rpartition(".")[2]) if fullname.startswith(MODULES) else None
+
+
+def call_function(op: Op, site: Site, call: FunctionContext) -> Type:
+    return apply(op, site, read_arguments(site, call), call.default_return_type)
+
+
+def call_method(name: str, site: Site, call: MethodContext) -> Type:
+    op, operands = METHODS[name], read_arguments(site, call)
+    if operands is not None and op.rule in PREDICATES and UNKNOWN in operands.args:
+        # A class of the user's own answers a comparison for itself.
+        return call.default_return_type
+    # In `Tensor.sum(x)` the receiver is the class, and the tensor is among the arguments.
+    if operands is not None and read_tensor(call.type):
+        receiver, other = operand_expressions(site.node, name)
+        if other and len(operands.args) == 1 and is_reflection(site.node, name):
+            receiver, operands.args[0] = other, read_operand(site, receiver, call.arg_types[0][0])
+        operands.args.insert(op.is_reflected, read_operand(site, receiver, call.type))
+    result = apply(op, site, operands, call.default_return_type)
+    if name == "item":
+        return scalars.item(site, call)
+    # In place, the receiver keeps its own class.
+    return call.default_return_type if op.rule.endswith("_") else result
+
+
+def call_gradients(site: Site, call: FunctionContext) -> Type:
+    """`autograd.grad` of one tensor asks of it what `backward` does."""
+    outputs, _, cotangents, *_ = call.arg_types
+    if len(outputs) == 1 and not cotangents and (spec := read_tensor(outputs[0])):
+        apply(Op("backward", "grad"), site, Operands([spec], {}), ANY)
+    return call.default_return_type
+
+
+def call_dim(site: Site, call: FunctionContext) -> Type:
+    if len(call.args[0]) != 1:
+        return call.default_return_type
+    return site.write.size_value(as_size(Values(site).of(call.args[0][0])))
+
+
+def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type:
+    """The type of an op's result, of which the signature has `declared` the outline."""
+    if operands is None:
+        return site.lenient(_as_declared(site, declared))
+    try:
+        result = catalog.apply(op.rule, *operands, shown=op.shown)
+    except catalog.REFUSALS as error:
+        guards.refuse(site, error)
+        return site.lenient(_written(site, _dtype_only(op, operands), declared))
+    if site.unions:
+        _check_later_shapes(op, site, operands)
+        _check_choices(op, site, operands)
+    if isinstance(result, TensorSpec):
+        for finding in result.findings:
+            site.report(*finding)
+        if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
+            apply(Op("bool", "a condition"), site, Operands([result], {}), ANY)
+        if op.rule == "subtract":
+            broadcast.check_residual(site, op.shown, operands.args)
+        if op.rule in creation.RULES:
+            declared_sizes.check_default(site, result.shape)
+        result = result.with_shape(declared_sizes.as_meant(site, result.shape))
+    if op.rule == "iter":
+        result = Repeated(result)
+    written = _written(site, result, declared)
+    untracked.check_op(site, op.shown, [*operands.args, *operands.options.values()], written)
+    declared_sizes.drop_zero_start(site, written)
+    is_sharp = isinstance(result, TensorSpec) and ANY_AXES not in result.shape
+    return written if is_sharp else site.lenient(written)
+
+
+def is_array_operator(fullname: str) -> bool:
+    # Older stubs declare a scalar's operators as protocols.
+    is_protocol = fullname.startswith("numpy._typing._callable.") and fullname.endswith(".__call__")
+    is_method = fullname.startswith("numpy.") and fullname.rpartition(".")[2] in OPERATORS
+    return is_method or is_protocol
+
+
+def before_array_operator(site: Site, call: MethodSigContext) -> CallableType:
+    """`array + tensor` is ours, but NumPy's stubs take the tensor for an array."""
+    declared = call.default_signature
+    if len(call.args[0]) == 1 and site.imports_library and read_tensor(site.infer(call.args[0][0])):
+        return declared.copy_modified(arg_types=[UninhabitedType(), *declared.arg_types[1:]])
+    return declared
+
+
+def _dtype_only(op: Op, operands: Operands) -> object:
+    """The result of an op that is refused for its shapes, so that no second error follows."""
+    args = [a.with_shape(ANY_SHAPE) if isinstance(a, TensorSpec) else a for a in operands.args]
+    try:
+        result = catalog.apply(op.rule, args, operands.options)
+    except catalog.REFUSALS:
+        return UNKNOWN
+    return result.with_shape(ANY_SHAPE) if isinstance(result, TensorSpec) else UNKNOWN
+
+
+def _check_later_shapes(op: Op, site: Site, operands: Operands) -> None:
+    """Try each shape that a branch, or an earlier turn of a loop, may have given an operand."""
+    blurred, choices = declared_sizes.later_shapes(site)
+    for place, choice in enumerate(choices):
+        if error := _refusal(op, operands, blurred, choice):
+            if place:
+                name = blurred[0].spelling
+                guards.refuse(site, type(error)(f'{error}, once "{name}" is assigned again'))
+            return
+
+
+def _check_choices(op: Op, site: Site, operands: Operands) -> None:
+    """`x + self.skip(x)`, where `skip` is one of several layers, must fit for one of them."""
+    match site.unions:
+        case [(blurred, nodes.CallExpr(callee=callee) as call)]:
+            if all(map(is_from_library, arms(site.recorded_type(callee)))):
+                choices = filter(None, map(read_tensor, arms(site.recorded_type(call))))
+                errors = [_refusal(op, operands, [blurred], choice) for choice in choices]
+                if errors[0] and all(errors):
+                    guards.refuse(site, errors[0])
+
+
+def _refusal(
+    op: Op, operands: Operands, blurred: list[TensorSpec], choice: TensorSpec
+) -> Exception | None:
+    """What the rule says if the `blurred` operands are this one."""
+    args = [choice if any(arg is b for b in blurred) else arg for arg in operands.args]
+    try:
+        catalog.apply(op.rule, args, operands.options, shown=op.shown)
+    except catalog.REFUSALS as error:
+        return error
+    return None
+
+
+def _written(site: Site, result: object, declared: Type) -> Type:
+    outline = get_proper_type(declared)
+    if isinstance(result, TensorSpec):
+        return site.write.tensor(result)
+    if isinstance(result, tuple | list) and isinstance(outline, TupleType):
+        if len(result) == len(outline.items):
+            pairs = zip(result, outline.items, strict=True)
+            return outline.copy_modified(items=[_written(site, *pair) for pair in pairs])
+    elif isinstance(result, tuple | list) and as_instance_of(outline, "builtins.tuple"):
+        return site.write.tuple_of([_written(site, item, ANY) for item in result])
+    elif isinstance(result, Repeated) and isinstance(outline, Instance) and len(outline.args) == 1:
+        return outline.copy_modified(args=[_written(site, result.item, outline.args[0])])
+    elif isinstance(result, Size) and result is not UNKNOWN:
+        return site.write.size(result)
+    return _as_declared(site, declared)
+
+
+def _as_declared(site: Site, declared: Type) -> Type:
+    """The signature's own word, with each `Any` in a tensor made safe to rebind."""
+
+    def respelled(type_: ProperType) -> Type | None:
+        spec = read_tensor(type_) if is_tensor(type_) else None
+        return site.write.tensor(spec) if spec else None
+
+    return rewrite(declared, respelled)

@@ -1,0 +1,1 @@
+"""What is known at one place: the values of expressions, and what a call binds."""

@@ -1,0 +1,283 @@
+"""From argument expressions to the values that rules take.
+
+Types say what they can. Syntax says the rest, because mypy knows `d // h` only as `int`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Final, cast
+
+from mypy import nodes
+from mypy.nodes import Expression, Var
+from mypy.types import (
+    Instance,
+    ProperType,
+    TypeVarType,
+    get_proper_type,
+)
+
+from typedtensor._rules.shapes import (
+    ANY_AXES,
+    Segment,
+    is_ranked,
+)
+from typedtensor._rules.sizes import (
+    SOME,
+    UNKNOWN,
+    Formula,
+    Size,
+    is_negative,
+    product,
+    symbols,
+)
+from typedtensor._rules.specs import (
+    Repeated,
+    Scalar,
+    TensorSpec,
+    as_shape,
+    as_size,
+    scalar_kind,
+)
+from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source.scopes import Append, Scope
+from typedtensor.mypy_plugin.source.syntax import full_name
+from typedtensor.mypy_plugin.terms import reading
+from typedtensor.mypy_plugin.terms.folding import (
+    LONGEST_SEQUENCE,
+    SOME_INTEGER,
+    Run,
+    arithmetic,
+    either,
+    item_at,
+    loosened,
+    tensor_length,
+    without_runs,
+)
+from typedtensor.mypy_plugin.terms.reading import as_instance_of, read_tensor
+from typedtensor.mypy_plugin.terms.trees import ANY
+from typedtensor.mypy_plugin.terms.values_of_types import read_value
+
+_EXTREMES: Final = ("builtins.min", "builtins.max")
+_SEQUENCE_MAKERS: Final = ("builtins.tuple", "builtins.list", "builtins.slice", "builtins.range")
+
+
+class Values:
+    """Evaluates expressions, taking their types from `type_of`."""
+
+    def __init__(
+        self,
+        site: Site,
+        type_of: Callable[[Expression], ProperType] | None = None,
+        following: frozenset[object] = frozenset(),
+        scope: Scope | None = None,
+    ) -> None:
+        self._scope = scope
+        self._site = site
+        self._type_of = type_of or site.infer
+        self._following = following
+
+    def of(self, expression: Expression) -> object:
+        match expression:
+            case nodes.IntExpr() | nodes.FloatExpr() | nodes.ComplexExpr() | nodes.StrExpr():
+                return expression.value
+            case nodes.UnaryExpr(op="-", expr=nodes.IntExpr(value=number)):
+                return -number
+            case nodes.EllipsisExpr():
+                return ...
+            case nodes.SliceExpr():
+                bounds = (expression.begin_index, expression.end_index, expression.stride)
+                return slice(*(bound and self.of(bound) for bound in bounds))
+            case nodes.TupleExpr() | nodes.ListExpr():
+                items = self.spliced(expression.items)
+                is_list = isinstance(expression, nodes.ListExpr)
+                return items if isinstance(items, Repeated) or is_list else tuple(items)
+        typed = read_value(self._site.write, self._type_of(expression))
+        if _is_settled(typed):
+            return typed
+        spelled = self._spelled(expression, typed)
+        return SOME_INTEGER if spelled is UNKNOWN and typed is SOME else spelled
+
+    def spliced(self, expressions: Sequence[Expression]) -> list[object] | Repeated:
+        """The items of a display or an argument list, with each `*sequence` put in its place."""
+        items: list[object] = []
+        for expression in expressions:
+            if not isinstance(expression, nodes.StarExpr):
+                items.append(self.of(expression))
+            elif isinstance(value := self.of(expression.expr), list | tuple):
+                items += value
+            elif isinstance(value, TensorSpec):
+                row = value.with_shape(value.shape[1:]) if is_ranked(value.shape) else TensorSpec()
+                items.append(Run(row, tensor_length(value)))
+            elif isinstance(value, Repeated):
+                items.append(Run(value.item, value.length))
+            else:
+                items.append(Run(UNKNOWN))
+        return without_runs(items)
+
+    def of_operation(self, operation: nodes.OpExpr) -> object:
+        """`left + right` and the like, from its operands alone."""
+        return arithmetic(operation.op, self.of(operation.left), self.of(operation.right))
+
+    def item(self, lookup: nodes.IndexExpr) -> object:
+        """`sequence[index]`, as far as syntax tells."""
+        return item_at(self.of(lookup.base), self.of(lookup.index), UNKNOWN)
+
+    def _spelled(self, expression: Expression, typed: object) -> object:
+        is_integer = typed is SOME or typed == SOME_INTEGER
+        match expression:
+            case nodes.RefExpr(node=Var() as variable):
+                return self._of_variable(expression, variable, typed)
+            case nodes.MemberExpr() if typed is SOME:
+                return self._of_attribute(expression)
+            case nodes.UnaryExpr(op="-" | "+" as sign):
+                operand = self.of(expression.expr)
+                if isinstance(operand, float | Size):
+                    return -operand if sign == "-" else operand
+                return operand if isinstance(operand, Scalar) and typed is SOME else typed
+            case nodes.OpExpr() if is_integer or isinstance(typed, tuple | Repeated):
+                result = self.of_operation(expression)
+                return typed if result is UNKNOWN and typed is not SOME else result
+            case nodes.IndexExpr():
+                return item_at(self.of(expression.base), self.of(expression.index), typed)
+            case nodes.CallExpr():
+                return self._of_call(expression, typed)
+            case nodes.ListComprehension(generator=generator):
+                return self._of_comprehension(generator, typed)
+            case nodes.ConditionalExpr():
+                return either([self.of(expression.if_expr), self.of(expression.else_expr)])
+            case nodes.AssignmentExpr():
+                return self.of(expression.value)
+        return typed
+
+    def _of_variable(self, name: nodes.RefExpr, variable: Var, typed: object) -> object:
+        if isinstance(variable.final_value, int | float):
+            return variable.final_value
+        scope = self._scope if self._scope and name.kind != nodes.GDEF else None
+        scope = scope or self._site.scope_defining(name)
+        definition = scope and scope.only_definition(variable)
+        if not variable.is_inferred or variable.is_argument:
+            is_rebound = scope and variable.is_argument and scope.is_assigned(variable)
+            return loosened(typed) if is_rebound else typed
+        if not scope or not definition or variable in self._following:
+            return loosened(typed)
+        then = self._back_then(variable, scope)
+        value = then.of(definition.value)
+        for step in definition.path:
+            value = item_at(value, step, UNKNOWN)
+        is_list = as_instance_of(variable.type or ANY, "builtins.list") is not None
+        if is_list and isinstance(value, list | Repeated):
+            value = then._grown(value, scope.appends(variable, name))
+        return loosened(typed) if value is UNKNOWN else value
+
+    def _back_then(self, followed: object, scope: Scope) -> "Values":
+        """For an earlier expression. Names may be rebound since, so types are as recorded."""
+        return Values(self._site, self._site.recorded_type, self._following | {followed}, scope)
+
+    def _grown(self, start: list[object] | Repeated, appends: list[Append] | None) -> object:
+        if not appends:
+            return UNKNOWN if appends is None else start
+        items: list[object] = []
+        items += [Run(start.item, start.length)] if isinstance(start, Repeated) else start
+        for item, loop in appends:
+            value = self.of(item)
+            items.append(value if loop is None else Run(value, self._length(loop)))
+        tensors = [item.item if isinstance(item, Run) else item for item in items]
+        return without_runs(items) if all(isinstance(t, TensorSpec) for t in tensors) else UNKNOWN
+
+    def _of_attribute(self, access: nodes.MemberExpr) -> object:
+        owner = self._type_of(access.expr)
+        if (tensor := read_tensor(owner)) is not None:
+            if not is_ranked(tensor.shape):
+                return UNKNOWN
+            return {"size": product(tensor.shape), "ndim": len(tensor.shape)}.get(access.name, SOME)
+        if isinstance(owner, TypeVarType):
+            owner = get_proper_type(owner.upper_bound)
+        member = owner.type.get(access.name) if isinstance(owner, Instance) else None
+        node = member and member.node
+        if not isinstance(node, Var) or not node.is_inferred:
+            return SOME
+        # mypy infers `int` for `self.head = d // h`, though its author knew more.
+        found = self._site.initial_value(access) if node not in self._following else None
+        size = as_size(self._back_then(node, found[1]).of(found[0])) if found else UNKNOWN
+        origins = [name.key.type for name in symbols(size) if isinstance(name.key, reading.Origin)]
+        return UNKNOWN if any(map(self._site.is_out_of_scope, origins)) else size
+
+    def _of_call(self, call: nodes.CallExpr, typed: object) -> object:
+        function = full_name(call.callee)
+        if typed is not SOME and function not in (*_SEQUENCE_MAKERS, *_EXTREMES):
+            return typed
+        if any(kind != nodes.ARG_POS for kind in call.arg_kinds):
+            return loosened(typed)
+        arguments = [self.of(argument) for argument in call.args]
+        match function, arguments:
+            case "builtins.len", [TensorSpec() as tensor]:
+                return tensor_length(tensor)
+            case "builtins.len", [list() | tuple() as items] if is_ranked(as_shape(items)):
+                return len(items)
+            case "builtins.int", [int() | Formula() as size]:
+                return size
+            case "math.prod", [list() | tuple() as items] if is_ranked(sizes := as_shape(items)):
+                return product(sizes)
+            case "builtins.tuple" | "builtins.list", [list() | tuple() as items]:
+                return tuple(items) if function == "builtins.tuple" else list(items)
+            case "builtins.range", [_, *_] if all(_is_small(bound) for bound in arguments):
+                bounds = cast(list[int], arguments)
+                return typed if 0 in bounds[2:] or bounds[3:] else tuple(range(*bounds))
+            case "builtins.slice", [_, *_]:
+                return slice(*arguments[:3])
+            case "builtins.min" | "builtins.max", [_, _, *_] if _is_vague_choice(arguments):
+                return SOME_INTEGER
+            case "builtins.min" | "builtins.max", [int() as left, int() as right]:
+                return min(left, right) if function == "builtins.min" else max(left, right)
+        return loosened(typed) if any(map(_tells_of_sizes, arguments)) else typed
+
+    def _of_comprehension(self, generator: nodes.GeneratorExpr, typed: object) -> object:
+        if len(generator.sequences) > 1 or generator.condlists[0]:
+            return typed
+        if not isinstance(typed, Repeated):
+            return typed
+        item = typed.item
+        if isinstance(inner := generator.left_expr, nodes.ListComprehension):
+            item = self._of_comprehension(inner.generator, item)
+        return Repeated(item, self._length(generator.sequences[0]))
+
+    def _length(self, source: Expression) -> Size:
+        """How many items a loop over this takes."""
+        if isinstance(source, nodes.CallExpr) and set(source.arg_kinds[:1]) == {nodes.ARG_POS}:
+            match full_name(source.callee), source.args:
+                case "builtins.range", [_] | [_, _] if set(source.arg_kinds) == {nodes.ARG_POS}:
+                    start, stop = [0, *(as_size(self.of(bound)) for bound in source.args)][-2:]
+                    count = stop - start
+                    return UNKNOWN if count is SOME or is_negative(count) else count
+                case "builtins.enumerate" | "builtins.reversed", [inner, *_]:
+                    return self._length(inner)
+        match self.of(source):
+            case list() | tuple() as items if is_ranked(as_shape(items)):
+                return len(items)
+            case TensorSpec() as tensor:
+                return tensor_length(tensor)
+            case Repeated(length=length):
+                return length
+        return UNKNOWN
+
+
+def _is_vague_choice(sizes: list[object]) -> bool:
+    are_integers = all(scalar_kind(size) == "integer" for size in sizes)
+    return are_integers and not all(isinstance(size, int) for size in sizes)
+
+
+def _is_small(value: object) -> bool:
+    return isinstance(value, int) and abs(value) <= LONGEST_SEQUENCE
+
+
+def _is_settled(value: object) -> bool:
+    """Whether syntax can add nothing to what a type has said."""
+    if isinstance(value, tuple):
+        return all(map(_is_settled, value))
+    is_known = isinstance(value, TensorSpec | int | Formula | str | Segment | None)
+    return is_known and value != ANY_AXES
+
+
+def _tells_of_sizes(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_tells_of_sizes, value))
+    return isinstance(value, TensorSpec | int | Formula | Segment | Scalar)

@@ -1,0 +1,376 @@
+"""The place in a program at which a hook fires. All use of the checker's internals is here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, TypeAlias
+
+from mypy.checker import TypeChecker
+from mypy.errorcodes import ARG_TYPE
+from mypy.errors import ErrorInfo
+from mypy.literals import literal_hash
+from mypy.nodes import (
+    ARG_POS,
+    GDEF,
+    CallExpr,
+    ComparisonExpr,
+    Context,
+    Expression,
+    FuncDef,
+    FuncItem,
+    Import,
+    ImportAll,
+    ImportBase,
+    ImportFrom,
+    MemberExpr,
+    MypyFile,
+    NameExpr,
+    OpExpr,
+    RefExpr,
+    TempNode,
+    TypeInfo,
+    UnaryExpr,
+    Var,
+)
+from mypy.plugin import CheckerPluginInterface
+from mypy.typeops import make_simplified_union
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    Type,
+    TypeVarLikeType,
+    TypeVarTupleType,
+    get_proper_type,
+)
+
+from typedtensor._errors import DTypeError
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Shape, unify
+from typedtensor._rules.specs import TensorSpec
+from typedtensor.mypy_plugin.codes import CODES
+from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
+from typedtensor.mypy_plugin.source.syntax import spans
+from typedtensor.mypy_plugin.terms import caches
+from typedtensor.mypy_plugin.terms.reading import (
+    AXES,
+    AXIS,
+    MASKED,
+    TENSOR,
+    UNTRACKED,
+    as_instance_of,
+    read_shape,
+    read_tensor,
+)
+from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name, parts, rewrite
+from typedtensor.mypy_plugin.terms.writing import Writer
+
+# What answers one of mypy's hooks, given its context.
+Answer: TypeAlias = Callable[["Site", Any], Type]
+
+
+class Site:
+    """One call, operator or attribute access that mypy is checking."""
+
+    def __init__(self, writer: Writer, api: CheckerPluginInterface, node: Context) -> None:
+        assert isinstance(api, TypeChecker)
+        self.write = writer
+        self.node = node
+        self.unions: list[tuple[TensorSpec, Expression]] = []  # operands of several types
+        self._checker = api
+        caches.begin(api.binder)
+
+    @property
+    def is_in_library(self) -> bool:
+        """Whether this is typedtensor's own code, which must hold by plain typing alone."""
+        return self._checker.tree.fullname.partition(".")[0] == "typedtensor"
+
+    @property
+    def imports_library(self) -> bool:
+        return not self.is_in_library and _imports_library(self._checker.tree)
+
+    @property
+    def has_type_variable_tuple(self) -> bool:
+        """Whether a function or class around this place is generic in a `*Ts`."""
+        return any(map(_is_variadic, self._checker.scope.stack))
+
+    @property
+    def is_being_called(self) -> bool:
+        """Whether this attribute is looked up for a call or an operator, and not as a value."""
+        if isinstance(self.node, MemberExpr):
+            return self._checker.expr_checker.is_callee
+        return isinstance(self.node, OpExpr | ComparisonExpr | UnaryExpr)
+
+    @property
+    def moment(self) -> tuple[Context, int]:
+        """Equal for two visits to one node between which no variable has changed its type."""
+        return self.node, self._checker.binder.version
+
+    @property
+    def expected_type(self) -> ProperType | None:
+        return get_proper_type(self._checker.type_context[-1])
+
+    @property
+    def scope(self) -> Scope:
+        function = self._checker.scope.top_level_function()
+        if function and function.body.body:
+            return scope_of(function, function.body.body[0])
+        return self._module_scope
+
+    @property
+    def _module_scope(self) -> Scope:
+        return scope_of(self._checker.tree, self._checker.tree.defs[0])
+
+    def scope_defining(self, name: RefExpr) -> Scope | None:
+        """Where a name's assignments are, unless that is another module."""
+        if name.kind != GDEF:
+            return self.scope
+        is_local = name.fullname.rpartition(".")[0] == self._checker.tree.fullname
+        return self._module_scope if is_local else None
+
+    def is_out_of_scope(self, type_: ProperType) -> bool:
+        """Whether this is a name for a size or a shape that only another function can give."""
+        if isinstance(type_, TypeVarLikeType):
+            around = (own.id for owner in self._checker.scope.stack for own in _variables(owner))
+            return not type_.id.is_meta_var() and type_.id not in around
+        if isinstance(type_, Instance) and class_name(type_) == "builtins.tuple":
+            return class_name(type_.args[0]) == AXES
+        return class_name(type_) == AXIS
+
+    def initial_value(self, access: MemberExpr) -> tuple[Expression, Scope] | None:
+        """What `self.name` is set to and where, if its class does so once, in `__init__`."""
+        function, owner = self._checker.scope.top_level_function(), access.expr
+        is_self = isinstance(owner, NameExpr) and isinstance(owner.node, Var) and owner.node.is_self
+        if not (is_self and isinstance(function, FuncDef) and function.info):
+            return None
+        scope = scope_of(function.info.defn, function.body.body[0])
+        value, start = scope.only_attribute_value(access.name), function.info.get_method("__init__")
+        if value and start and spans(start, value.line):
+            return value, scope
+        return None
+
+    def has_inferred(self, target: Expression, type_: Type) -> bool:
+        """Whether this function, or this module's top level, made a variable of just this type."""
+        variable = self._variable(target)
+        if variable is None or not variable.is_inferred or variable.type != type_:
+            return False
+        if isinstance(target, NameExpr):
+            return self.scope.is_assigned(variable)
+        function = self._checker.scope.top_level_function()
+        if function is None or variable.info.module_name != self._checker.tree.fullname:
+            return False
+        return spans(function, variable.line)
+
+    def widen(self, target: Expression, type_: Type) -> None:
+        """Give a variable of which `has_inferred` holds another type."""
+        variable = self._variable(target)
+        assert variable is not None
+        variable.type = type_
+        self._checker.binder.cleanse(target)
+
+    def replace_number(self, name: NameExpr, type_: Type) -> None:
+        """Give a variable this type on each path to here on which it is a Python number."""
+        key, binder = literal_hash(name), self._checker.binder
+        for frame in (*binder.frames, *chain.from_iterable(binder.options_on_return)):
+            if key and (held := frame.types.get(key)):
+                kept = [type_ if _is_number(arm) else arm for arm in arms(held.type)]
+                frame.types[key] = type(held)(make_simplified_union(kept), held.from_assignment)
+
+    def _variable(self, target: Expression) -> Var | None:
+        node = target.node if isinstance(target, NameExpr) else None
+        if isinstance(target, MemberExpr):
+            owner = self.recorded_type(target.expr)
+            symbol = owner.type.names.get(target.name) if isinstance(owner, Instance) else None
+            node = symbol.node if symbol else None
+        return node if isinstance(node, Var) else None
+
+    def lenient(self, result: Type) -> Type:
+        """A result whose untracked ranks raise no alarm of mypy's own.
+
+        mypy lets `tuple[Any, ...]` pass for any tuple, but not for a variable such as `S`. And a
+        variable rebound to a shape such as `(..., K)` keeps each old shape that might be that one.
+        """
+
+        def opened(type_: ProperType) -> Type | None:
+            if not (isinstance(type_, Instance) and class_name(type_) in (TENSOR, MASKED)):
+                return None
+            dtype, shape = type_.args
+            if ANY_AXES not in (axes := read_shape(shape)):
+                return type_
+            if self._has_shape_variables():
+                shape = self.write.instance(UNTRACKED)
+            elif axes != ANY_SHAPE and any(unify(old, axes) for old in self._old_shapes() - {axes}):
+                shape = self.write.shape(ANY_SHAPE)
+            return type_.copy_modified(args=[dtype, shape])
+
+        return rewrite(result, opened)
+
+    def _old_shapes(self) -> set[Shape]:
+        """The shapes that the variable has had to which this expression is assigned."""
+        target = self.scope.target_of(self.node)
+        variable = self._variable(target) if target else None
+        specs = map(read_tensor, arms(variable.type)) if variable and variable.type else ()
+        return {spec.shape for spec in specs if spec} - {ANY_SHAPE}
+
+    @property
+    def parameter_types(self) -> dict[str, Type]:
+        """What the function around this place declares, before any narrowing or rebinding."""
+        function = self._checker.scope.current_function()
+        if function is None or not isinstance(function.type, CallableType):
+            return {}
+        names = [argument.variable.name for argument in function.arguments]
+        return dict(zip(names, function.type.arg_types, strict=False))
+
+    @property
+    def promised_tensors(self) -> list[TensorSpec]:
+        """The tensors in the return type of the function around this place."""
+        found = [part for type_ in self._checker.return_types[-1:] for part in parts(type_)]
+        return [spec for part in found if (spec := read_tensor(part))]
+
+    def _has_shape_variables(self) -> bool:
+        functions = [f for f in self._checker.scope.stack if isinstance(f, FuncItem) and f.type]
+        found = [part for function in functions for part in parts(function.type or ANY)]
+        shapes = [spec.shape for part in found if (spec := read_tensor(part))]
+        return any(isinstance(a, Segment) and a != ANY_AXES for shape in shapes for a in shape)
+
+    def has_loaded(self, module: str) -> bool:
+        return module in self._checker.modules
+
+    def is_enabled(self, code: str) -> bool:
+        return self._checker.errors.is_error_code_enabled(CODES[code])
+
+    def infer(self, expression: Expression, expected: Type | None = None) -> ProperType:
+        """The type of an expression. Its errors are left for mypy's own visit to report."""
+        with self._checker.msg.filter_errors(filter_revealed_type=True):
+            return get_proper_type(self._checker.get_expression_type(expression, expected))
+
+    def recorded_type(self, expression: Expression) -> ProperType:
+        """The type that an expression had when mypy last looked at it."""
+        if isinstance(expression, TempNode):
+            return get_proper_type(expression.type)
+        function = self._checker.scope.top_level_function()
+        if function and expression.line > 0 and not spans(function, expression.line):
+            # The daemon may check this function alone, and have no record of the rest.
+            return self.infer(expression)
+        recorded = self._checker.lookup_type_or_none(expression)
+        if recorded is None and isinstance(expression, RefExpr):
+            recorded = expression.node.type if isinstance(expression.node, Var) else None
+        return get_proper_type(recorded or ANY)
+
+    def fresh_type(self, expression: Expression) -> ProperType:
+        """As `infer`, for part of an argument that mypy has just looked at."""
+        is_free_of_context = isinstance(expression, RefExpr)
+        recorded = self._checker.lookup_type_or_none(expression) if is_free_of_context else None
+        return get_proper_type(recorded) or self.infer(expression)
+
+    def call(self, callee: Type, arguments: Sequence[Type], method: str | None = None) -> Type:
+        """The result of calling a value or its method here, with all hooks and errors."""
+        checker = self._checker.expr_checker
+        values: list[Expression] = [TempNode(type_, context=self.node) for type_ in arguments]
+        kinds, place = [ARG_POS] * len(values), TempNode(ANY, context=self.node)
+        checker.type_context.append(None)
+        try:
+            if method:
+                return checker.check_method_call_by_name(method, callee, values, kinds, place)[0]
+            return checker.check_call(callee, values, kinds, place)[0]
+        finally:
+            checker.type_context.pop()
+
+    def try_call(
+        self, callee: Type, arguments: Sequence[Type], method: str | None = None
+    ) -> Type | None:
+        """As `call`, but None if plain typing refuses the call."""
+        with self._checker.msg.filter_errors() as watcher:
+            result = self.call(callee, arguments, method)
+        return None if watcher.has_new_errors() else result
+
+    def complaints(self) -> list[ErrorInfo]:
+        """What mypy has just said against this call's arguments."""
+        call = self.node
+        places = {(a.line, a.column) for a in call.args} if isinstance(call, CallExpr) else set()
+        return [
+            e for e in self._held_errors() if e.code == ARG_TYPE and (e.line, e.column) in places
+        ]
+
+    def check_again(self, call: CallExpr, signature: CallableType) -> Type:
+        """Check a call against a better signature, and withdraw the complaints about the first."""
+        for complaint in self.complaints():
+            self._held_errors().remove(complaint)
+        # As a plain function without a name, it keeps the hooks from firing once more.
+        signature = signature.copy_modified(fallback=self.write.instance("builtins.function"))
+        return self._checker.expr_checker.check_call(
+            signature, call.args, call.arg_kinds, call, call.arg_names, callable_name=""
+        )[0]
+
+    def _held_errors(self) -> list[ErrorInfo]:
+        """The list in which new errors land: that of the expression cache, or else the file's."""
+        errors = self._checker.errors
+        held = errors._watchers[-1]._filtered if errors._watchers else None
+        return errors.error_info_map.get(errors.file, []) if held is None else held
+
+    def is_starred(self, argument: Expression) -> bool:
+        """Whether an argument of this call is written with `*` or `**`."""
+        return isinstance(self.node, CallExpr) and any(
+            kind.is_star() and written is argument
+            for kind, written in zip(self.node.arg_kinds, self.node.args, strict=True)
+        )
+
+    def refuse(self, error: Exception) -> None:
+        """Report what a rule raised."""
+        self.report("tensor-dtype" if isinstance(error, DTypeError) else "tensor-shape", str(error))
+
+    def report(self, code: str, message: str, note: str = "") -> None:
+        if self._checker.current_node_deferred or not self._checker.in_checked_function():
+            return
+        # mypy comes back to the body of a loop with vaguer types.
+        if (place := (self.node.line, self.node.column, self.node.end_column, code)) in _reported():
+            return
+        _reported().add(place)
+        with self._unwatched():
+            self._checker.msg.fail(message, self.node, code=CODES[code])
+            if note:
+                self._checker.msg.note(note, self.node, code=CODES[code])
+
+    @contextmanager
+    def _unwatched(self) -> Iterator[None]:
+        """Hide an error from mypy's search among overloads and reflected operators.
+
+        The search would take it for a signature that does not fit, and end in `Any`.
+        """
+        errors = self._checker.errors
+        watchers, errors._watchers = errors._watchers, []
+        try:
+            yield
+        finally:
+            errors._watchers = watchers
+
+
+@caches.remembered
+def _reported() -> set[object]:
+    return set()
+
+
+@caches.remembered
+def _is_variadic(owner: object) -> bool:
+    return any(isinstance(variable, TypeVarTupleType) for variable in _variables(owner))
+
+
+def _is_number(type_: Type) -> bool:
+    return any(as_instance_of(type_, f"builtins.{name}") for name in ("int", "float"))
+
+
+def _variables(owner: object) -> Sequence[TypeVarLikeType]:
+    if isinstance(owner, FuncItem) and isinstance(owner.type, CallableType):
+        return owner.type.variables
+    return owner.defn.type_vars if isinstance(owner, TypeInfo) else ()
+
+
+@caches.remembered
+def _imports_library(tree: MypyFile) -> bool:
+    names = (name for statement in tree.imports for name in _imported_modules(statement))
+    return any(name.partition(".")[0] == "typedtensor" for name in names)
+
+
+def _imported_modules(statement: ImportBase) -> list[str]:
+    if isinstance(statement, Import):
+        return [name for name, _ in statement.ids]
+    return [statement.id] if isinstance(statement, ImportFrom | ImportAll) else []

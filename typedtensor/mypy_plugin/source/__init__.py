@@ -1,0 +1,1 @@
+"""What a program's text says, apart from any type."""

@@ -1,0 +1,348 @@
+"""What the statements around an expression say: how names are defined, and what is tested."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Final, NamedTuple, TypeGuard
+
+from mypy import nodes
+from mypy.literals import literal_hash
+from mypy.nodes import Expression, NameExpr, Statement, Var
+from mypy.server.subexpr import get_subexpressions
+
+from typedtensor.mypy_plugin.source.syntax import is_none, last_name, spans, statements
+
+_JUMPS: Final = (nodes.BreakStmt, nodes.ContinueStmt)
+_EXITS: Final = (*_JUMPS, nodes.ReturnStmt, nodes.RaiseStmt)
+_LOOPS: Final = (nodes.ForStmt, nodes.WhileStmt)
+_BRANCHING: Final = (nodes.IfStmt, nodes.MatchStmt, nodes.TryStmt)
+_READERS: Final = ("len", "stack", "concat", "sum", "tuple", "zip", "enumerate", "reversed")
+
+
+class Definition(NamedTuple):
+    """The value assigned to a name and, if it is unpacked, the way to the name's part of it."""
+
+    value: Expression
+    path: tuple[int | slice, ...] = ()
+
+
+class Append(NamedTuple):
+    """An item that is added to a list: once, or once for each item of `loop`."""
+
+    item: Expression
+    loop: Expression | None
+
+
+class Scope:
+    """A function, class or module, with all that is nested in it. It is read when first needed."""
+
+    def __init__(self, body: Sequence[Statement]) -> None:
+        self._body = body
+
+    def is_assigned(self, variable: Var) -> bool:
+        return bool(self._definitions(variable))
+
+    def only_definition(self, variable: Var) -> Definition | None:
+        """The definition of a variable that is assigned once and is no parameter."""
+        found = self._definitions(variable)
+        return found[0] if len(found) == 1 and not variable.is_argument else None
+
+    def first_definition(self, variable: Var) -> Definition | None:
+        return next(iter(self._definitions(variable)), None)
+
+    def meets_every_assignment(self, variable: Var, use: Expression) -> bool:
+        """Whether no test decides both what a variable holds and whether this use is reached."""
+        lines = [n.line for n, _ in self._assignments[variable.name] if n.node is variable]
+        choices = [
+            *(s for s in statements(self._body) if isinstance(s, _BRANCHING)),
+            *(e for e in self._expressions if isinstance(e, nodes.ConditionalExpr)),
+        ]
+        assigning = [choice for choice in choices if any(spans(choice, line) for line in lines)]
+        leaving = (
+            choice
+            for choice in choices
+            if isinstance(choice, Statement) and min(lines, default=0) <= choice.line <= use.line
+            if any(isinstance(inner, _EXITS) for inner in statements([choice]))
+        )
+        is_tested = any(spans(choice, use.line) for choice in choices)
+        return len(assigning) < 2 and not is_tested and next(leaving, None) is None
+
+    def only_attribute_value(self, name: str) -> Expression | None:
+        """The value of the one assignment to an attribute of this name."""
+        found = [
+            definition
+            for target, definition in self._targets
+            if isinstance(target, nodes.MemberExpr) and target.name == name
+        ]
+        return found[0].value if len(found) == 1 and found[0] and not found[0].path else None
+
+    def target_of(self, value: object) -> Expression | None:
+        """The name or attribute to which an expression is assigned."""
+        return self._targets_by_value.get(value)
+
+    def value_of(self, target: Expression) -> Expression | None:
+        found = next((found for assigned, found in self._targets if assigned is target), None)
+        return found.value if found and not found.path else None
+
+    def is_unpacked(self, value: object) -> bool:
+        """Whether an expression is the right side of `a, b = ...`."""
+        return any(found and found.path and found.value is value for _, found in self._targets)
+
+    def call_of(self, callee: object) -> nodes.CallExpr | None:
+        """The call `callee(...)`, if that is where an expression stands."""
+        calls = (found for found in self._expressions if isinstance(found, nodes.CallExpr))
+        return next((call for call in calls if call.callee is callee), None)
+
+    def is_stacked(self, target: Expression) -> bool:
+        """Whether a list is given to `stack`, so that its items must be alike."""
+        calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
+        given = (call.args[0] for call in calls if last_name(call) == "stack" and call.args)
+        lists = (found.base if _is_reversal(found) else found for found in given)
+        return literal_hash(target) in map(literal_hash, lists)
+
+    def appends(self, variable: Var, use: Expression) -> list[Append] | None:
+        """All that is added to a list between its only definition and one use, in order.
+
+        None if the list may change in another way, or an unknown number of times.
+        """
+        definition = self.only_definition(variable)
+        uses = {name for name in self._names[variable.name] if name.node is variable}
+        uses -= {use, self.target_of(definition and definition.value)} | self._only_read
+        found: list[Append] = []
+        for statement in self._following(definition.value) if definition and uses else ():
+            if (statement.end_line or statement.line) >= use.line:
+                break
+            loop = statement if isinstance(statement, nodes.ForStmt) else None
+            if loop and any(isinstance(inner, _JUMPS) for inner in statements([loop])):
+                continue
+            for inner in loop.body.body if loop else [statement]:
+                match inner.expr if isinstance(inner, nodes.ExpressionStmt) else None:
+                    case nodes.CallExpr(
+                        callee=nodes.MemberExpr(name="append", expr=NameExpr() as name), args=[item]
+                    ) if name in uses:
+                        uses.remove(name)
+                        found.append(Append(item, loop.expr if loop else None))
+        return None if uses else found
+
+    def _following(self, value: Expression) -> Sequence[Statement]:
+        """The statements after the assignment of a value, to the end of its block."""
+        blocks = (found.body for found in statements(self._body) if isinstance(found, nodes.Block))
+        for block in (self._body, *blocks):
+            for place, statement in enumerate(block):
+                if isinstance(statement, nodes.AssignmentStmt) and statement.rvalue is value:
+                    return block[place + 1 :]
+        return ()
+
+    @cached_property
+    def _only_read(self) -> set[Expression]:
+        """Expressions that stand where a list is not changed and not kept."""
+        assigned = {target for target, _ in self._targets}
+        found: set[Expression] = set()
+        for statement in statements(self._body):
+            if isinstance(statement, nodes.ForStmt):
+                found.add(statement.expr)
+            elif isinstance(statement, nodes.DelStmt):
+                assigned.update(get_subexpressions(statement))
+        for expression in self._expressions:
+            if isinstance(expression, nodes.IndexExpr) and expression not in assigned:
+                found.add(expression.base)
+            elif isinstance(expression, nodes.CallExpr) and last_name(expression) in _READERS:
+                found.update(expression.args)
+        return found
+
+    @cached_property
+    def defaults(self) -> dict[object, str]:
+        """Each expression that stands in for a name that is None, with that name."""
+        found: dict[object, str] = {}
+        for statement in statements(self._body):
+            match statement:
+                case nodes.IfStmt(expr=[test], body=[block]) if name := _tested(test, "is"):
+                    for inner in block.body[-1:]:
+                        match inner:
+                            case nodes.AssignmentStmt(lvalues=[NameExpr(name=target)]) if (
+                                target == name
+                            ):
+                                found[inner.rvalue] = name
+        for choice in self._expressions:
+            if isinstance(choice, nodes.ConditionalExpr):
+                sides = (choice.if_expr, choice.else_expr)
+                for operator, (default, given) in (("is", sides), ("is not", sides[::-1])):
+                    if isinstance(given, NameExpr) and given.name == _tested(choice.cond, operator):
+                        found[default] = given.name
+        return found
+
+    @cached_property
+    def accumulators(self) -> dict[object, NameExpr]:
+        """Each step in a loop that updates a variable which starts as 0, with that variable."""
+        loops = [s for s in statements(self._body) if isinstance(s, _LOOPS)]
+        found: dict[object, NameExpr] = {}
+        for statement in statements(loops):
+            match statement:
+                case nodes.OperatorAssignmentStmt(lvalue=NameExpr() as name):
+                    found[name] = name
+                case nodes.AssignmentStmt(lvalues=[NameExpr() as name], rvalue=value):
+                    if literal_hash(name) in map(literal_hash, get_subexpressions(value)):
+                        found[value] = name
+        return {step: name for step, name in found.items() if self._starts_as_zero(name)}
+
+    def _starts_as_zero(self, name: NameExpr) -> bool:
+        is_inferred = isinstance(name.node, Var) and name.node.is_inferred
+        first = self.first_definition(name.node) if isinstance(name.node, Var) else None
+        match first:
+            case Definition(nodes.IntExpr(value=0) | nodes.FloatExpr(value=0), ()):
+                return is_inferred
+        return False
+
+    @cached_property
+    def later_items(self) -> dict[object, list[Expression]]:
+        """The first item of each list, or value of each dict, with those that follow it."""
+        displays = [
+            found.items if isinstance(found, nodes.ListExpr) else [item for _, item in found.items]
+            for found in self._expressions
+            if isinstance(found, nodes.ListExpr | nodes.DictExpr)
+        ]
+        return {items[0]: items[1:] for items in displays if items}
+
+    @cached_property
+    def equalities(self) -> list[tuple[Expression, Expression]]:
+        """The two sides of each `==` and `!=`."""
+        return [
+            (left, right)
+            for found in self._expressions
+            if isinstance(found, nodes.ComparisonExpr)
+            for operator, left, right in found.pairwise()
+            if operator in ("==", "!=")
+        ]
+
+    @cached_property
+    def conditions(self) -> set[Expression]:
+        """The expressions whose truth is taken."""
+        tested: list[Expression] = []
+        for statement in statements(self._body):
+            if isinstance(statement, nodes.IfStmt):
+                tested += statement.expr
+            elif isinstance(statement, nodes.WhileStmt | nodes.AssertStmt):
+                tested.append(statement.expr)
+        for expression in self._expressions:
+            if isinstance(expression, nodes.ConditionalExpr):
+                tested.append(expression.cond)
+            elif isinstance(expression, nodes.UnaryExpr) and expression.op == "not":
+                tested.append(expression.expr)
+            elif isinstance(expression, nodes.OpExpr) and expression.op in ("and", "or"):
+                tested.append(expression.left)
+            elif isinstance(expression, nodes.ComparisonExpr) and len(expression.operators) > 1:
+                tested.append(expression)
+            elif isinstance(expression, nodes.GeneratorExpr | nodes.DictionaryComprehension):
+                tested += (test for tests in expression.condlists for test in tests)
+        return {source for test in tested for source in self._sources(test)}
+
+    def _sources(self, test: Expression) -> Iterator[Expression]:
+        yield test
+        if isinstance(test, nodes.OpExpr) and test.op in ("and", "or"):
+            yield from self._sources(test.right)
+        elif isinstance(test, NameExpr) and isinstance(test.node, Var):
+            definition = self.only_definition(test.node)
+            if definition and not definition.path:
+                yield definition.value
+
+    def _definitions(self, variable: Var) -> list[Definition | None]:
+        # By name first: the daemon gives an unchanged function new variables when it rechecks it.
+        assignments = self._assignments.get(variable.name, ())
+        return [definition for name, definition in assignments if name.node is variable]
+
+    @cached_property
+    def _expressions(self) -> list[Expression]:
+        found = (inner for statement in self._body for inner in get_subexpressions(statement))
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _names(self) -> dict[str, list[NameExpr]]:
+        names = defaultdict(list)
+        for expression in self._expressions:
+            if isinstance(expression, NameExpr):
+                names[expression.name].append(expression)
+        return names
+
+    @cached_property
+    def _assignments(self) -> dict[str, list[tuple[NameExpr, Definition | None]]]:
+        assignments = defaultdict(list)
+        for target, definition in self._targets:
+            if isinstance(target, NameExpr):
+                assignments[target.name].append((target, definition))
+        return assignments
+
+    @cached_property
+    def _targets_by_value(self) -> dict[object, Expression]:
+        return {found.value: target for target, found in self._targets if found and not found.path}
+
+    @cached_property
+    def _targets(self) -> list[tuple[Expression, Definition | None]]:
+        targets: list[tuple[Expression, Definition | None]] = []
+        for statement in statements(self._body):
+            if isinstance(statement, nodes.AssignmentStmt):
+                targets += ((target, Definition(statement.rvalue)) for target in statement.lvalues)
+            elif isinstance(statement, nodes.OperatorAssignmentStmt):
+                targets.append((statement.lvalue, None))
+            elif isinstance(statement, nodes.ForStmt):
+                targets.append((statement.index, None))
+            elif isinstance(statement, nodes.WithStmt):
+                targets += ((target, None) for target in statement.target if target)
+        for expression in self._expressions:
+            if isinstance(expression, nodes.AssignmentExpr):
+                targets.append((expression.target, Definition(expression.value)))
+        return [single for target in targets for single in _unpacked(*target)]
+
+
+@lru_cache(maxsize=8)
+def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Statement) -> Scope:
+    """An edit under the daemon shows in `first`, which is then a new node."""
+    if isinstance(owner, nodes.ClassDef):
+        return Scope(owner.defs.body)
+    return Scope(owner.defs if isinstance(owner, nodes.MypyFile) else owner.body.body)
+
+
+def _is_reversal(expression: Expression) -> TypeGuard[nodes.IndexExpr]:
+    match expression:
+        case nodes.IndexExpr(index=nodes.SliceExpr(begin_index=None, end_index=None)):
+            return True
+    return False
+
+
+def _tested(test: Expression, operator: str) -> str | None:
+    """The name in `name is None` or `name is not None`."""
+    match test:
+        case nodes.ComparisonExpr(operands=[NameExpr(name=name), other]) if is_none(other):
+            return name if test.operators == [operator] else None
+    return None
+
+
+def _unpacked(
+    target: Expression, definition: Definition | None
+) -> Iterator[tuple[Expression, Definition | None]]:
+    if not isinstance(target, nodes.TupleExpr | nodes.ListExpr):
+        yield target, definition
+    elif (values := _displayed(definition)) and len(values) == len(_unstarred(target.items)):
+        for item, value in zip(target.items, values, strict=True):
+            yield from _unpacked(item, Definition(value))
+    else:
+        after_star = 0
+        for place, item in enumerate(target.items):
+            step: int | slice = place - after_star
+            if isinstance(item, nodes.StarExpr):
+                item, after_star = item.expr, len(target.items)
+                step = slice(place, place + 1 - after_star or None)
+            inner = definition and Definition(definition.value, (*definition.path, step))
+            yield from _unpacked(item, inner)
+
+
+def _displayed(definition: Definition | None) -> list[Expression]:
+    """The values on the right of `a, b = x, y`."""
+    if definition is None or definition.path or not isinstance(definition.value, nodes.TupleExpr):
+        return []
+    return _unstarred(definition.value.items)
+
+
+def _unstarred(items: list[Expression]) -> list[Expression]:
+    return [] if any(isinstance(item, nodes.StarExpr) for item in items) else items

@@ -1,0 +1,1 @@
+"""From mypy's types to the terms of `_rules`, and back."""
