@@ -230,7 +230,7 @@ from typedtensor._ops.views import (
 from typedtensor._tensor import Tensor
 
 if TYPE_CHECKING:
-    from typedtensor import _static  # noqa: F401  (types that the mypy plugin infers)
+    import _typedtensor_static  # noqa: F401  (types that the mypy plugin infers)
 
 __array_api_version__: Final = "2025.12"
 newaxis: Final = None

@@ -24,6 +24,7 @@ from typedtensor._rules import (
     statistics,
     windows,
 )
+from typedtensor._rules.dialect import dialect_of, in_library
 from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import Rule, TensorSpec, Untracked
@@ -74,12 +75,13 @@ def apply(
     """The spec, or tuple of specs, that an op gives; `UNKNOWN` if its rule cannot tell.
 
     Raises one of `REFUSALS` where the op would. Messages call the op `shown`, if that is given.
+    A dialect's op goes by its full path, as `numpy.linalg.inv` does.
     """
-    rule, subject = _RULES[name], shown or subject_of(name)
-    if name not in _TAKING_SIZES and any(isinstance(argument, Segment) for argument in args):
+    (rule, takes_sizes, library), subject = _entry(name), shown or subject_of(name)
+    if not takes_sizes and any(isinstance(argument, Segment) for argument in args):
         return UNKNOWN
     try:
-        result = rule(*args, **options)
+        result = in_library(library, rule(*args, **options))
     except REFUSALS as error:
         raise type(error)(f"{subject} {error}") from None
     except Untracked:
@@ -92,6 +94,15 @@ def apply(
         worded = (found._replace(message=f"{subject} {found.message}") for found in result.findings)
         return replace(result, findings=tuple(worded))
     return result
+
+
+def _entry(name: str) -> tuple[Rule, bool, str]:
+    """An op's rule, whether it takes sizes as separate arguments, and whose arrays it gives."""
+    if name in _RULES:
+        return _RULES[name], name in _TAKING_SIZES, "typedtensor"
+    library, _, path = name.partition(".")
+    dialect = dialect_of(library)
+    return dialect.rules[path], path in dialect.taking_sizes, dialect.converting.get(path, library)
 
 
 def _accepts(rule: Rule, args: Sequence[object], options: Mapping[str, object]) -> bool:

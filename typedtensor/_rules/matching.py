@@ -132,7 +132,9 @@ class Bindings:
         return self.dtypes.get(declared, ANY_DTYPE)
 
     def tensor(self, declared: TensorSpec) -> TensorSpec:
-        return TensorSpec(self.dtype(declared.dtype), self.shape(declared.shape), declared.masked)
+        return declared.with_dtype(self.dtype(declared.dtype)).with_shape(
+            self.shape(declared.shape)
+        )
 
     def _is_open(self, segment: Variadic) -> bool:
         return segment != ANY_AXES and self.is_free(segment)

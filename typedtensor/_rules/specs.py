@@ -32,6 +32,10 @@ class OpenDType:
 DTypeSpec: TypeAlias = str | OpenDType
 
 
+class PythonType(str):
+    """`float` or the like given as a dtype. It names ours, and a dialect may mean another."""
+
+
 def _base(name: str, *kinds: Kind) -> OpenDType:
     return OpenDType(name, tuple(dtype for dtype, kind in KIND.items() if kind in kinds))
 
@@ -47,6 +51,8 @@ ABSTRACT: Final = {
         _base("Complex", "complex"),
     )
 }
+# A category such as jaxtyping's `Float` or `np.floating`, which passes for any of its members.
+LOOSE: Final = {name: OpenDType(name, base.members, "loose") for name, base in ABSTRACT.items()}
 
 
 PLAIN_NUMBERS: Final = frozenset((bool, int, float, complex))
@@ -65,7 +71,7 @@ class TensorSpec:
     """A tensor without its values.
 
     `explicit_axes` says that the operand's own expression adds a unit axis, as `a[:, None]` does.
-    `spelling` is what advice calls the operand.
+    `spelling` is what advice calls the operand. `library` is whose array it is.
     """
 
     dtype: DTypeSpec = ANY_DTYPE
@@ -74,15 +80,16 @@ class TensorSpec:
     explicit_axes: bool = field(default=False, compare=False)
     spelling: str = field(default="y", compare=False)
     findings: tuple[Finding, ...] = field(default=(), compare=False)
+    library: str = "typedtensor"
 
     def __str__(self) -> str:
         return f"{self.dtype} {show(self.shape)}"
 
     def with_shape(self, shape: Shape) -> "TensorSpec":
-        return TensorSpec(self.dtype, shape, self.masked)
+        return TensorSpec(self.dtype, shape, self.masked, library=self.library)
 
     def with_dtype(self, dtype: DTypeSpec) -> "TensorSpec":
-        return TensorSpec(dtype, self.shape, self.masked)
+        return TensorSpec(dtype, self.shape, self.masked, library=self.library)
 
 
 @dataclass(frozen=True, slots=True)
@@ -230,9 +237,9 @@ def as_dtype(value: object, default: DTypeSpec = ANY_DTYPE) -> DTypeSpec:
     """The dtype that a `dtype=` argument asks for."""
     if value is None:
         return default
-    if isinstance(value, OpenDType) or (isinstance(value, str) and value in KIND):
-        return value
-    return ANY_DTYPE
+    if isinstance(value, str) and value in KIND:
+        return str(value)
+    return value if isinstance(value, OpenDType) else ANY_DTYPE
 
 
 def _nested(items: Sequence[object]) -> TensorSpec:

@@ -11,15 +11,21 @@ from __future__ import annotations
 
 import hashlib
 import sys
+from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from mypy.nodes import Import, ImportAll, ImportFrom, MypyFile
+from mypy.options import Options
 from mypy.plugin import Plugin, ReportConfigContext
 
 from typedtensor.mypy_plugin import codes  # noqa: F401  (registers the codes)
 from typedtensor.mypy_plugin.internals import defaults
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
+from typedtensor.mypy_plugin.internals.startup import stop
+from typedtensor.mypy_plugin.settings import read_settings
+from typedtensor.mypy_plugin.terms import arrays
 
 if TYPE_CHECKING:
     from typedtensor.mypy_plugin.dispatch import Dispatcher, Hook
@@ -30,6 +36,9 @@ __all__ = ["plugin"]
 _FOREIGN: Final = sys.stdlib_module_names | {"numpy", "_typeshed", "typing_extensions"}
 # Nearly all of the 100,000 annotations that a first run reads, so these are dismissed first.
 _COMMONEST: Final = ("builtins.", "typing.", "typing_extensions.", "numpy.")
+_STATIC: Final = "_typedtensor_static"
+# mypy's priority for an import at the top of a file.
+_AT_THE_TOP: Final = 5
 
 
 def plugin(version: str) -> type[Plugin]:
@@ -38,11 +47,28 @@ def plugin(version: str) -> type[Plugin]:
 
 
 class _TensorPlugin(Plugin):
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        try:
+            self._settings = read_settings(options.config_file)
+        except ValueError as error:
+            stop(str(error))
+        arrays.enable(self._settings.libraries)
+
+    def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
+        """A file that imports a library which is turned on needs the types that we infer."""
+        own = file.fullname.partition(".")[0]
+        if not arrays.ENABLED or own in (_STATIC, *arrays.ENABLED):
+            return []
+        imported = {name.partition(".")[0] for name in _imported_modules(file)}
+        needs = [(_STATIC, *a.needs) for a in arrays.ENABLED.values() if a.library in imported]
+        return [(_AT_THE_TOP, module, -1) for modules in needs for module in modules]
+
     def report_config_data(self, ctx: ReportConfigContext) -> str | None:
         package = ctx.id.partition(".")[0]
         if package == "typedtensor" or (package in _FOREIGN and ctx.path.endswith(".pyi")):
             return None
-        return _source_hash()
+        return None if package in arrays.ENABLED else f"{_source_hash()} {self._settings}"
 
     def get_customize_class_mro_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.class_hook(fullname) if self._may_claim(fullname) else None
@@ -75,7 +101,9 @@ class _TensorPlugin(Plugin):
         return self._dispatcher.method(fullname, self._is_foreign(fullname))
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
-        return self._dispatcher.attribute(fullname) if self._may_claim(fullname) else None
+        is_of_library = fullname.partition(".")[0] in arrays.ENABLED and self._has_library()
+        is_ours = is_of_library or self._may_claim(fullname)
+        return self._dispatcher.attribute(fullname) if is_ours else None
 
     @cached_property
     def _dispatcher(self) -> Dispatcher:
@@ -99,7 +127,7 @@ class _TensorPlugin(Plugin):
         return self._dispatcher.annotation(fullname, symbol.node) if self._has_library() else None
 
     def _has_library(self) -> bool:
-        return self._modules is not None and "typedtensor._static" in self._modules
+        return self._modules is not None and _STATIC in self._modules
 
     def _may_claim(self, fullname: str) -> bool:
         return self._has_library() and not self._is_foreign(fullname)
@@ -109,6 +137,14 @@ class _TensorPlugin(Plugin):
         # A module of the user's may have the name of a standard one.
         module = (self._modules or {}).get(package) if dot and package in _FOREIGN else None
         return module is not None and module.is_stub
+
+
+def _imported_modules(file: MypyFile) -> Iterator[str]:
+    for statement in file.imports:
+        if isinstance(statement, Import):
+            yield from (name for name, _ in statement.ids)
+        elif isinstance(statement, ImportFrom | ImportAll) and not statement.relative:
+            yield statement.id
 
 
 @cache

@@ -10,6 +10,8 @@ from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
 
+from typedtensor.mypy_plugin.dialects import TABLES
+from typedtensor.mypy_plugin.dialects.tables import Tables
 from typedtensor.mypy_plugin.hooks import (
     attributes,
     builtin_calls,
@@ -26,7 +28,7 @@ from typedtensor.mypy_plugin.hooks import (
 )
 from typedtensor.mypy_plugin.internals.annotation import Reader
 from typedtensor.mypy_plugin.internals.site import Answer, Site
-from typedtensor.mypy_plugin.terms import caches
+from typedtensor.mypy_plugin.terms import arrays, caches
 from typedtensor.mypy_plugin.terms.reading import (
     MASKED,
     OPEN,
@@ -58,6 +60,7 @@ class Dispatcher:
     def __init__(self, owner: plugin.Plugin) -> None:
         self._write = Writer(owner.lookup_fully_qualified)
         self._default = DefaultPlugin(owner.options)
+        self._dialects = [TABLES[library](library, self._write) for library in arrays.ENABLED]
         # These depend on the name alone, and mypy asks for every call and attribute.
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
@@ -77,6 +80,9 @@ class Dispatcher:
         return None
 
     def _function_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.function_signature(fullname)
+            return answer and self._on_signature(answer)
         name = fullname.rpartition(".")[2]
         if fullname == records.REPLACE:
             return lambda ctx: records.replaced(self._site(ctx), ctx)
@@ -90,6 +96,9 @@ class Dispatcher:
         return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.method_signature(fullname)
+            return answer and self._on_signature(answer)
         name = fullname.rpartition(".")[2]
         if fullname in containers.STORING:
             return self._on_signature(partial(containers.storing, name))
@@ -101,6 +110,9 @@ class Dispatcher:
         return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.function(fullname)
+            return answer and self._on_result(answer)
         if answer := _OTHER_FUNCTIONS.get(fullname):
             return self._on_result(answer)
         if op := ops.function_op(fullname):
@@ -114,6 +126,9 @@ class Dispatcher:
         return lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.method(fullname)
+            return answer and self._on_result(answer)
         if fullname in scalars.METHODS:
             return lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx)
         if fullname in scalars.ARITHMETIC:
@@ -127,6 +142,9 @@ class Dispatcher:
         return self._on_result(answer) if answer else None
 
     def _attribute(self, fullname: str) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.attribute(fullname)
+            return answer and self._on_attribute(answer)
         owner, _, name = fullname.rpartition(".")
         if not owner.startswith("typedtensor."):
             return self._on_attribute(attributes.simplified)
@@ -137,6 +155,9 @@ class Dispatcher:
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
+
+    def _claimant(self, fullname: str) -> Tables | None:
+        return next((tables for tables in self._dialects if tables.claims(fullname)), None)
 
     def _library_method(self, fullname: str) -> Answer | None:
         """What answers a method of a tensor or a layer, be it called on a subclass."""

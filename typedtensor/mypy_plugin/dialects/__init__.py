@@ -1,1 +1,9 @@
 """The calls of other libraries, read by the same rules."""
+
+from collections.abc import Mapping
+from typing import Final
+
+from typedtensor.mypy_plugin.dialects.tables import Tables
+
+# A library whose names need more than its tables has a subclass here.
+TABLES: Final[Mapping[str, type[Tables]]] = {"numpy": Tables}

@@ -13,7 +13,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import SOME, UNKNOWN, Vague
 from typedtensor.mypy_plugin.hooks import containers, ops
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
@@ -79,10 +79,12 @@ def of_result(name: str, access: AttributeContext) -> Type:
 def _shape(site: Site, access: AttributeContext) -> Type:
     """The shape as a value, whose untracked sizes are still integers."""
     spec = read_tensor(access.type)
-    if spec is None or not {SOME, UNKNOWN, ANY_AXES} & {*spec.shape}:
+    if spec is None or access.is_lvalue:
+        return access.default_attr_type
+    if spec.library == "typedtensor" and not {SOME, UNKNOWN, ANY_AXES} & {*spec.shape}:
         return access.default_attr_type
     write = site.write
-    if len(spec.shape) > 1 or not isinstance(spec.shape[0], Segment):
+    if spec.shape != ANY_SHAPE:
         values = {write.size(size): write.size_value(size) for size in Vague}
         return rewrite(write.shape(spec.shape), values.get)
     return write.instance("builtins.tuple", write.size_value(UNKNOWN))

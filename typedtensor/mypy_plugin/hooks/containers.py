@@ -90,7 +90,7 @@ def reassigned(site: Site, access: AttributeContext) -> Type:
 def fetched(site: Site, call: MethodContext) -> Type:
     """`[a, b][1]` is `b`, and not the join of the two."""
     item, node = get_proper_type(call.default_return_type), site.node
-    if not isinstance(item, Instance) or item.type.fullname != reading.TENSOR:
+    if not reading.is_plain_tensor(item):
         return item
     if not any(class_name(part) in _JOINED for part in parts(item)):
         return item
@@ -105,7 +105,7 @@ def in_common(site: Site, first: Type, second: Type) -> Type | None:
     if is_subtype(new, old):
         return first
     if (before := read_tensor(old)) and (after := read_tensor(new)):
-        is_alike = before.masked == after.masked
+        is_alike = (before.masked, before.library) == (after.masked, after.library)
         return site.lenient(site.write.tensor(either_tensor([before, after]))) if is_alike else None
     if isinstance(old, TupleType) and isinstance(new, TupleType):
         items = _all_in_common(site, old.items, new.items)

@@ -7,21 +7,24 @@ from typing import Final
 from mypy.types import (
     EllipsisType,
     Instance,
+    ProperType,
     RawExpressionType,
     Type,
     TypeList,
     UnboundType,
     UnionType,
     UnpackType,
-    get_proper_type,
 )
 
 from typedtensor._rules.promotion import KIND
 from typedtensor._rules.shapes import ANY_AXES, Segment
 from typedtensor._rules.sizes import UNKNOWN, Size
+from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.internals.annotation import Annotation
 from typedtensor.mypy_plugin.terms import reading
-from typedtensor.mypy_plugin.terms.reading import AXES, AXIS, DTYPES
+from typedtensor.mypy_plugin.terms.arrays import array_type
+from typedtensor.mypy_plugin.terms.reading import AXES, AXIS
+from typedtensor.mypy_plugin.terms.trees import rewrite
 from typedtensor.mypy_plugin.terms.writing import Writer
 
 ANNOTATED: Final = ("typing.Annotated", "typing_extensions.Annotated")
@@ -50,17 +53,21 @@ def annotated(write: Writer, annotation: Annotation) -> Type:
     plain, written = annotation.plain(), annotation.written
     if not _is_jaxtyping(written):
         return plain
-    tensor, text = get_proper_type(plain), _text(written)
-    if text is None or not isinstance(tensor, Instance) or not reading.is_tensor(tensor):
+    text = _text(written)
+    if text is None or write.find_class(AXIS) is None:
         return plain
-    if len(tensor.args) != 2 or write.find_class(AXIS) is None:
-        return plain
-    dtype = write.instance(f"{DTYPES}.{_CATEGORIES[_category(written)]}")
-    if dtype.args:
-        dtype = dtype.copy_modified(args=[write.instance("numpy.generic")])
+    dtype = reading.named_dtype(_CATEGORIES[_category(written)])
     bound = set(_bound_words(annotation.parameter_hints()))
     shape = tuple(_axis(write, word, bound) for word in _words(text))
-    return tensor.copy_modified(args=[dtype, write.shape(shape)])
+
+    def shaped(tensor: ProperType) -> Type | None:
+        if array := array_type(tensor):
+            return write.tensor(TensorSpec(dtype, shape, library=array.library))
+        if isinstance(tensor, Instance) and reading.is_tensor(tensor) and len(tensor.args) == 2:
+            return tensor.copy_modified(args=[write.dtype(dtype), write.shape(shape)])
+        return None if isinstance(tensor, UnionType) else tensor
+
+    return rewrite(plain, shaped)
 
 
 def _category(annotation: UnboundType) -> str:

@@ -1,5 +1,6 @@
 """The arguments of an op, as its rule takes them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from mypy import nodes
@@ -61,9 +62,7 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     if not isinstance(value, TensorSpec):
         return value
     is_explicit = 1 in value.shape and broadcast.is_written_out(site, expression)
-    value = TensorSpec(
-        value.dtype, value.shape, value.masked, is_explicit, spelling=_spelling(expression)
-    )
+    value = replace(value, explicit_axes=is_explicit, spelling=_spelling(expression), findings=())
     if isinstance(whole, UnionType):
         site.unions.append((value, expression))
     return value

@@ -37,6 +37,7 @@ from typedtensor.mypy_plugin.terms.reading import (
     is_tensor,
     read_tensor,
 )
+from typedtensor.mypy_plugin.terms.results import write_result
 from typedtensor.mypy_plugin.terms.trees import ANY, arms, rewrite
 
 
@@ -186,7 +187,8 @@ def is_array_operator(fullname: str) -> bool:
 def before_array_operator(site: Site, call: MethodSigContext) -> CallableType:
     """`array + tensor` is ours, but NumPy's stubs take the tensor for an array."""
     declared = call.default_signature
-    if len(call.args[0]) == 1 and site.imports_library and read_tensor(site.infer(call.args[0][0])):
+    other = len(call.args[0]) == 1 and site.imports_library and site.infer(call.args[0][0])
+    if other and (spec := read_tensor(other)) and spec.library == "typedtensor":
         return declared.copy_modified(arg_types=[UninhabitedType(), *declared.arg_types[1:]])
     return declared
 
@@ -237,6 +239,8 @@ def _refusal(
 
 def _written(site: Site, result: object, declared: Type) -> Type:
     outline = get_proper_type(declared)
+    if declared is ANY:
+        return write_result(site.write, result)
     if isinstance(result, TensorSpec):
         return site.write.tensor(result)
     if isinstance(result, tuple | list) and isinstance(outline, TupleType):

@@ -27,6 +27,7 @@ from typedtensor._rules.matching import Bindings, Variable
 from typedtensor._rules.sizes import Vague, differ
 from typedtensor._rules.specs import (
     ANY_DTYPE,
+    LOOSE,
     DTypeSpec,
     OpenDType,
     as_dtype,
@@ -196,6 +197,8 @@ class Binder:
         declared, actual = read_tensor(pattern), read_tensor(given)
         if declared is None or actual is None or declared.masked != actual.masked:
             return None
+        if declared.library != actual.library:
+            return None
         dtype = _passing_for(declared.dtype, actual.dtype)
         if _is_loose(declared.dtype) and isinstance(declared.dtype, OpenDType):
             declared = declared.with_dtype(replace(declared.dtype, key=None))
@@ -259,8 +262,7 @@ def _item_sources(source: str, count: int, fields: Sequence[str] = ()) -> list[s
 
 
 def _is_loose(dtype: DTypeSpec) -> bool:
-    key = dtype.key if isinstance(dtype, OpenDType) else None
-    return isinstance(key, Origin) and reading.is_loose(key.type)
+    return dtype in LOOSE.values()
 
 
 def _passing_for(declared: DTypeSpec, actual: DTypeSpec) -> DTypeSpec:

@@ -19,8 +19,8 @@ from typedtensor._rules.sizes import (
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.caches import remembered
-from typedtensor.mypy_plugin.terms.reading import TENSOR, Origin, read_tensor
-from typedtensor.mypy_plugin.terms.trees import arms, class_name, parts, rewrite
+from typedtensor.mypy_plugin.terms.reading import Origin, is_plain_tensor, read_tensor
+from typedtensor.mypy_plugin.terms.trees import arms, parts, rewrite
 
 
 def as_meant(site: Site, shape: Shape) -> Shape:
@@ -40,7 +40,7 @@ def result_as_meant(site: Site, result: Type) -> Type:
     """`as_meant`, for the tensors that a function returns."""
 
     def respelled(part: ProperType) -> Type | None:
-        spec = read_tensor(part) if class_name(part) == TENSOR else None
+        spec = read_tensor(part) if is_plain_tensor(part) else None
         if spec is None or not any(map(_is_rounded, spec.shape)):
             return None
         return site.write.tensor(spec.with_shape(as_meant(site, spec.shape)))

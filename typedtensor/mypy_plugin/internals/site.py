@@ -50,14 +50,13 @@ from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
 from typedtensor.mypy_plugin.source.syntax import spans
-from typedtensor.mypy_plugin.terms import caches
+from typedtensor.mypy_plugin.terms import arrays, caches
 from typedtensor.mypy_plugin.terms.reading import (
     AXES,
     AXIS,
-    MASKED,
-    TENSOR,
     UNTRACKED,
     as_instance_of,
+    is_plain_tensor,
     read_shape,
     read_tensor,
 )
@@ -81,8 +80,8 @@ class Site:
 
     @property
     def is_in_library(self) -> bool:
-        """Whether this is typedtensor's own code, which must hold by plain typing alone."""
-        return self._checker.tree.fullname.partition(".")[0] == "typedtensor"
+        """Whether this is a library's own code, which must hold by plain typing alone."""
+        return self._checker.tree.fullname.partition(".")[0] in ("typedtensor", *arrays.ENABLED)
 
     @property
     def imports_library(self) -> bool:
@@ -191,16 +190,17 @@ class Site:
         """
 
         def opened(type_: ProperType) -> Type | None:
-            if not (isinstance(type_, Instance) and class_name(type_) in (TENSOR, MASKED)):
+            if not (isinstance(type_, Instance) and is_plain_tensor(type_)):
                 return None
-            dtype, shape = type_.args
+            array = arrays.array_type(type_)
+            shape = old_shape = array.read(type_)[1] if array else type_.args[1]
             if ANY_AXES not in (axes := read_shape(shape)):
                 return type_
             if self._has_shape_variables():
                 shape = self.write.instance(UNTRACKED)
             elif axes != ANY_SHAPE and any(unify(old, axes) for old in self._old_shapes() - {axes}):
                 shape = self.write.shape(ANY_SHAPE)
-            return type_.copy_modified(args=[dtype, shape])
+            return type_.copy_modified(args=[shape if a is old_shape else a for a in type_.args])
 
         return rewrite(result, opened)
 
@@ -367,7 +367,7 @@ def _variables(owner: object) -> Sequence[TypeVarLikeType]:
 @caches.remembered
 def _imports_library(tree: MypyFile) -> bool:
     names = (name for statement in tree.imports for name in _imported_modules(statement))
-    return any(name.partition(".")[0] == "typedtensor" for name in names)
+    return any(name.partition(".")[0] in ("typedtensor", *arrays.ENABLED) for name in names)
 
 
 def _imported_modules(statement: ImportBase) -> list[str]:

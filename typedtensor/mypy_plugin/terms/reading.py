@@ -29,11 +29,13 @@ from typedtensor._rules.sizes import SOME, UNKNOWN, Size, divide, named
 from typedtensor._rules.specs import (
     ABSTRACT,
     ANY_DTYPE,
+    LOOSE,
     DTypeSpec,
     OpenDType,
     TensorSpec,
     members,
 )
+from typedtensor.mypy_plugin.terms.arrays import array_type
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.trees import arms, class_name, parts
 
@@ -42,7 +44,7 @@ MASKED: Final = "typedtensor._masked.MaskedTensor"
 LAYER: Final = "typedtensor.nn._module.Layer"
 DTYPES: Final = "typedtensor._dtypes"
 DTYPE: Final = f"{DTYPES}.DType"
-STATIC: Final = "typedtensor._static"
+STATIC: Final = "_typedtensor_static"
 BROADCAST: Final = f"{STATIC}.Broadcast"
 AXIS: Final = f"{STATIC}.Axis"
 AXES: Final = f"{STATIC}.Axes"
@@ -89,19 +91,26 @@ def as_instance_of(type_: Type, base: str) -> Instance | None:
 
 
 def is_tensor(type_: ProperType) -> bool:
+    """Whether this is a tensor of ours, or an array of a library that is turned on."""
     return isinstance(type_, Instance) and (
-        type_.type.has_base(TENSOR) or type_.type.has_base(MASKED)
+        type_.type.has_base(TENSOR) or type_.type.has_base(MASKED) or bool(array_type(type_))
     )
 
 
+def is_plain_tensor(type_: ProperType) -> bool:
+    """Whether this is a tensor whose spec says all that its type does, as a subclass's does not."""
+    array = array_type(type_)
+    return class_name(type_) in (TENSOR, MASKED, array and array.classes[0])
+
+
 def is_from_library(type_: ProperType) -> bool:
-    """Whether this is an instance of a class of typedtensor's, or of a subclass of one."""
-    return isinstance(type_, Instance) and _derives_from_library(type_.type)
+    """Whether this is an instance of a class of typedtensor's, of a subclass, or a tensor."""
+    return isinstance(type_, Instance) and (_derives_from_library(type_.type) or is_tensor(type_))
 
 
 @remembered
 def _derives_from_library(info: TypeInfo) -> bool:
-    return any(base.fullname.startswith("typedtensor.") for base in info.mro)
+    return any(base.fullname.startswith(("typedtensor.", STATIC)) for base in info.mro)
 
 
 def mentions_library(type_: Type) -> bool:
@@ -187,8 +196,13 @@ def read_dtype(type_: Type) -> DTypeSpec:
     if name in KIND:
         return name
     if is_loose(proper):
-        return OpenDType(name, ABSTRACT[name].members, Origin(DTYPE, proper))
+        return LOOSE[name]
     return ABSTRACT.get(name, ANY_DTYPE)
+
+
+def named_dtype(name: str) -> DTypeSpec:
+    """The dtype that an `ArrayType` calls so."""
+    return name if name in KIND else LOOSE.get(name, ANY_DTYPE)
 
 
 def is_loose(dtype: ProperType) -> bool:
@@ -206,7 +220,11 @@ def read_tensor(type_: Type) -> TensorSpec | None:
     if isinstance(get_proper_type(type_), UnionType):
         found = [read_tensor(arm) for arm in arms(type_) if not isinstance(arm, NoneType)]
         specs = [spec for spec in found if spec is not None]
-        return either_tensor(specs) if specs and len(specs) == len(found) else None
+        is_alike = len(specs) == len(found) and len({spec.library for spec in specs}) == 1
+        return either_tensor(specs) if is_alike else None
+    if isinstance(proper := get_proper_type(type_), Instance) and (array := array_type(proper)):
+        name, axes = array.read(proper)
+        return TensorSpec(named_dtype(name), read_shape(axes), library=array.library)
     for base in (TENSOR, MASKED):
         if tensor := as_instance_of(type_, base):
             dtype, shape = tensor.args
@@ -219,6 +237,7 @@ def either_tensor(specs: Sequence[TensorSpec]) -> TensorSpec:
         _shared([spec.dtype for spec in specs], ANY_DTYPE),
         either_shape([spec.shape for spec in specs]),
         any(spec.masked for spec in specs),
+        library=specs[0].library,
     )
 
 

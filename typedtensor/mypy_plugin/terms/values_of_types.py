@@ -2,7 +2,6 @@
 
 from typing import Final
 
-from mypy.subtypes import is_proper_subtype
 from mypy.types import (
     FunctionLike,
     Instance,
@@ -26,12 +25,14 @@ from typedtensor._rules.sizes import (
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
+    PythonType,
     Repeated,
     Scalar,
     TensorSpec,
     scalar_kind,
 )
-from typedtensor.mypy_plugin.terms import reading
+from typedtensor.mypy_plugin.terms import arrays, reading
+from typedtensor.mypy_plugin.terms.arrays.numpy import NDARRAY, read_scalar
 from typedtensor.mypy_plugin.terms.folding import SOME_INTEGER, Run, either, loosened, without_runs
 from typedtensor.mypy_plugin.terms.reading import as_instance_of, read_shape, read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms, class_name, is_recursive
@@ -58,31 +59,27 @@ def read_value(write: Writer, type_: Type) -> object:
         return either([read_value(write, arm) for arm in arms(proper)])
     if isinstance(proper, TupleType):
         return _of_tuple(write, proper)
+    for array in (NDARRAY, *arrays.ENABLED.values()):
+        if (name := array.read_dtype_object(proper)) is not None:
+            return reading.named_dtype(name)
     if isinstance(proper, TypeType):
-        return _dtype_of(write, proper.item)
+        return _dtype_of(proper.item)
     if isinstance(proper, FunctionLike) and proper.is_type_obj():
-        # `np.int32` is an alias, whose width is only in the arguments of what it makes.
         made, maker = get_proper_type(proper.items[0].ret_type), proper.type_object()
         is_own = isinstance(made, Instance) and made.type is maker
-        return _dtype_of(write, made if is_own else Instance(maker, []))
+        return _dtype_of(made if is_own else Instance(maker, []))
     if isinstance(proper, Instance | TypeVarType):
         return _of_instance(write, proper)
     return UNKNOWN
 
 
-def _dtype_of(write: Writer, type_: Type) -> DTypeSpec:
-    """The dtype that one of our classes, one of NumPy's or one of Python's stands for."""
+def _dtype_of(type_: Type) -> DTypeSpec:
+    """The dtype that one of our classes or one of Python's stands for."""
     if as_instance_of(type_, reading.DTYPE):
         return reading.read_dtype(type_)
     name = class_name(type_)
     if name.startswith("builtins.") and name in SCALAR_CLASSES:
-        return DEFAULT[SCALAR_CLASSES[name]]
-    if not as_instance_of(type_, "numpy.generic"):
-        return ANY_DTYPE
-    for dtype in KIND:
-        ours = as_instance_of(write.dtype(dtype), reading.DTYPE)
-        if ours and is_proper_subtype(type_, ours.args[0]):
-            return dtype
+        return PythonType(DEFAULT[SCALAR_CLASSES[name]])
     return ANY_DTYPE
 
 
@@ -106,14 +103,12 @@ def _of_instance(write: Writer, type_: Instance | TypeVarType) -> object:
     for name, kind in SCALAR_CLASSES.items():
         if as_instance_of(type_, name):
             is_numpy = as_instance_of(type_, "numpy.generic") is not None
-            return Scalar(kind, _dtype_of(write, type_) if is_numpy else None)
-    if array := as_instance_of(type_, "numpy.ndarray"):
-        dtype = read_value(write, array.args[1])
-        return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, read_shape(array.args[0]))
-    if dtype_object := as_instance_of(type_, "numpy.dtype"):
-        return _dtype_of(write, dtype_object.args[0])
-    if as_instance_of(type_, "builtins.tuple") and (shape := read_shape(type_)) != ANY_SHAPE:
-        return shape
+            return Scalar(kind, reading.named_dtype(read_scalar(type_)) if is_numpy else None)
+    if "numpy" not in arrays.ENABLED and (array := as_instance_of(type_, "numpy.ndarray")):
+        dtype, shape = NDARRAY.read(array)
+        return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, read_shape(shape))
+    if as_instance_of(type_, "builtins.tuple") and (axes := read_shape(type_)) != ANY_SHAPE:
+        return axes
     if as_instance_of(type_, "builtins.slice"):
         return slice(SOME_INTEGER, SOME_INTEGER, SOME_INTEGER)
     sequence = as_instance_of(type_, "typing.Sequence")

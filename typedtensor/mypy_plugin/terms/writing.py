@@ -20,8 +20,8 @@ from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.matching import Bindings
 from typedtensor._rules.shapes import ANY_AXES, Broadcast, Segment, Shape
 from typedtensor._rules.sizes import SOME, Factor, Formula, Size, Symbol, Term, Vague
-from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, TensorSpec
-from typedtensor.mypy_plugin.terms import reading
+from typedtensor._rules.specs import ABSTRACT, ANY_DTYPE, LOOSE, DTypeSpec, TensorSpec, members
+from typedtensor.mypy_plugin.terms import arrays, reading
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import DTYPES, STATIC, Origin
 from typedtensor.mypy_plugin.terms.trees import ANY, class_name, rewrite
@@ -31,11 +31,11 @@ class Writer:
     """Builds types from the classes that `lookup` finds by their full names."""
 
     def __init__(self, lookup: Callable[[str], SymbolTableNode | None]) -> None:
-        self._lookup = lookup
+        self.lookup = lookup
 
     @remembered
     def find_class(self, name: str) -> TypeInfo | None:
-        symbol = self._lookup(name)
+        symbol = self.lookup(name)
         return symbol.node if symbol and isinstance(symbol.node, TypeInfo) else None
 
     def instance(self, name: str, *arguments: Type) -> Instance:
@@ -95,10 +95,26 @@ class Writer:
             return self.instance(reading.UNTRACKED)
         if isinstance(dtype, str) or dtype.key is None:
             return self.instance(f"{DTYPES}.{dtype}")
+        if dtype in LOOSE.values():
+            return self.instance(f"{DTYPES}.{dtype}", self.instance("numpy.generic"))
         return _original(dtype.key)
+
+    def dtype_name(self, dtype: DTypeSpec) -> str:
+        """What an `ArrayType` calls a dtype. A variable goes by the narrowest category it is in."""
+        fitting = (b for b in reversed(ABSTRACT.values()) if {*members(dtype)} <= {*b.members})
+        return dtype if isinstance(dtype, str) else next(fitting).name.replace("DType", "?")
+
+    def can_write(self, spec: TensorSpec) -> bool:
+        """Whether the spec's library is turned on, and mypy has loaded it."""
+        array = arrays.ENABLED.get(spec.library)
+        if array is None and spec.library != "typedtensor":
+            return False
+        return self.lookup(array.classes[0] if array else reading.TENSOR) is not None
 
     @remembered
     def tensor(self, spec: TensorSpec) -> Instance:
+        if array := arrays.ENABLED.get(spec.library):
+            return array.write(self.lookup, self.dtype_name(spec.dtype), self.shape(spec.shape))
         name = reading.MASKED if spec.masked else reading.TENSOR
         return self.instance(name, self.dtype(spec.dtype), self.shape(spec.shape))
 

@@ -1,4 +1,7 @@
-"""The classes in which the mypy plugin writes sizes and shapes. Nothing uses them at run time."""
+"""The classes in which the mypy plugin writes sizes and shapes. Nothing uses them at run time.
+
+They stand outside `typedtensor`, so that mypy can load them without the rest of the library.
+"""
 
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
