@@ -10,7 +10,6 @@ import numpy as np
 from typedtensor._dtypes import DTypeLike, bool_, int64
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._engine.writes import open_untracked
-from typedtensor._errors import DTypeError
 from typedtensor._hints import tensor_hint
 from typedtensor._methods import SharedMethods
 from typedtensor._ops import conversion, gapped_reductions
@@ -31,6 +30,7 @@ from typedtensor._ops.selection import where
 from typedtensor._ops.signatures import D2, AnyShape, D_co, Operand, Plain, S_co
 from typedtensor._ops.views import broadcast_to
 from typedtensor._printing import GAP, describe
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -65,7 +65,7 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         flags = raw(valid)
         try:
             if flags.dtype != np.bool_:
-                raise DTypeError(f"needs a bool mask, not {flags.dtype}")
+                raise refused("dtype", f"needs a bool mask, not {flags.dtype}")
             flags = np.broadcast_to(flags, values.shape).copy()
         except FAILURES as error:
             raise explained("with_mask", error, (values, valid), {}) from None
@@ -263,7 +263,9 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         values = [item._values if isinstance(item, MaskedTensor) else item for item in operands]
         try:
             if out is not None and not isinstance(out, MaskedTensor):
-                raise TypeError(f"{name} cannot write missing values into a {type(out).__name__}")
+                raise refused(
+                    "type", f"cannot write missing values into a {type(out).__name__}", name
+                )
             values = [None if item is None else operand(item) for item in values]
             shape = np.broadcast_shapes(*(x._data.shape for x in values if isinstance(x, Traced)))
         except FAILURES as error:
@@ -340,7 +342,9 @@ def masked(data: object, dtype: DTypeLike | None = None, *, requires_grad: bool 
     MaskedTensor(2., dtype=float32, shape=())
     """
     if isinstance(dtype, Traced | np.ndarray):
-        raise TypeError("masked takes a dtype after the data; for a mask, use x.with_mask(valid)")
+        raise refused(
+            "type", "takes a dtype after the data; for a mask, use x.with_mask(valid)", "masked"
+        )
     present: list[object] = []
     values, valid = _separated(data, present)
     default = None if present else np.float32

@@ -39,6 +39,7 @@ from typedtensor._ops.operators import OPERANDS, forward, reflected
 from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor, op
 from typedtensor._ops.signatures import AnyShape, D_co, S, S_co
 from typedtensor._printing import describe
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
 
@@ -192,7 +193,7 @@ class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
     def T(self) -> Tensor[D_co, AnyShape]:
         """The transpose of a matrix."""
         if self.ndim != 2:
-            raise explained("T", ShapeError("needs a matrix"), (self,), {})
+            raise explained("T", refused("rank", "needs a matrix"), (self,), {})
         return views.matrix_transpose(self)
 
     @property
@@ -252,7 +253,7 @@ class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
 
     def __bool__(self) -> bool:
         if self._data.size != 1:
-            raise explained("bool", ShapeError("needs one element"), (self,), {})
+            raise explained("bool", refused("shape", "needs one element"), (self,), {})
         return bool(self._data.item())
 
     def __int__(self) -> int:

@@ -10,6 +10,7 @@ import typedtensor as tt
 from tests.op_table.table import OPS, Sample, each_op
 from typedtensor._ops.refusal import FAILURES, op
 from typedtensor._rules.catalog import subject_of
+from typedtensor._rules.refusals import refused
 from typedtensor.nn import functional
 
 X = tt.ones((2, 3))
@@ -91,8 +92,12 @@ def test_a_call_that_does_not_fit_keeps_pythons_words():
     ("error", "kind", "message"),
     [
         (np.exceptions.AxisError("no axis"), tt.ShapeError, "novel of float32 (2, 3): no axis"),
-        (ValueError("novel is stuck"), ValueError, "novel is stuck"),
-        (OverflowError("needs more bits"), OverflowError, "novel needs more bits"),
+        (refused("value", "is stuck", "novel"), ValueError, "novel is stuck"),
+        (
+            refused("value", "needs more bits", cls=OverflowError),
+            OverflowError,
+            "novel needs more bits",
+        ),
         (AttributeError("a bug"), AttributeError, "a bug"),
     ],
 )

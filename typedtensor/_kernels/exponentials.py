@@ -141,7 +141,7 @@ def cross_entropy(
     labels[ignored] = 0
     if count and np.maximum.reduce(labels.view(np.uint64)) >= classes:
         wrong = targets[labels.view(np.uint64) >= classes][0]
-        raise IndexError(f"cross_entropy: target {wrong} is out of range for {classes} classes")
+        raise IndexError(f"target {wrong} is out of range for {classes} classes")
     chosen = np.arange(0, count * classes, classes or 1) + labels
     peaks, sums = _peaks_and_sums(logits)
     log_sums = np.log(np.maximum(sums, 1))

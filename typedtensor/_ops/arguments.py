@@ -15,12 +15,12 @@ from typedtensor import _kernels
 from typedtensor._dtypes import HALF, NAME, NUMPY, numpy_dtype
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array, Traced, wrap_foreign
-from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._kernels import SINGLE
 from typedtensor._ops.gradients import unchanged
 from typedtensor._rules import promotion
 from typedtensor._rules.domains import require_kind
 from typedtensor._rules.promotion import KIND, RANK, Kind
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -48,7 +48,7 @@ def require(op: str, x: Traced, kinds: tuple[Kind, ...]) -> None:
 def require_storable(dtype: NumPyDType, target: NumPyDType) -> None:
     """Refuse a write that would lose the kind of its values."""
     if dtype is not target and RANK[kind_of(dtype)] > RANK[kind_of(target)]:
-        raise DTypeError(f"cannot write {dtype} values into a tensor of {target}")
+        raise refused("dtype", f"cannot write {dtype} values into a tensor of {target}")
 
 
 def operand(value: object) -> Any:
@@ -63,20 +63,20 @@ def operand(value: object) -> Any:
         if isinstance(value, scalar):
             return scalar(value)
     advice = "; convert it with tt.tensor" if isinstance(value, list | tuple) else ""
-    raise TypeError(f"needs a Tensor or a number, not {type(value).__name__}{advice}")
+    raise refused("operand", f"needs a Tensor or a number, not {type(value).__name__}{advice}")
 
 
 def two_operands(x1: object, x2: object) -> tuple[Any, Any]:
     a, b = operand(x1), operand(x2)
     if not (isinstance(a, Traced) or isinstance(b, Traced)):
-        raise TypeError(f"needs a Tensor, not {type(x1).__name__} and {type(x2).__name__}")
+        raise refused("operand", f"needs a Tensor, not {type(x1).__name__} and {type(x2).__name__}")
     return a, b
 
 
 def borrowed(array: Array) -> Tensor[Any, Any]:
     """A tensor on the memory of a user's array."""
     if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
-        raise TypeError("would lose the mask of a numpy.ma array; convert it with tt.masked")
+        raise refused("type", "would lose the mask of a numpy.ma array; convert it with tt.masked")
     native = array if array.dtype in NAME else array.astype(numpy_dtype(array.dtype))
     return wrap_foreign(native)
 
@@ -163,7 +163,7 @@ def one_axis(axis: int, x: Traced) -> int:
 def optional_axis(axis: int | None, x: Traced) -> int:
     """`one_axis`, for an op that lets a vector leave it out."""
     if axis is None and x._data.ndim != 1:
-        raise ShapeError("needs an axis, unless the tensor is a vector")
+        raise refused("shape", "needs an axis, unless the tensor is a vector")
     return one_axis(axis or 0, x)
 
 

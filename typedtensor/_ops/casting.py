@@ -25,6 +25,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, S
 from typedtensor._rules import promotion
 from typedtensor._rules.domains import require_kind
+from typedtensor._rules.refusals import Refusal, refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -85,7 +86,9 @@ def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None
     if data.dtype == target:
         return record(cast_array(data, target), (x, unchanged)) if copy else x
     if data.dtype.kind == "c" and target.kind not in "cb":
-        raise DTypeError(f"astype would drop the imaginary part of {data.dtype}; take real() first")
+        raise refused(
+            "dtype", f"would drop the imaginary part of {data.dtype}; take real() first", "astype"
+        )
     return record(cast_array(wide_array(data), target), (x, unchanged))
 
 
@@ -98,7 +101,7 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | complex) -> type[DType]
     typedtensor.int16
     """
     if not arrays_and_dtypes:
-        raise TypeError("result_type needs at least one tensor or dtype")
+        raise refused("type", "needs at least one tensor or dtype", "result_type")
     operands = (
         operand(item)
         if isinstance(item, int | float | complex | np.generic)
@@ -139,7 +142,9 @@ def isdtype(dtype: DTypeLike, kind: type[DType] | str | tuple[type[DType] | str,
     if not isinstance(kind, str):
         return numpy_dtype(dtype) == numpy_dtype(kind)
     if kind not in _GROUPS:
-        raise ValueError(f"isdtype knows the kinds {', '.join(map(repr, _GROUPS))}, not {kind!r}")
+        raise refused(
+            "value", f"knows the kinds {', '.join(map(repr, _GROUPS))}, not {kind!r}", "isdtype"
+        )
     return NAME[numpy_dtype(dtype)].startswith(_GROUPS[kind])
 
 
@@ -180,4 +185,4 @@ def _dtype_of(function: str, value: Any) -> NumPyDType:
     try:
         return numpy_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value)
     except DTypeError as error:
-        raise DTypeError(f"{function}: {error}") from None
+        raise Refusal("dtype", str(error), function, operands=()).error() from None

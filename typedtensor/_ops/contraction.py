@@ -21,6 +21,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, Same
 from typedtensor._ops.views import moveaxis, sole_view
 from typedtensor._rules import contraction as rules
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.specs import TensorSpec
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def tensordot(x1: Any, x2: Any, /, *, axes: SummedAxes = 2) -> Any:
         raise ShapeError(f"axes must be a count or a pair of sequences, not {axes}")
     first, second = normalize_axis_tuple(axes[0], x1.ndim), normalize_axis_tuple(axes[1], x2.ndim)
     if [x1.shape[axis] for axis in first] != [x2.shape[axis] for axis in second]:
-        raise ShapeError("needs the same sizes along the summed axes")
+        raise refused("shape", "needs the same sizes along the summed axes")
     labels = _unnamed(x1.ndim + x2.ndim)
     left, right = labels[: x1.ndim], list(labels[x1.ndim :])
     for axis, partner in zip(first, second, strict=True):
@@ -118,7 +119,9 @@ def einsum(subscripts: str, /, *operands: Any) -> Any:
     Tensor(3., dtype=float32, shape=())
     """
     if not isinstance(subscripts, str):
-        raise TypeError(f"einsum needs a string of subscripts, not {type(subscripts).__name__}")
+        raise refused(
+            "type", f"needs a string of subscripts, not {type(subscripts).__name__}", "einsum"
+        )
     inputs, output, sizes = _spelled_out(subscripts, tuple([x._data.shape for x in operands]))
     tensors = promoted(*operands)
     terms = [

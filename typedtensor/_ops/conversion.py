@@ -13,7 +13,7 @@ from typedtensor._dtypes import DTypeLike, bfloat16, numpy_dtype
 from typedtensor._engine.nodes import GRADIENT_DTYPE, Leaf
 from typedtensor._engine.tape import refuse_escape
 from typedtensor._engine.traced import Array, Sharing, Traced, wrap, wrap_shared
-from typedtensor._errors import DTypeError, GradientError, ShapeError
+from typedtensor._errors import DTypeError, GradientError
 from typedtensor._ops.arguments import (
     SCALAR_KINDS,
     NumPyDType,
@@ -25,6 +25,7 @@ from typedtensor._ops.arguments import (
 from typedtensor._ops.casting import astype
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, AnyShape, D, S
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -101,14 +102,16 @@ def asarray(
     require_cpu(device)
     if isinstance(obj, int | float | complex | np.generic) or _is_nested(type(obj)):
         if copy is False:
-            raise ValueError(f"asarray cannot share the memory of a {type(obj).__name__}")
+            raise refused("value", f"cannot share the memory of a {type(obj).__name__}", "asarray")
         natural = _natural_dtype(obj)
         return wrap(_filled(obj, natural if dtype is None else numpy_dtype(dtype), natural))
     values = obj._data if isinstance(obj, Traced) else _array_of(obj)
     x: Any = obj if isinstance(obj, Traced) else borrowed(values)
     target = x._data.dtype if dtype is None else numpy_dtype(dtype)
     if copy is False and target != values.dtype:
-        raise ValueError(f"asarray cannot turn {values.dtype} into {target} without a copy")
+        raise refused(
+            "value", f"cannot turn {values.dtype} into {target} without a copy", "asarray"
+        )
     return astype(x, target, copy=bool(copy))
 
 
@@ -121,7 +124,7 @@ def _array_of(obj: object) -> Array:
     values = np.asanyarray(memoryview(obj) if isinstance(obj, bytes) else obj)
     if values.dtype.kind in "OUS" and not isinstance(obj, np.ndarray):
         advice = "; tt.masked takes missing values" if obj is None else ""
-        raise TypeError(f"needs numbers, not {type(obj).__name__}{advice}")
+        raise refused("type", f"needs numbers, not {type(obj).__name__}{advice}")
     return values
 
 
@@ -141,7 +144,7 @@ def _natural_dtype(data: object) -> NumPyDType:
         lists = {id(item): item for item in level if type(item) in nested}
         level = list(chain.from_iterable(lists.values()))
     else:
-        raise ShapeError(f"got lists nested more than {_MOST_AXES} deep")
+        raise refused("shape", f"got lists nested more than {_MOST_AXES} deep")
     operands = (wrap(np.empty(0, x)) if isinstance(x, np.dtype) else x for x in samples or [0.0])
     return common_dtype(*operands)
 
@@ -158,7 +161,7 @@ def _sample(item: object) -> object:
 
 def require_holdable(natural: NumPyDType, dtype: NumPyDType) -> None:
     if natural.kind == "c" and dtype.kind not in "cb":
-        raise DTypeError(f"cannot hold complex numbers in {dtype}")
+        raise refused("dtype", f"cannot hold complex numbers in {dtype}")
 
 
 def _filled(data: object, dtype: NumPyDType, natural: NumPyDType) -> Array:
@@ -169,7 +172,7 @@ def _filled(data: object, dtype: NumPyDType, natural: NumPyDType) -> Array:
         return np.array(data, dtype)
     except ValueError as error:
         if "inhomogeneous" in str(error):
-            raise ShapeError("got a ragged list, whose items differ in shape") from None
+            raise refused("shape", "got a ragged list, whose items differ in shape") from None
         raise
 
 

@@ -20,6 +20,7 @@ from typedtensor._ops.arguments import (
 from typedtensor._ops.conversion import fresh, require_holdable
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, AnyShape, D, S, Scalar, typed_as
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -272,7 +273,7 @@ def arange(
     """
     first, last, step = map(_number, (0, start, step) if stop is None else (start, stop, step))
     if step == 0:
-        raise ValueError("arange needs a step other than 0")
+        raise refused("value", "needs a step other than 0", "arange")
     natural = common_dtype(0, first, last, step)
     chosen = _chosen(dtype, device, natural)
     if natural.kind == "f":

@@ -25,6 +25,7 @@ from typedtensor._ops.joining import concat
 from typedtensor._ops.reductions import accumulating
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -116,7 +117,7 @@ def diff(
     """
     axis = one_axis(axis, x)
     if n < 0:
-        raise ValueError(f"diff needs n >= 0, not {n}")
+        raise refused("value", f"needs n >= 0, not {n}", "diff")
     if prepend is not None or append is not None:
         x = concat([part for part in (prepend, x, append) if part is not None], axis=axis)
     step = comparison.not_equal if x._data.dtype == np.bool_ else binary.subtract

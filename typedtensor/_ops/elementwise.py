@@ -16,7 +16,6 @@ from typedtensor._engine.nodes import OUTPUT, Namespace, Value
 from typedtensor._engine.tape import is_tracked, record_edges
 from typedtensor._engine.traced import Array, Traced
 from typedtensor._engine.writes import open_untracked, overwrite
-from typedtensor._errors import ShapeError
 from typedtensor._kernels import LARGE, SINGLE
 from typedtensor._ops.arguments import (
     SCALAR_KINDS,
@@ -31,6 +30,7 @@ from typedtensor._ops.gapped import find_gapped
 from typedtensor._ops.gradients import chain, zero
 from typedtensor._ops.refusal import FAILURES, explained, not_a_tensor
 from typedtensor._rules import domains, promotion
+from typedtensor._rules.refusals import refused
 
 Kernel: TypeAlias = Callable[..., Any]
 Slope: TypeAlias = Callable[[Namespace, Value], Value]
@@ -138,7 +138,9 @@ def store(name: str, result: Traced, out: Any) -> Any:
     if out is None:
         return result
     if result._data.shape != out._data.shape:
-        raise ShapeError(f"cannot write shape {result._data.shape} into shape {out._data.shape}")
+        raise refused(
+            "shape", f"cannot write shape {result._data.shape} into shape {out._data.shape}"
+        )
     require_storable(result._data.dtype, out._data.dtype)
     overwrite(name, out, result)
     return out

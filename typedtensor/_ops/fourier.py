@@ -12,12 +12,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from typedtensor._dtypes import DTypeLike, float32, numpy_dtype
 from typedtensor._engine.tape import is_tracked
 from typedtensor._engine.traced import Array, Traced, wrap
-from typedtensor._errors import GradientError, ShapeError
+from typedtensor._errors import GradientError
 from typedtensor._ops.arguments import inexact, require, require_cpu
 from typedtensor._ops.joining import roll
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, D, FloatT, S, typed_as
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -188,7 +189,7 @@ def _transformed_axes(x: Traced, s: Several, axes: Several) -> tuple[int, ...]:
     if axes is None:
         axes = range(-(ndim if s is None else len(s)), 0)
     if not (chosen := normalize_axis_tuple(axes, ndim)):
-        raise ShapeError("needs at least 1 axis to transform")
+        raise refused("rank", "needs at least 1 axis to transform")
     return chosen
 
 
@@ -252,7 +253,9 @@ def _frequencies(
 ) -> Tensor[Any, Any]:
     require_cpu(device)
     if operator.index(n) < 1 or d == 0:
-        raise ValueError(f"needs at least 1 sample and a spacing other than 0, not {n=} and {d=}")
+        raise refused(
+            "value", f"needs at least 1 sample and a spacing other than 0, not {n=} and {d=}"
+        )
     result = wrap(kernel(n, d).astype(numpy_dtype(float32 if dtype is None else dtype)))
     require(kernel.__name__, result, ("floating",))
     return result

@@ -17,7 +17,7 @@ from typedtensor._engine.nodes import Namespace, Patch, Value
 from typedtensor._engine.tape import is_tracked, record, record_view
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._engine.writes import open_tracked, open_untracked
-from typedtensor._errors import GradientError, ShapeError
+from typedtensor._errors import GradientError
 from typedtensor._ops.arguments import (
     SCALAR_KINDS,
     along,
@@ -37,6 +37,7 @@ from typedtensor._ops.parameters import tensor_wanted
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, Plain
 from typedtensor._ops.views import reshape
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor as Masked
@@ -155,13 +156,13 @@ def _is_plain(end: object) -> bool:
 def _index_array(item: Any) -> Array:
     if not isinstance(item, Traced | np.ndarray | np.bool_ | bool | Sequence):
         if not isinstance(item, SupportsIndex):
-            raise IndexError(tensor_wanted(item, ", an integer or a slice"))
+            raise refused("operand", tensor_wanted(item, ", an integer or a slice"), cls=IndexError)
         item = operator.index(item)
     array = np.asarray(raw(item))
     if isinstance(item, Sequence) and not array.size:
         return array.astype(np.intp)
     if array.dtype.kind not in "biu":
-        raise IndexError(f"needs integer or bool indices, not {array.dtype}")
+        raise refused("index", f"needs integer or bool indices, not {array.dtype}")
     if array.dtype == np.uint64 and array.size and array.max() > np.iinfo(np.intp).max:
         raise IndexError(f"index {array.max()} is out of bounds")
     return array if array.dtype.kind == "b" else array.astype(np.intp, copy=False)
@@ -169,7 +170,7 @@ def _index_array(item: Any) -> Array:
 
 def positions(indices: Traced) -> Array:
     if indices._data.dtype.kind not in "iu":
-        raise IndexError(f"needs integer indices, not {indices._data.dtype}")
+        raise refused("index", f"needs integer indices, not {indices._data.dtype}")
     return _index_array(indices)
 
 
@@ -210,7 +211,7 @@ def take_along_axis(x: Any, indices: Tensor, /, axis: int = -1) -> Any:
 
 def rowwise(x: Traced, indices: Traced, axis: int) -> Key:
     if indices._data.ndim != x._data.ndim:
-        raise ShapeError("needs indices with as many axes as the tensor")
+        raise refused("rank", "needs indices with as many axes as the tensor")
     grid = np.indices((*x._data.shape[:axis], 1, *x._data.shape[axis + 1 :]), sparse=True)
     return (*grid[:axis], positions(indices), *grid[axis + 1 :])
 
@@ -228,7 +229,7 @@ def narrow(x: Tensor[D], /, start: int, length: int, axis: int = 0) -> Tensor[D,
     size = x._data.shape[axis]
     first = start + size if start < 0 else start
     if not 0 <= first <= first + length <= size:
-        raise ShapeError(f"cannot take {length} items from {start} on an axis of size {size}")
+        raise refused("shape", f"cannot take {length} items from {start} on an axis of size {size}")
     return getitem(x, along(axis, slice(first, first + length)))
 
 
@@ -251,7 +252,7 @@ def split(
     if is_several(sections_or_indices):
         cuts = [0, *numbers, size]
     elif (count := numbers[0]) < 1 or size % count:
-        raise ShapeError(f"cannot cut size {size} into {count} equal parts")
+        raise refused("shape", f"cannot cut size {size} into {count} equal parts")
     else:
         cuts = [size // count * part for part in range(count + 1)]
     return tuple(getitem(x, along(axis, slice(*ends))) for ends in pairwise(cuts))
@@ -285,7 +286,7 @@ def one_hot(
     require("one_hot", x, ("integer",))
     classes = x._data
     if (outside := classes[(classes < 0) | (classes >= num_classes)]).size:
-        raise IndexError(f"one_hot got class {outside[0]}, outside [0, {num_classes})")
+        raise refused("index", f"got class {outside[0]}, outside [0, {num_classes})", "one_hot")
     encoded = np.zeros(
         (*classes.shape, num_classes), numpy_dtype(float32 if dtype is None else dtype)
     )

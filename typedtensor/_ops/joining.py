@@ -15,7 +15,6 @@ from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import is_tracked, record
 from typedtensor._engine.traced import Traced, wrap
-from typedtensor._errors import ShapeError
 from typedtensor._ops import unary
 from typedtensor._ops.arguments import (
     Axes,
@@ -33,6 +32,7 @@ from typedtensor._ops.indexing import getitem
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S, Same, Scalar
 from typedtensor._ops.views import broadcast_arrays, broadcast_to, flatten, reshape, sole_view
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor as Masked
@@ -89,16 +89,16 @@ def stack(arrays: Sequence[Any], /, axis: int = 0) -> Any:
     parts = promoted(*arrays)
     axis = normalize_axis_index(axis, parts[0]._data.ndim + 1)
     if len({part._data.shape for part in parts}) > 1:
-        raise ShapeError("needs tensors of one shape")
+        raise refused("shape", "needs tensors of one shape")
     values = _kernels.concatenate([part._data[along(axis, None)] for part in parts], axis)
     return record(values, *((part, _part, along(axis, i)) for i, part in enumerate(parts)))
 
 
 def _gapped_among(arrays: Sequence[object]) -> type[Gapped] | None:
     if not isinstance(arrays, Sequence):
-        raise TypeError(f"needs a list or tuple of tensors, not {type(arrays).__name__}")
+        raise refused("type", f"needs a list or tuple of tensors, not {type(arrays).__name__}")
     if not arrays:
-        raise ShapeError("needs at least one tensor")
+        raise refused("shape", "needs at least one tensor")
     return find_gapped(*arrays)
 
 
@@ -123,9 +123,9 @@ def pad_sequence(
     [[1, 2], [3, 0]]
     """
     if padding_side not in ("right", "left"):
-        raise ValueError(f"needs padding_side to be 'right' or 'left', not {padding_side!r}")
+        raise refused("value", f"needs padding_side to be 'right' or 'left', not {padding_side!r}")
     if not isinstance(sequences, Sequence):
-        raise TypeError(f"needs a list of tensors, not {type(sequences).__name__}")
+        raise refused("type", f"needs a list of tensors, not {type(sequences).__name__}")
     fill = bool(padding_value) if padding_value in (0, 1) else padding_value  # fits every dtype
     longest = max(x._data.shape[0] for x in sequences)
 
@@ -213,12 +213,12 @@ def pad(
     """
     data = x._data
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
-        raise ValueError(
-            f"pad has the modes constant, edge, reflect, symmetric, wrap, not {mode!r}"
+        raise refused(
+            "value", f"has the modes constant, edge, reflect, symmetric, wrap, not {mode!r}", "pad"
         )
     widths = [sizes(pair) for pair in np.broadcast_to(pad_width, (data.ndim, 2)).tolist()]
     if any(width < 0 for pair in widths for width in pair):
-        raise ShapeError(f"got a negative width in {pad_width}")
+        raise refused("shape", f"got a negative width in {pad_width}")
     ends = list(zip(data.shape, widths, strict=True))
     if mode != "constant" and data.ndim:
         return getitem(x, np.ix_(*(np.pad(np.arange(size), pair, mode) for size, pair in ends)))
@@ -259,7 +259,7 @@ def triu(x: Tensor[D, S], /, k: int = 0) -> Tensor[D, S]:
 
 def _matrices(x: Traced) -> Any:
     if x._data.ndim < 2:
-        raise ShapeError("needs at least 2 axes")
+        raise refused("rank", "needs at least 2 axes")
     return x._data
 
 
@@ -275,9 +275,9 @@ def meshgrid(
     [[[0, 1, 2], [0, 1, 2]], [[0, 0, 0], [1, 1, 1]]]
     """
     if indexing not in ("xy", "ij"):
-        raise ValueError(f'meshgrid needs indexing "xy" or "ij", not {indexing!r}')
+        raise refused("value", f'needs indexing "xy" or "ij", not {indexing!r}', "meshgrid")
     if any(x._data.ndim != 1 for x in arrays):
-        raise ShapeError("needs vectors")
+        raise refused("rank", "needs vectors")
     axes = list(range(len(arrays)))
     if indexing == "xy":
         axes[:2] = reversed(axes[:2])

@@ -12,6 +12,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from typedtensor._engine.traced import Traced
+from typedtensor._rules.refusals import Refusal
 
 
 class Expectation(NamedTuple):
@@ -19,8 +20,8 @@ class Expectation(NamedTuple):
     is_met: Callable[[object], bool]
 
 
-def misfit(call: inspect.BoundArguments) -> str | None:
-    """What is wrong with the first such argument, as a sentence that lacks its subject."""
+def misfit(call: inspect.BoundArguments) -> Refusal | None:
+    """What is wrong with the first such argument."""
     for name, given in call.arguments.items():
         parameter = call.signature.parameters[name]
         annotation = inspect.formatannotation(parameter.annotation).strip("'")
@@ -29,9 +30,10 @@ def misfit(call: inspect.BoundArguments) -> str | None:
             is_absent = value is None and (parameter.default is None or "None" in annotation)
             if expected and not is_absent and not expected.is_met(value):
                 if expected is _TENSOR:
-                    return tensor_wanted(value, "" if name == "input" else f" as {name}")
+                    role = "" if name == "input" else f" as {name}"
+                    return Refusal("operand", tensor_wanted(value, role))
                 place = "a size" if parameter.kind is parameter.VAR_POSITIONAL else name
-                return f"needs {expected.words} as {place}, not {_shown(value)}"
+                return Refusal("type", f"needs {expected.words} as {place}, not {_shown(value)}")
     return None
 
 

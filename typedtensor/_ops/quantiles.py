@@ -19,6 +19,7 @@ from typedtensor._ops.selection import where
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._ops.views import sole_view
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor
@@ -105,10 +106,10 @@ def _fractions(q: Fractions) -> Array:
     refuse_tracked("the q of a quantile", q)
     fractions = np.asarray(raw(q))
     if not np.can_cast(fractions.dtype, np.float64):
-        raise TypeError(f"needs one or more real numbers as q, not {q!r}")
+        raise refused("type", f"needs one or more real numbers as q, not {q!r}")
     fractions = fractions.astype(np.float64)
     if (outside := fractions[~((fractions >= 0) & (fractions <= 1))]).size:
-        raise ValueError(f"needs q from 0 to 1, not {outside[0]}")
+        raise refused("value", f"needs q from 0 to 1, not {outside[0]}")
     return fractions
 
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from typedtensor._dtypes import HALF, NAME, DTypeLike, float32, int64, numpy_dtype, uint64
 from typedtensor._engine.traced import Array, Traced, wrap
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import NumPyDType, ShapeLike, require, sizes, working_dtype
 from typedtensor._ops.casting import finfo
 from typedtensor._ops.conversion import fresh
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, AnyShape, D, S, typed_as
 from typedtensor._rules.domains import REAL, require_kind
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -31,7 +31,7 @@ def _shared() -> Generator:
 
 def generator(rng: Generator | None = None) -> Generator:
     if rng is not None and not isinstance(rng, np.random.Generator):
-        raise TypeError(f"needs a numpy.random.Generator as rng, not {type(rng).__name__}")
+        raise refused("type", f"needs a numpy.random.Generator as rng, not {type(rng).__name__}")
     return _shared() if rng is None else rng
 
 
@@ -60,7 +60,9 @@ def get_rng_state() -> Tensor[uint64, tuple[Any]]:
 def set_rng_state(state: Tensor[uint64], /) -> None:
     """Put the library's generator back to where `get_rng_state` found it."""
     if not isinstance(state, Traced) or state.dtype is not uint64 or state._data.shape != (6,):
-        raise ValueError("set_rng_state needs a result of get_rng_state: 6 values of uint64")
+        raise refused(
+            "value", "needs a result of get_rng_state: 6 values of uint64", "set_rng_state"
+        )
     high, low, step_high, step_low, has_spare, spare = state._data.tolist()
     _shared().bit_generator.state = {
         "bit_generator": "PCG64",
@@ -211,7 +213,7 @@ def uniform(
     """
     chosen = _floating("uniform", dtype)
     if not low <= high:
-        raise ValueError(f"uniform needs low <= high, not {low} and {high}")
+        raise refused("value", f"needs low <= high, not {low} and {high}", "uniform")
     values = generator(rng).uniform(low, high, sizes(shape)).astype(chosen, copy=False)
     below_high = np.nextafter(np.asarray(high, chosen), np.asarray(low, chosen))
     return fresh(np.minimum(values, below_high), requires_grad)  # rounding can reach `high`
@@ -236,7 +238,7 @@ def randint(
     chosen = numpy_dtype(int64 if dtype is None else dtype)
     require_kind("randint", NAME[chosen], ("integer",))
     if not low < high:
-        raise ValueError(f"randint needs low < high, not {low} and {high}")
+        raise refused("value", f"needs low < high, not {low} and {high}", "randint")
     return wrap(generator(rng).integers(low, high, sizes(shape), chosen))
 
 
@@ -250,7 +252,7 @@ def randperm(n: int, *, rng: Generator | None = None) -> Tensor[int64, tuple[Any
     Tensor([0, 1, 2], dtype=int64, shape=(3,))
     """
     if n < 0:
-        raise ShapeError(f"randperm got the negative size {n}")
+        raise refused("shape", f"got the negative size {n}", "randperm")
     return wrap(generator(rng).permutation(sizes(n)[0]))
 
 
@@ -269,12 +271,16 @@ def multinomial(
     require("multinomial", weights, REAL)
     odds = weights._data.astype(np.float64)
     if not odds.ndim or num_samples < 0:
-        raise ShapeError("needs at least one axis, and a number of samples that is not negative")
+        raise refused(
+            "rank", "needs at least one axis, and a number of samples that is not negative"
+        )
     if not (np.isfinite(odds) & (odds >= 0)).all():
-        raise ValueError("multinomial needs finite weights that are not negative")
+        raise refused("value", "needs finite weights that are not negative", "multinomial")
     fewest = 1 if replacement else num_samples
     if (np.count_nonzero(odds, axis=-1) < fewest).any():
-        raise ValueError(f"multinomial needs at least {fewest} positive weights in each row")
+        raise refused(
+            "value", f"needs at least {fewest} positive weights in each row", "multinomial"
+        )
     odds /= odds.max(axis=-1, keepdims=True, initial=np.finfo(odds.dtype).tiny)
     if not replacement:
         # The order in which clocks with these rates ring is a draw without replacement.

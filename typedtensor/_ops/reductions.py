@@ -33,6 +33,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT, typed_as
 from typedtensor._rules import promotion
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor
@@ -240,12 +241,14 @@ def _extreme(
 ) -> Any:
     if other is not None:
         if not isinstance(other, Traced | Gapped):
-            raise TypeError(
-                f"{name} needs a Tensor as its second argument, not {type(other).__name__}; "
-                f"write axis= to reduce, or use {kernel.__name__} with a scalar"
+            raise refused(
+                "operand",
+                f"needs a Tensor as its second argument, not {type(other).__name__}; "
+                f"write axis= to reduce, or use {kernel.__name__} with a scalar",
+                name,
             )
         if axis is not None or keepdims:
-            raise TypeError(f"{name} of two tensors takes no axis or keepdims")
+            raise refused("type", "of two tensors takes no axis or keepdims", name)
         return pairwise(x, other)
     if not isinstance(x, Traced) and isinstance(x, Gapped):
         return x._reduce(name, axis, keepdims)

@@ -1,7 +1,6 @@
 """The one place where a failed op gets its error message."""
 
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
@@ -16,6 +15,7 @@ from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._ops.gapped import Gapped
 from typedtensor._ops.parameters import misfit, tensor_wanted
 from typedtensor._rules import catalog
+from typedtensor._rules.refusals import refusal_of, refused
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import PLAIN_NUMBERS, TensorSpec
 
@@ -24,9 +24,6 @@ FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 FAILURES: Final = (ValueError, TypeError, IndexError, AttributeError, OverflowError)
 
 _DOCUMENTED: Final = (ShapeError, DTypeError, np.linalg.LinAlgError, *FAILURES)
-# Inside an op, an error is a sentence that lacks its subject, or has that of another op.
-_VERB: Final = r"(?=(?:needs|got|can|cannot|gives|has|keeps|takes|would) )"
-_SUBJECT: Final = re.compile(rf"([\w.]+)(?:(?: of [^:]*)?: | {_VERB})")
 
 
 def op(function: FunctionT) -> FunctionT:
@@ -59,30 +56,31 @@ def explained(
         wanted_tensor = error.name in ("_data", "shape", "ndim")
         return not_a_tensor(subject, error.obj) if wanted_tensor else error
     try:
-        described, reason = list(map(describe, args)), str(error)
+        described = list(map(describe, args))
     except RecursionError:
         # A list holds itself, as the op has said.
         return explained(name, error, (), {})
+    refusal = refusal_of(error)
     # A rule would take a list for the tensor that it spells, and object to something else.
-    if name in catalog.RULES and "needs a Tensor" not in reason:
+    if name in catalog.RULES and refusal.kind != "operand":
         try:
             catalog.apply(name, described, {k: describe(v) for k, v in options.items()})
-        except catalog.REFUSALS as refusal:
-            return refusal
-    if (inner := _SUBJECT.match(reason)) and inner[1] in (name, *catalog.SUBJECTS):
-        reason = reason[inner.end() :]
-    elif reason.startswith(f"{name} "):
-        return error
-    kind = next((kind for kind in _DOCUMENTED if isinstance(error, kind)), type(error))
-    kind = ShapeError if isinstance(error, np.exceptions.AxisError) else kind
-    if re.match(_VERB, reason):
-        return kind(f"{subject} {reason}")
-    tensors = " and ".join(str(spec) for spec in described if isinstance(spec, TensorSpec))
-    return kind(f"{subject} of {tensors}: {reason}" if tensors else f"{subject}: {reason}")
+        except catalog.REFUSALS as by_rule:
+            return by_rule
+    if not hasattr(error, "refusal") or refusal.op not in ("", name, *catalog.SUBJECTS):
+        # The message is NumPy's, or is about something else than an op, so it is quoted whole.
+        refusal = replace(refusal, words=str(error), operands=())
+    if refusal.operands is not None:
+        tensors = (str(spec) for spec in described if isinstance(spec, TensorSpec))
+        refusal = replace(refusal, operands=tuple(tensors))
+    if isinstance(error, np.exceptions.AxisError):
+        return replace(refusal, op=subject, kind="axis").error()
+    cls = next((cls for cls in _DOCUMENTED if isinstance(error, cls)), type(error))
+    return replace(refusal, op=subject).error(cls)
 
 
-def not_a_tensor(name: str, value: object) -> TypeError:
-    return TypeError(f"{name} {tensor_wanted(value)}")
+def not_a_tensor(name: str, value: object) -> Exception:
+    return refused("operand", tensor_wanted(value), name)
 
 
 def describe(value: object) -> object:
@@ -126,6 +124,6 @@ def _explained_call(
     except TypeError:
         # Python has said so itself.
         return TypeError(f"{error}; axes are given as axis=") if "dim" in options else error
-    if problem := misfit(arguments):
-        return TypeError(f"{name} {problem}")
+    if refusal := misfit(arguments):
+        return replace(refusal, op=name).error()
     return explained(name, error, args, options)

@@ -14,6 +14,7 @@ from typedtensor._engine.traced import Array
 from typedtensor._ops import signatures
 from typedtensor._ops.elementwise import run, unary
 from typedtensor._ops.signatures import typed_as
+from typedtensor._rules.refusals import refused
 
 
 @typed_as(signatures.keeping)
@@ -94,7 +95,7 @@ def _to_integer(kernel: np.ufunc, x: Array) -> Any:
 
 def _to_decimals(decimals: int, x: Array) -> Any:
     if not isinstance(decimals, SupportsIndex):
-        raise TypeError(f"needs an integer as decimals, not {decimals!r}")
+        raise refused("type", f"needs an integer as decimals, not {decimals!r}")
     decimals = operator.index(decimals)
     if decimals == 0:
         return _to_integer(np.rint, x)

@@ -9,7 +9,6 @@ import numpy as np
 from typedtensor._dtypes import DType, bool_, int64
 from typedtensor._engine.tape import is_tracked
 from typedtensor._engine.traced import Array, wrap
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import one_axis, require, two_operands, wide_array
 from typedtensor._ops.comparison import comparable
 from typedtensor._ops.gapped import find_gapped
@@ -18,6 +17,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, Plain, S, Scalar
 from typedtensor._ops.views import flatten
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor
@@ -123,7 +123,7 @@ def topk(x: Any, /, k: int, axis: int = -1, largest: bool = True) -> Any:
         return MaskedTopK(*x._topk(k, axis, largest))
     axis = one_axis(axis, x)
     if not 0 <= k <= x._data.shape[axis]:
-        raise ShapeError(f"cannot take {k} values from an axis of size {x._data.shape[axis]}")
+        raise refused("shape", f"cannot take {k} values from an axis of size {x._data.shape[axis]}")
     require("topk", x, REAL)
     rows = np.moveaxis(wide_array(x._data), axis, -1)
     places = _contenders(rows, k, largest)
@@ -154,7 +154,7 @@ def nonzero(x: Tensor, /) -> tuple[Tensor[int64, tuple[Any]], ...]:
     (Tensor([1, 3], dtype=int64, shape=(2,)),)
     """
     if not x._data.ndim:
-        raise ShapeError("needs at least one axis")
+        raise refused("rank", "needs at least one axis")
     return tuple(wrap(coordinates.copy()) for coordinates in wide_array(x._data).nonzero())
 
 

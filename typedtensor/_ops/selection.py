@@ -10,7 +10,6 @@ from typedtensor import _kernels
 from typedtensor._engine.tape import is_tracked, record, refuse_tracked
 from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._engine.writes import open_untracked
-from typedtensor._errors import DTypeError
 from typedtensor._ops import signatures
 from typedtensor._ops.arguments import (
     NumPyDType,
@@ -32,6 +31,7 @@ from typedtensor._ops.gradients import raw, selected
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D, S, typed_as
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -52,7 +52,7 @@ def where(condition: Any, x1: Any, x2: Any, /, *, out: Any = None) -> Any:
         return gapped._map("where", where, (condition, x1, x2), out)
     mask = np.asarray(raw(operand(condition)))
     if mask.dtype != np.bool_:
-        raise DTypeError(f"where needs a bool condition, not {mask.dtype}")
+        raise refused("dtype", f"needs a bool condition, not {mask.dtype}", "where")
     a, b = operand(x1), operand(x2)
     dtype = common_dtype(a, b)
     values = np.where(mask, np.asarray(raw(a), dtype), np.asarray(raw(b), dtype))
@@ -170,7 +170,7 @@ def clip(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any
             require_storable(common_dtype(bound), dtype)
     low, high = _bound(low, dtype, upper=False), _bound(high, dtype, upper=True)
     if isinstance(low, np.ndarray) and isinstance(high, np.ndarray) and low.item() > high.item():
-        raise ValueError(f"clip got min={min} above max={max}")
+        raise refused("value", f"got min={min} above max={max}", "clip")
     return _clamp("clip", x, low, high, out)
 
 
@@ -178,7 +178,7 @@ def _operands(name: str, x: Traced, *bounds: Any) -> list[Any]:
     require(name, x, REAL)
     operands = [None if bound is None else operand(bound) for bound in bounds]
     if any(item is not None and kind_of(common_dtype(item)) == "complex" for item in operands):
-        raise DTypeError(f"{name} needs real bounds")
+        raise refused("dtype", "needs real bounds", name)
     return operands
 
 

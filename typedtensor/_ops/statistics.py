@@ -17,6 +17,7 @@ from typedtensor._ops.refusal import describe, op
 from typedtensor._ops.scattering import scatter_add
 from typedtensor._ops.signatures import AnyShape, InexactT
 from typedtensor._rules import statistics
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -66,7 +67,7 @@ def cov(
     real = np.finfo(dtype).dtype
     weights = wrap(np.ones(rows.shape[-1], real)) if aweights is None else converted(aweights, real)
     if (weights._data < 0).any():
-        raise ValueError(f"needs aweights of at least 0, not {weights._data.min()}")
+        raise refused("value", f"needs aweights of at least 0, not {weights._data.min()}")
     total = weights.sum()
     deviations = rows - (rows * weights).sum(-1, keepdims=True) / total
     freedom = total - float(correction) * (weights.square().sum() / total)
@@ -105,7 +106,7 @@ def bincount(
     count = max(int(bins.max()) + 1 if bins.size else 0, minlength) if length is None else length
     if (outside := bins[(bins < 0) | (bins >= count)]).size:
         limit = "" if length is None else f" and below the length {length}"
-        raise IndexError(f"needs values of at least 0{limit}, not {outside[0]}")
+        raise refused("index", f"needs values of at least 0{limit}, not {outside[0]}")
     if weights is None:
         return wrap(np.bincount(bins.astype(np.intp, copy=False), minlength=count))
     return scatter_add(wrap(np.zeros(count, accumulating(weights, None)[1])), x, weights)

@@ -13,13 +13,13 @@ from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
 from typedtensor._engine.traced import Array, root
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import Axes, ShapeLike, all_axes, one_axis, sizes
 from typedtensor._ops.gapped import or_masked
 from typedtensor._ops.gradients import unchanged
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, S
 from typedtensor._rules import reshaping
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.specs import TensorSpec
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def reshape(x: Any, /, shape: ShapeLike, *, copy: bool | None = None) -> Any:
     """
     data, shape = x._data, sizes(shape)
     if shape and min(shape) < -1:
-        raise ShapeError(f"got a negative size in {shape}")
+        raise refused("shape", f"got a negative size in {shape}")
     values = _reshaped_array(data, shape) if copy is None else data.reshape(shape, copy=copy)
     if root(values) is root(data):
         return record_view(values, x, reshaped, data.shape)
@@ -88,7 +88,7 @@ def flatten(x: Any, /, start_axis: int = 0, end_axis: int = -1) -> Any:
     shape = x._data.shape or (1,)
     (start,), (end,) = (normalize_axis_tuple(axis, len(shape)) for axis in (start_axis, end_axis))
     if start > end:
-        raise ShapeError(f"got start_axis {start_axis} after end_axis {end_axis}")
+        raise refused("shape", f"got start_axis {start_axis} after end_axis {end_axis}")
     return reshape(x, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
 
 

@@ -24,6 +24,7 @@ from typedtensor._rules import (
     statistics,
     windows,
 )
+from typedtensor._rules.refusals import attributed
 from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import Rule, TensorSpec, Untracked
@@ -65,7 +66,8 @@ def subject_of(name: str) -> str:
     return _SYNTAX.get(name, name)
 
 
-SUBJECTS: Final = frozenset(map(subject_of, _RULES))
+# An op speaks for these when it calls them. A truth value's refusal makes sense only as its own.
+SUBJECTS: Final = frozenset(subject_of(name) for name in _RULES if name != "bool")
 
 
 def apply(
@@ -81,7 +83,7 @@ def apply(
     try:
         result = rule(*args, **options)
     except REFUSALS as error:
-        raise type(error)(f"{subject} {error}") from None
+        raise attributed(error, subject) from None
     except Untracked:
         return UNKNOWN
     except TypeError:

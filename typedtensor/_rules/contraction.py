@@ -4,6 +4,7 @@ from collections import Counter
 
 from typedtensor._errors import ShapeError
 from typedtensor._rules.elementwise import in_place, written
+from typedtensor._rules.refusals import clash, mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
@@ -29,13 +30,15 @@ def matmul(x1: object, x2: object, /, out: object = None) -> TensorSpec:
     left, right = as_tensor(x1).shape, as_tensor(x2).shape
     problem = f"cannot multiply {show(left)} by {show(right)}"
     if not left or not right:
-        raise ShapeError(f"{problem}: each needs at least 1 axis; use * to scale")
+        raise refused("rank", f"{problem}: each needs at least 1 axis; use * to scale")
     is_vector = len(right) == 1 and is_ranked(right)
     first, (columns,) = split_last(left, 1)
     rows = size_at(right, -1 if is_vector else -2)
     if differ(columns, rows):
         advice = "; is a transpose missing?" if not differ(columns, size_at(right, -1)) else ""
-        raise ShapeError(f"{problem}: the inner sizes {columns} and {rows} differ{advice}")
+        raise clash(
+            f"{problem}: the inner sizes {columns} and {rows} differ{advice}", columns, rows
+        )
     shape: Shape
     if is_vector:
         shape = first
@@ -47,15 +50,16 @@ def matmul(x1: object, x2: object, /, out: object = None) -> TensorSpec:
         batch, last = split_last(first, 1)
         try:
             shape = (*broadcast(batch, right[:-2]), *last, right[-1])
-        except ShapeError:
-            raise ShapeError(f"{problem}: their batch axes do not broadcast") from None
+        except ShapeError as error:
+            raise reworded(error, f"{problem}: their batch axes do not broadcast") from None
     return written(TensorSpec(promoted(x1, x2), shape), out)
 
 
 def vecdot(x1: object, x2: object, /, *, axis: object = -1) -> TensorSpec:
     left, right = as_tensor(x1).shape, as_tensor(x2).shape
-    if differ(size_at(left, axis), size_at(right, axis)):
-        raise ShapeError(f"needs one size along axis {axis}, not {show(left)} and {show(right)}")
+    sizes = size_at(left, axis), size_at(right, axis)
+    if differ(*sizes):
+        raise clash(f"needs one size along axis {axis}, not {show(left)} and {show(right)}", *sizes)
     return TensorSpec(
         promoted(x1, x2), broadcast(replace_axis(left, axis), replace_axis(right, axis))
     )
@@ -72,9 +76,10 @@ def tensordot(x1: object, x2: object, /, *, axes: object = 2) -> TensorSpec:
         return TensorSpec(dtype)
     summed = tuple(left[place] for place in first), tuple(right[place] for place in second)
     if len(first) != len(second) or any(map(differ, *map(leading_sizes, summed))):
-        raise ShapeError(
+        raise mismatch(
             f"cannot sum axes {show(summed[0])} of {show(left)} "
-            f"against axes {show(summed[1])} of {show(right)}"
+            f"against axes {show(summed[1])} of {show(right)}",
+            *summed,
         )
     rests = (
         size
@@ -91,8 +96,9 @@ def einsum(subscripts: object, /, *operands: object) -> TensorSpec:
         return TensorSpec(dtype)
     inputs, output = parse_subscripts(subscripts)
     if len(inputs) != len(operands):
-        raise ShapeError(
-            f'"{subscripts}" needs one tensor for each term: {len(inputs)}, not {len(operands)}'
+        raise refused(
+            "shape",
+            f'"{subscripts}" needs one tensor for each term: {len(inputs)}, not {len(operands)}',
         )
     shapes = [as_tensor(operand).shape for operand in operands]
     sizes: dict[str, Size] = {}
@@ -106,9 +112,11 @@ def einsum(subscripts: object, /, *operands: object) -> TensorSpec:
             if differ(own.setdefault(letter, size), size) or (
                 1 not in (known, size) and differ(known, size)
             ):
-                raise ShapeError(
+                raise clash(
                     f'"{subscripts}" got {" and ".join(map(show, shapes))}: '
-                    f'"{letter}" is both {known} and {size}'
+                    f'"{letter}" is both {known} and {size}',
+                    own[letter] if differ(own[letter], size) else known,
+                    size,
                 )
             sizes[letter] = size if known == 1 else known if size == 1 else common(known, size)
     batch = broadcast(*batches)
@@ -129,9 +137,9 @@ def parse_subscripts(subscripts: str) -> tuple[list[str], str]:
         or not all(letter.isascii() and letter.isalpha() for letter in letters)
         or any(term.count(".") > 1 for term in terms)
     ):
-        raise ShapeError(f'cannot read the subscripts "{subscripts}"')
+        raise refused("shape", f'cannot read the subscripts "{subscripts}"')
     if len(set(output)) < len(output) or not set(output) <= {*letters, "."}:
-        raise ShapeError(f'"{subscripts}" needs each output letter once, and in an operand')
+        raise refused("shape", f'"{subscripts}" needs each output letter once, and in an operand')
     return terms, output
 
 
@@ -142,8 +150,8 @@ def _lettered(term: str, shape: Shape) -> tuple[Shape, Sizes]:
     if not ellipsis:
         return (), with_rank(shape, len(term), why=f' for "{shown}"')
     if is_ranked(shape) and len(shape) < len(term) - 1:
-        raise ShapeError(
-            f'needs at least {count_axes(len(term) - 1)} for "{shown}", not {show(shape)}'
+        raise refused(
+            "rank", f'needs at least {count_axes(len(term) - 1)} for "{shown}", not {show(shape)}'
         )
     rest, last = split_last(shape, len(after))
     batch, first = split_last(rest[::-1], len(before))

@@ -1,8 +1,8 @@
 """Rules of leaving a tensor or changing its kind: dtypes, Python scalars, iteration and masks."""
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules.creation import asarray
 from typedtensor._rules.elementwise import require_holds
+from typedtensor._rules.refusals import mismatch, refused
 from typedtensor._rules.shapes import (
     Shape,
     fits_into,
@@ -46,7 +46,7 @@ def backward(x: object, /, gradient: object = None, *args: object, **options: ob
     if gradient is None:
         _require_one_element(shape, "reduce it with sum() or mean(), or pass a gradient")
     elif unify(shape, given := as_tensor(gradient).shape) is None:
-        raise ShapeError(f"needs a gradient of shape {show(shape)}, not {show(given)}")
+        raise mismatch(f"needs a gradient of shape {show(shape)}, not {show(given)}", given, shape)
     return UNKNOWN
 
 
@@ -82,14 +82,24 @@ def with_mask(x: object, /, valid: object) -> TensorSpec:
     tensor, mask = as_tensor(x), as_tensor(valid)
     require(mask.dtype, ("bool",), "values as its mask")
     if not fits_into(mask.shape, tensor.shape):
-        raise ShapeError(f"cannot broadcast the mask {show(mask.shape)} to {show(tensor.shape)}")
+        raise mismatch(
+            f"cannot broadcast the mask {show(mask.shape)} to {show(tensor.shape)}",
+            mask.shape,
+            tensor.shape,
+            broadcasts=True,
+        )
     return TensorSpec(tensor.dtype, tensor.shape, masked=True)
 
 
 def fill_masked(x: object, /, value: object) -> TensorSpec:
     tensor, fill = as_tensor(x), as_tensor(value)
     if not fits_into(fill.shape, tensor.shape):
-        raise ShapeError(f"cannot broadcast the value {show(fill.shape)} to {show(tensor.shape)}")
+        raise mismatch(
+            f"cannot broadcast the value {show(fill.shape)} to {show(tensor.shape)}",
+            fill.shape,
+            tensor.shape,
+            broadcasts=True,
+        )
     require_holds(tensor.dtype, fill.dtype)
     return TensorSpec(tensor.dtype, tensor.shape)
 
@@ -100,7 +110,7 @@ def compress(x: object, /) -> TensorSpec:
 
 def _require_one_element(shape: Shape, advice: str) -> None:
     if any(isinstance(size, int | Formula) and size != 1 for size in shape):
-        raise ShapeError(f"needs a tensor of one element, not {show(shape)}; {advice}")
+        raise refused("shape", f"needs a tensor of one element, not {show(shape)}; {advice}")
 
 
 def _is_all_gaps(data: object) -> bool:

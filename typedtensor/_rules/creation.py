@@ -2,8 +2,8 @@
 
 import math
 
-from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.reshaping import require_sizes
 from typedtensor._rules.shapes import Shape, replace_axis, show, size_at
 from typedtensor._rules.sizes import UNKNOWN, Size, is_negative, unless_rounded
@@ -39,7 +39,7 @@ def created(
     """A new tensor, given the options that every creation function has."""
     result = as_dtype(dtype, default)
     if requires_grad is True and not may_be(result, "floating"):
-        raise DTypeError(f"can give gradients only to floating tensors, not {result}")
+        raise refused("dtype", f"can give gradients only to floating tensors, not {result}")
     return TensorSpec(result, require_sizes(shape))
 
 
@@ -81,7 +81,7 @@ def arange(
     if stop is None:
         start, stop = 0, start
     if step == 0:
-        raise ShapeError("got a step of zero")
+        raise refused("shape", "got a step of zero")
     return created((_steps(start, stop, step),), promoted(0, start, stop, step), **options)
 
 
@@ -122,7 +122,9 @@ def multinomial(
     require(as_tensor(weights).dtype, REAL, "weights")
     spare = size_at(shape, -1) - count
     if replacement is False and isinstance(spare, int) and spare < 0:
-        raise ShapeError(f"cannot draw {count} from weights {show(shape)} without replacement")
+        raise refused(
+            "shape", f"cannot draw {count} from weights {show(shape)} without replacement"
+        )
     return created(replace_axis(shape, -1, count), "int64")
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from typedtensor._errors import DTypeError
 from typedtensor._rules.promotion import KIND, Kind, inexact, real_part
+from typedtensor._rules.refusals import refused
 
 ALL: Final[tuple[Kind, ...]] = ("bool", "integer", "floating", "complex")
 REAL: Final[tuple[Kind, ...]] = ("bool", "integer", "floating")
@@ -34,7 +34,7 @@ class Domain(NamedTuple):
 
 def require_kind(op: str, dtype: str, kinds: tuple[Kind, ...]) -> None:
     if KIND[dtype] not in kinds:
-        raise DTypeError(f"{op} needs {show_kinds(kinds)} values, not {dtype}")
+        raise refused("dtype", f"needs {show_kinds(kinds)} values, not {dtype}", op)
 
 
 def show_kinds(kinds: tuple[Kind, ...]) -> str:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial, wraps
 from itertools import permutations, zip_longest
 
-from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._errors import DTypeError
 from typedtensor._rules.domains import BINARY, PREDICATES, REAL, UNARY, Domain, kept
 from typedtensor._rules.promotion import KIND, RANK
+from typedtensor._rules.refusals import mismatch, refused
 from typedtensor._rules.shapes import Shape, broadcast, is_ranked, show, unify
 from typedtensor._rules.sizes import UNKNOWN, Vague
 from typedtensor._rules.specs import (
@@ -37,13 +38,13 @@ def require_holds(target: DTypeSpec, value: DTypeSpec) -> None:
     if min(RANK[KIND[name]] for name in members(value)) > max(
         RANK[KIND[name]] for name in members(target)
     ):
-        raise DTypeError(f"cannot write {value} values into a tensor of {target}")
+        raise refused("dtype", f"cannot write {value} values into a tensor of {target}")
 
 
 def require_writable(target: object, value: TensorSpec) -> None:
     """`require_holds`, for a write into what may have no place for missing values."""
     if value.masked and isinstance(target, TensorSpec) and not target.masked:
-        raise DTypeError("cannot write missing values into a Tensor")
+        raise refused("dtype", "cannot write missing values into a Tensor")
     require_holds(as_tensor(target).dtype, value.dtype)
 
 
@@ -53,8 +54,10 @@ def written(result: TensorSpec, out: object) -> TensorSpec:
         return result
     target = as_tensor(out)
     if unify(result.shape, target.shape) is None:
-        raise ShapeError(
-            f"gives shape {show(result.shape)}, which cannot be written into {show(target.shape)}"
+        raise mismatch(
+            f"gives shape {show(result.shape)}, which cannot be written into {show(target.shape)}",
+            result.shape,
+            target.shape,
         )
     require_writable(out, result)
     return replace(target, findings=result.findings)
@@ -119,8 +122,9 @@ def clip(x: object, /, min: object = None, max: object = None, *, out: object = 
         try:
             require_holds(dtype, bound.dtype)
         except DTypeError:
-            raise DTypeError(
-                f"keeps the dtype {dtype}, so it cannot take a {bound.dtype} bound; use clamp"
+            raise refused(
+                "dtype",
+                f"keeps the dtype {dtype}, so it cannot take a {bound.dtype} bound; use clamp",
             ) from None
     return written(combined(dtype, x, *bounds), out)
 

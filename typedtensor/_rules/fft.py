@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final, NamedTuple
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules.creation import random
 from typedtensor._rules.domains import ALL, REAL, Domain
 from typedtensor._rules.elementwise import in_domain
 from typedtensor._rules.joining import roll
 from typedtensor._rules.promotion import promote_scalar, real_part
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.shapes import blurred, is_ranked, locate_all, replace_axis, show, size_at
 from typedtensor._rules.sizes import Size, unless_rounded
 from typedtensor._rules.specs import Rule, TensorSpec, as_size, as_tensor, by_name, is_listed
@@ -60,17 +60,17 @@ def along_axes(
     if not is_listed(axes) or not (s is None or is_listed(s)):
         return TensorSpec(dtype, blurred(shape))
     if s is not None and len(s) != len(axes):
-        raise ShapeError(f"needs one length for each axis, not {show(s)} for {show(axes)}")
+        raise refused("shape", f"needs one length for each axis, not {show(s)} for {show(axes)}")
     if not axes:
-        raise ShapeError(f"needs at least 1 axis of {show(shape)} to transform")
+        raise refused("rank", f"needs at least 1 axis of {show(shape)} to transform")
     locate_all(shape, axes)
     for place, (axis, length) in enumerate(zip(axes, s or [None] * len(axes), strict=True)):
         last = kind if place == len(axes) - 1 else _COMPLEX
         size = size_at(shape, axis)
         size = last.signal(size) if length is None else size if length == -1 else as_size(length)
         if isinstance(size, int) and size < 1:
-            raise ShapeError(
-                f"needs at least 1 point along axis {axis} of {show(shape)}, not {size}"
+            raise refused(
+                "shape", f"needs at least 1 point along axis {axis} of {show(shape)}, not {size}"
             )
         shape = replace_axis(shape, axis, last.result(size))
     return TensorSpec(dtype, shape)

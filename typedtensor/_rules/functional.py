@@ -1,7 +1,8 @@
 """Rules of `nn.functional`'s activations, linear maps, norms and attention."""
 
-from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._errors import ShapeError
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import clash, mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     Shape,
     broadcast,
@@ -37,7 +38,9 @@ def floating(input: object, **others: object) -> DTypeSpec:
     for name, other in others.items():
         given = ANY_DTYPE if other is None else as_tensor(other).dtype
         if not {*members(dtype)} & {*members(given)}:
-            raise DTypeError(f"got {dtype} input, but its {name} is {given}; convert with astype")
+            raise refused(
+                "dtype", f"got {dtype} input, but its {name} is {given}; convert with astype"
+            )
         dtype = given if dtype == ANY_DTYPE else dtype
     return dtype
 
@@ -49,7 +52,9 @@ def require_shape(wanted: Shape, **operands: object) -> Shape:
             given = as_tensor(operand).shape
             merged = unify(wanted, given)
             if merged is None:
-                raise ShapeError(f"needs {name} of shape {show(wanted)}, not {show(given)}")
+                raise mismatch(
+                    f"needs {name} of shape {show(wanted)}, not {show(given)}", given, wanted
+                )
             wanted = merged
     return wanted
 
@@ -58,7 +63,9 @@ def ending_in(shape: Shape, sizes: Shape) -> Shape:
     """The batch axes of an input whose last axes must have these sizes."""
     batch, last = split_last(shape, len(sizes), "input")
     if unify(last, sizes) is None:
-        raise ShapeError(f"needs input of shape {show(('...', *sizes))}, not {show(shape)}")
+        raise mismatch(
+            f"needs input of shape {show(('...', *sizes))}, not {show(shape)}", last, sizes
+        )
     return batch
 
 
@@ -136,9 +143,10 @@ def group_norm(
 ) -> TensorSpec:
     result = batch_norm(input, None, None, weight, bias)
     if not divides(num_groups, channels := size_at(result.shape, 1)):
-        raise ShapeError(
+        raise refused(
+            "shape",
             f"cannot share the {channels} channels of {show(result.shape)} "
-            f"among {num_groups} groups"
+            f"among {num_groups} groups",
         )
     return result
 
@@ -161,10 +169,11 @@ def cosine_similarity(x1: object, x2: object, axis: object = 1, eps: object = No
     place = locate(shape, axis)
     if place is not None and all(map(is_ranked, (left, right))):
         back = place - len(shape)
-        if -back > min(len(left), len(right)) or differ(size_at(left, back), size_at(right, back)):
-            raise ShapeError(
-                f"needs vectors of one length along axis {axis}, not {show(left)} and {show(right)}"
-            )
+        words = f"needs vectors of one length along axis {axis}, not {show(left)} and {show(right)}"
+        if -back > min(len(left), len(right)):
+            raise refused("rank", words)
+        if differ(size_at(left, back), size_at(right, back)):
+            raise clash(words, size_at(left, back), size_at(right, back))
     return TensorSpec(floating(x1, x2=x2), replace_axis(shape, axis))
 
 
@@ -184,20 +193,25 @@ def scaled_dot_product_attention(
     batches, matrices = zip(*(split_last(shape, 2) for shape in shapes), strict=True)
     (queries, width), (keys, key_width), (values, value_width) = matrices
     if differ(width, key_width):
-        raise ShapeError(f"{got}: query and key must end in one size")
+        raise clash(f"{got}: query and key must end in one size", width, key_width)
     if differ(keys, values):
-        raise ShapeError(f"{got}: key and value must have one length")
+        raise clash(f"{got}: key and value must have one length", keys, values)
     if enable_gqa is not False:
         batches = (batches[0], *(_shared_heads(batches[0], batch, got) for batch in batches[1:]))
     try:
         batch = broadcast(*batches)
-    except ShapeError:
-        raise ShapeError(f"{got}: their batch axes do not broadcast") from None
+    except ShapeError as error:
+        raise reworded(error, f"{got}: their batch axes do not broadcast") from None
     if attn_mask is not None:
         mask, scores = as_tensor(attn_mask), (*batch, queries, keys)
         require(mask.dtype, ("bool", "floating"), "values as its mask")
         if not fits_into(mask.shape, scores):
-            raise ShapeError(f"cannot broadcast the mask {show(mask.shape)} to {show(scores)}")
+            raise mismatch(
+                f"cannot broadcast the mask {show(mask.shape)} to {show(scores)}",
+                mask.shape,
+                scores,
+                broadcasts=True,
+            )
     return TensorSpec(floating(query, key=key, value=value), (*batch, queries, value_width))
 
 
@@ -207,7 +221,7 @@ def _shared_heads(query: Shape, key: Shape, got: str) -> Shape:
         return key
     (_, (heads,)), (batch, (groups,)) = split_last(query, 1), split_last(key, 1)
     if isinstance(heads, int) and isinstance(groups, int) and (not groups or heads % groups):
-        raise ShapeError(f"{got}: {groups} heads do not divide {heads}")
+        raise refused("shape", f"{got}: {groups} heads do not divide {heads}")
     return (*batch, 1)
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from typedtensor._errors import ShapeError
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.elementwise import require_holds, require_writable
+from typedtensor._rules.refusals import mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_AXES,
     ANY_SHAPE,
@@ -66,7 +67,12 @@ def setitem(x: object, index: object, value: object, /) -> None:
     ):
         shape = shape[1:]
     if not fits_into(shape, target.shape):
-        raise ShapeError(f"cannot write shape {show(given.shape)} into {show(target.shape)}")
+        raise mismatch(
+            f"cannot write shape {show(given.shape)} into {show(target.shape)}",
+            shape,
+            target.shape,
+            broadcasts=True,
+        )
     # A mask takes 0 and 1 for False and True.
     if scalar_kind(value) != "integer" or (isinstance(value, int) and value not in (0, 1)):
         require_writable(x, given)
@@ -93,7 +99,12 @@ def scatter_add(x: object, indices: object, values: object, axis: object = 0) ->
     else:
         picked = _along_axis(tensor.shape, positions, axis)
     if not fits_into(added.shape, picked):
-        raise ShapeError(f"cannot place values {show(added.shape)} at {show(picked)} positions")
+        raise mismatch(
+            f"cannot place values {show(added.shape)} at {show(picked)} positions",
+            added.shape,
+            picked,
+            broadcasts=True,
+        )
     require_holds(tensor.dtype, added.dtype)
     return tensor.with_shape(tensor.shape)
 
@@ -107,9 +118,9 @@ def sliced(size: Size, part: slice) -> Size:
     """The length of a slice of an axis. Constant trims and `:n` are taken to be in range."""
     bounds = (part.start, part.stop, part.step)
     if any(scalar_kind(bound) in ("floating", "complex") for bound in bounds):
-        raise IndexError("needs integers as the bounds of a slice")
+        raise refused("index", "needs integers as the bounds of a slice")
     if part.step == 0:
-        raise ShapeError("got a slice whose step is zero")
+        raise refused("shape", "got a slice whose step is zero")
     if isinstance(size, int) and all(isinstance(bound, int | None) for bound in bounds):
         return len(range(*part.indices(size)))
     step = 1 if part.step is None else as_size(part.step)
@@ -148,7 +159,9 @@ def _position(bound: object, size: Size, default: Size) -> Size:
 def _positions(indices: object) -> Shape:
     tensor = as_tensor(indices)
     if not may_be(tensor.dtype, "integer") and not _is_empty_list(indices):
-        raise IndexError(f"needs integer indices, not {tensor.dtype}; convert them with astype")
+        raise refused(
+            "index", f"needs integer indices, not {tensor.dtype}; convert them with astype"
+        )
     return tensor.shape
 
 
@@ -160,13 +173,16 @@ def _along_axis(shape: Shape, positions: Shape, axis: object) -> Shape:
     if not (is_ranked(shape) and is_ranked(positions)):
         return ANY_SHAPE
     if len(shape) != len(positions):
-        raise ShapeError(f"needs indices with as many axes as {show(shape)}, not {show(positions)}")
+        raise refused(
+            "rank", f"needs indices with as many axes as {show(shape)}, not {show(positions)}"
+        )
     try:
         return broadcast(replace_axis(shape, axis, 1), positions)
-    except ShapeError:
+    except ShapeError as error:
         size_at(shape, axis)
-        raise ShapeError(
-            f"needs indices that match {show(shape)} outside axis {axis}, not {show(positions)}"
+        raise reworded(
+            error,
+            f"needs indices that match {show(shape)} outside axis {axis}, not {show(positions)}",
         ) from None
 
 
@@ -175,7 +191,7 @@ def _check_bounds(index: object, size: Size, shape: Shape) -> None:
         for item in index:
             _check_bounds(item, size, shape)
     elif isinstance(index, int) and isinstance(size, int) and not -size <= index < size:
-        raise IndexError(f"got index {index} for an axis of size {size} in {show(shape)}")
+        raise refused("index", f"got index {index} for an axis of size {size} in {show(shape)}")
 
 
 def _is_mask(item: object) -> bool:
@@ -204,7 +220,7 @@ def _pair_with_axes(shape: Shape, index: object) -> Iterator[tuple[object, Shape
         raise Untracked
     items = list(index) if isinstance(index, tuple) else [index]
     if sum(item is Ellipsis for item in items) > 1:
-        raise IndexError("got an index with more than one ellipsis")
+        raise refused("index", "got an index with more than one ellipsis")
     if Ellipsis not in items:
         items.append(Ellipsis)
     used, gap = [_axes_used(item) for item in items], items.index(Ellipsis)
@@ -212,7 +228,11 @@ def _pair_with_axes(shape: Shape, index: object) -> Iterator[tuple[object, Shape
     if is_ranked(shape):
         if before + after > len(shape):
             given = "1 index" if before + after == 1 else f"{before + after} indices"
-            raise IndexError(f"got {given}, but {show(shape)} has {count_axes(len(shape))}")
+            raise refused(
+                "rank",
+                f"got {given}, but {show(shape)} has {count_axes(len(shape))}",
+                cls=IndexError,
+            )
     elif before > len(leading_sizes(shape)) or after > len(trailing_sizes(shape)):
         first = (*leading_sizes(shape), *[UNKNOWN] * before)[:before]
         shape = (*first, ANY_AXES, *split_last(shape, after)[1])
@@ -229,8 +249,11 @@ def _picked(item: object, axes: Sizes, shape: Shape) -> Shape:
         _check_bounds(item, axes[0], shape)
         return given
     if any(map(differ, leading_sizes(given), axes)):
-        raise IndexError(
-            f"got a mask of shape {show(given)} for axes {show(axes)} of {show(shape)}"
+        raise mismatch(
+            f"got a mask of shape {show(given)} for axes {show(axes)} of {show(shape)}",
+            given,
+            axes,
+            cls=IndexError,
         )
     return (UNKNOWN,)
 
@@ -254,9 +277,11 @@ def _indexed(shape: Shape, index: object) -> Shape:
                 kept += (1,) if item is None else axes
     try:
         picked = broadcast(*picks)
-    except ShapeError:
+    except ShapeError as error:
         shown = ", ".join(show(pick) for pick in picks if pick)
-        raise IndexError(f"cannot broadcast index arrays of shapes {shown}") from None
+        raise reworded(
+            error, f"cannot broadcast index arrays of shapes {shown}", IndexError
+        ) from None
     # Index arrays that do not stand side by side put their axes first.
     place = places[0] if len(places) == 1 else 0
     return (*kept[:place], *picked, *kept[place:])

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules.elementwise import require_holds
 from typedtensor._rules.indexing import sliced
+from typedtensor._rules.refusals import mismatch, refused
 from typedtensor._rules.reshaping import expand_dims, flatten, require_sizes
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
@@ -50,8 +50,10 @@ def concat(arrays: object, /, axis: object = 0) -> TensorSpec:
     for tensor in tensors:
         merged = unify(others, replace_axis(tensor.shape, axis, UNKNOWN))
         if merged is None:
-            raise ShapeError(
-                f"along axis {axis} needs every other axis to match, not {_listed(tensors)}"
+            raise mismatch(
+                f"along axis {axis} needs every other axis to match, not {_listed(tensors)}",
+                others,
+                replace_axis(tensor.shape, axis, UNKNOWN),
             )
         others = merged
     total = sum(size_at(tensor.shape, axis) for tensor in tensors)
@@ -69,7 +71,9 @@ def stack(arrays: object, /, axis: object = 0) -> TensorSpec:
     for tensor in tensors:
         merged = unify(shape, tensor.shape)
         if merged is None:
-            raise ShapeError(f"needs tensors of one shape, not {_listed(tensors)}")
+            raise mismatch(
+                f"needs tensors of one shape, not {_listed(tensors)}", shape, tensor.shape
+            )
         shape = merged
     count = arrays.length if isinstance(arrays, Repeated) else len(tensors)
     grown = expand_dims(TensorSpec(shape=shape), axis).shape
@@ -107,7 +111,9 @@ def split(x: object, /, sections_or_indices: object, axis: object = 0) -> object
         return tuple(piece(sliced(size, slice(start, stop))) for start, stop in cuts)
     count = as_size(sections_or_indices)
     if isinstance(count, int) and (count < 1 or (isinstance(size, int) and size % count)):
-        raise ShapeError(f"cannot cut axis {axis} of {show(tensor.shape)} into {count} equal parts")
+        raise refused(
+            "shape", f"cannot cut axis {axis} of {show(tensor.shape)} into {count} equal parts"
+        )
     return _copies(piece(divide(size, count)), count)
 
 
@@ -118,8 +124,9 @@ def narrow(x: object, /, start: object, length: object, axis: object = 0) -> Ten
     spare = (-first if first < 0 else size - first) - count
     before_axis = size + first if first < 0 else 0
     if any(isinstance(room, int) and room < 0 for room in (spare, count, before_axis)):
-        raise ShapeError(
-            f"cannot take {count} from {start} on along axis {axis} of {show(tensor.shape)}"
+        raise refused(
+            "shape",
+            f"cannot take {count} from {start} on along axis {axis} of {show(tensor.shape)}",
         )
     return tensor.with_shape(replace_axis(tensor.shape, axis, count))
 
@@ -143,9 +150,10 @@ def pad(
     if not all(map(is_ranked, widths)):
         return tensor.with_shape(blurred(tensor.shape))
     if len(rows) not in (1, len(tensor.shape)) or any(len(row) not in (1, 2) for row in widths):
-        raise ShapeError(
+        raise refused(
+            "shape",
             f"needs one (before, after) pair, or one for each axis of {show(tensor.shape)}, "
-            f"not {pad_width}"
+            f"not {pad_width}",
         )
     added = [size_at(row, 0) + size_at(row, -1) for row in widths]
     added *= len(tensor.shape) if len(rows) == 1 else 1
@@ -157,7 +165,12 @@ def repeat(x: object, repeats: object, /, axis: object = None) -> TensorSpec:
     size, counts = size_at(tensor.shape, axis), as_tensor(repeats)
     require(counts.dtype, ("integer",), "counts")
     if not fits_into(counts.shape, (size,)):
-        raise ShapeError(f"needs one count or {size}, not {show(counts.shape)}")
+        raise mismatch(
+            f"needs one count or {size}, not {show(counts.shape)}",
+            counts.shape,
+            (size,),
+            broadcasts=True,
+        )
     (times,) = require_sizes((as_size(repeats),))
     return tensor.with_shape(
         replace_axis(tensor.shape, axis, unless_rounded(size * as_size(times)))
@@ -186,7 +199,7 @@ def roll(x: object, /, shift: object, axis: object = None) -> TensorSpec:
     for one in axis if isinstance(axis, tuple | list) else [axis]:
         locate(tensor.shape, one)
     if len({count_given(shift), count_given(axis)} - {1, None}) > 1:
-        raise ShapeError(f"needs one shift for each axis, not {shift} for {axis}")
+        raise refused("shape", f"needs one shift for each axis, not {shift} for {axis}")
     return tensor.with_shape(tensor.shape)
 
 
@@ -219,7 +232,7 @@ def _tensors(arrays: object) -> list[TensorSpec]:
     if not is_listed(arrays):
         raise Untracked
     if not arrays:
-        raise ShapeError("needs at least one tensor")
+        raise refused("shape", "needs at least one tensor")
     return [as_tensor(array) for array in arrays]
 
 

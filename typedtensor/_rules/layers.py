@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TypeAlias
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules import elementwise, functional, losses, reductions, reshaping, windows
 from typedtensor._rules.functional import floating, require_shape
+from typedtensor._rules.refusals import clash, mismatch, refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
@@ -49,8 +49,7 @@ def batch_norm(extents: tuple[str, ...], layer: Arguments, x: object) -> TensorS
     channels, dtype = layer
     shape = as_tensor(x).shape
     layouts = [("N", channels, *axes) for axes in extents]
-    if not _has_rank(shape, *map(len, layouts)) or differ(size_at(shape, 1), as_size(channels)):
-        raise ShapeError(f"needs shape {' or '.join(map(show, layouts))}, not {show(shape)}")
+    _require_layout("shape", shape, layouts, 1, channels)
     return TensorSpec(floating(x, weight=_weight(dtype)), shape)
 
 
@@ -58,7 +57,8 @@ def group_norm(layer: Arguments, x: object) -> TensorSpec:
     groups, channels, dtype = layer
     shape = as_tensor(x).shape
     if (is_ranked(shape) and len(shape) < 2) or differ(size_at(shape, 1), as_size(channels)):
-        raise ShapeError(f"needs shape {show(('N', channels, '...'))}, not {show(shape)}")
+        problem = f"needs shape {show(('N', channels, '...'))}, not {show(shape)}"
+        raise mismatch(problem, shape, (UNKNOWN, as_size(channels), *ANY_SHAPE))
     return functional.group_norm(x, groups, _weight(dtype, channels))
 
 
@@ -127,7 +127,7 @@ def gru(
     shape = as_tensor(x).shape
     layout = _sequence_layout("input", shape, inputs, batch_first)
     if layout and layout[1] == 0:
-        raise ShapeError(f"needs at least one step, but {show(shape)} has none")
+        raise refused("shape", f"needs at least one step, but {show(shape)} has none")
     output = (*split_last(shape, 1)[0], as_size(hidden) * directions)
     batch = layout[0] if layout else (UNKNOWN,) if is_ranked(shape) else ANY_SHAPE
     if lengths is not None:
@@ -149,10 +149,7 @@ def lstm(
 def gru_cell(layer: Arguments, x: object, hx: object = None) -> TensorSpec:
     inputs, hidden, dtype = layer
     shape = as_tensor(x).shape
-    if not _has_rank(shape, 1, 2) or differ(size_at(shape, -1), as_size(inputs)):
-        raise ShapeError(
-            f"needs input of shape {show(('N', inputs))} or {show((inputs,))}, not {show(shape)}"
-        )
+    _require_layout("input of shape", shape, [("N", inputs), (inputs,)], -1, inputs)
     state = require_shape((*split_last(shape, 1)[0], as_size(hidden)), state=hx)
     return TensorSpec(floating(x, weight=_weight(dtype), state=hx), state)
 
@@ -169,19 +166,24 @@ def _weight(dtype: object, *sizes: object) -> TensorSpec:
     return TensorSpec(as_dtype(dtype), as_shape(sizes))
 
 
-def _has_rank(shape: Shape, *ranks: int) -> bool:
-    return len(shape) in ranks or not is_ranked(shape)
+def _require_layout(
+    what: str, shape: Shape, layouts: Sequence[Sequence[object]], axis: int, size: object
+) -> None:
+    """Refuse a shape unless it has the rank of one of the layouts, and this size on this axis."""
+    has_rank = len(shape) in map(len, layouts) or not is_ranked(shape)
+    if not has_rank or differ(size_at(shape, axis), as_size(size)):
+        problem = f"needs {what} {' or '.join(map(show, layouts))}, not {show(shape)}"
+        if not has_rank:
+            raise refused("rank", problem)
+        raise clash(problem, size_at(shape, axis), as_size(size))
 
 
 def _sequence_layout(
     name: str, shape: Shape, width: object, batch_first: object
 ) -> tuple[Sizes, Size] | None:
     """The batch axis, if there is one, and the length of the sequences."""
-    if not _has_rank(shape, 2, 3) or differ(size_at(shape, -1), as_size(width)):
-        batched = ("N", "L", width) if batch_first is True else ("L", "N", width)
-        raise ShapeError(
-            f"needs {name} of shape {show(batched)} or {show(('L', width))}, not {show(shape)}"
-        )
+    batched = ("N", "L", width) if batch_first is True else ("L", "N", width)
+    _require_layout(f"{name} of shape", shape, [batched, ("L", width)], -1, width)
     if not is_ranked(shape) or (len(shape) == 3 and not isinstance(batch_first, bool)):
         return None
     return (shape[:-2], shape[-2]) if batch_first else (shape[1:-1], shape[0])

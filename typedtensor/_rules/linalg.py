@@ -2,10 +2,10 @@
 
 from itertools import zip_longest
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules.domains import NUMBERS
 from typedtensor._rules.promotion import accumulated, inexact, real_part
 from typedtensor._rules.reductions import reduced
+from typedtensor._rules.refusals import clash, mismatch, refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
@@ -78,9 +78,8 @@ def solve(x1: object, x2: object, /) -> TensorSpec:
         return TensorSpec(dtype, ANY_SHAPE)
     rows = size_at(right, -1 if is_vector else -2) if right else 0
     if not right or differ(size, rows):
-        raise ShapeError(
-            f"needs {size} rows on the right of {show(as_tensor(x1).shape)}, not {show(right)}"
-        )
+        words = f"needs {size} rows on the right of {show(as_tensor(x1).shape)}, not {show(right)}"
+        raise clash(words, size, rows) if right else refused("rank", words)
     if is_vector:
         return TensorSpec(dtype, (*batch, common(size, rows)))
     return TensorSpec(dtype, (*broadcast(batch, right[:-2]), common(size, rows), right[-1]))
@@ -150,7 +149,7 @@ def diag(x: object, /, k: object = 0) -> TensorSpec:
             return tensor.with_shape((size, size))
         case (_, _):
             return diagonal(x, offset=k)
-    raise ShapeError(f"needs a vector or a matrix, not {show(tensor.shape)}")
+    raise refused("rank", f"needs a vector or a matrix, not {show(tensor.shape)}")
 
 
 def trace(x: object, /, *, offset: object = 0, dtype: object = None) -> TensorSpec:
@@ -175,7 +174,11 @@ def kron(x1: object, x2: object, /) -> TensorSpec:
 def cross(x1: object, x2: object, /, *, axis: object = -1) -> TensorSpec:
     left, right = as_tensor(x1).shape, as_tensor(x2).shape
     if differ(size_at(left, axis), 3) or differ(size_at(right, axis), 3):
-        raise ShapeError(f"needs size 3 along axis {axis}, not {show(left)} and {show(right)}")
+        raise mismatch(
+            f"needs size 3 along axis {axis}, not {show(left)} and {show(right)}",
+            (size_at(left, axis), size_at(right, axis)),
+            (3, 3),
+        )
     shape = broadcast(replace_axis(left, axis, 3), replace_axis(right, axis, 3))
     require(dtype := promoted(x1, x2), NUMBERS)
     return TensorSpec(dtype, shape)
@@ -188,7 +191,7 @@ def _matrices(x: object) -> tuple[Shape, tuple[Size, ...]]:
 def _square(x: object) -> tuple[Shape, Size]:
     batch, (rows, columns) = _matrices(x)
     if differ(rows, columns):
-        raise ShapeError(f"needs square matrices, not {show(as_tensor(x).shape)}")
+        raise clash(f"needs square matrices, not {show(as_tensor(x).shape)}", rows, columns)
     return batch, common(rows, columns)
 
 

@@ -1,8 +1,8 @@
 """Rules of the loss functions."""
 
-from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.functional import floating, require_shape
+from typedtensor._rules.refusals import mismatch, refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
@@ -42,17 +42,20 @@ def cross_entropy(
     are_probabilities = may_be(labels.dtype, "floating") and unify(scores, labels.shape) is not None
     if not may_be(labels.dtype, "integer"):
         if not are_probabilities:
-            raise DTypeError(
+            raise refused(
+                "dtype",
                 f"needs integer labels {show(examples)} or probabilities {show(scores)}, "
-                f"not {labels}; convert labels with astype"
+                f"not {labels}; convert labels with astype",
             )
         dtype = floating(input, target=target)
     elif not are_probabilities:
         merged = unify(examples, labels.shape)
         if merged is None:
-            raise ShapeError(
+            raise mismatch(
                 f"takes axis {class_axis} of {show(scores)} as the classes, "
-                f"so it needs labels {show(examples)}, not {show(labels.shape)}"
+                f"so it needs labels {show(examples)}, not {show(labels.shape)}",
+                labels.shape,
+                examples,
             )
         examples = merged
     return _loss(dtype, examples, reduction)
@@ -78,7 +81,12 @@ def pairwise(
     weights = [as_tensor(given) for given in (weight, pos_weight) if given is not None]
     for given in weights:
         if not fits_into(given.shape, shape):
-            raise ShapeError(f"cannot broadcast the weights {show(given.shape)} to {show(shape)}")
+            raise mismatch(
+                f"cannot broadcast the weights {show(given.shape)} to {show(shape)}",
+                given.shape,
+                shape,
+                broadcasts=True,
+            )
     dtype = promoted(input, target, *weights)
     require(dtype, REAL)
     return _loss(dtype, shape, reduction)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._errors import ShapeError
+from typedtensor._rules.refusals import clash, mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_AXES,
     ANY_SHAPE,
@@ -89,16 +90,18 @@ class Bindings:
         if not set(members(actual)) <= set(members(declared)):
             if isinstance(declared, OpenDType) and declared.key is not None:
                 problem += f": one of {', '.join(declared.members)}"
-            raise DTypeError(problem)
+            raise refused("dtype", problem)
         if isinstance(declared, str) or declared.key is None:
             return
         if not self.is_free(declared):
             if actual != declared:
-                raise DTypeError(problem)
+                raise refused("dtype", problem)
         elif self.dtypes.setdefault(declared, actual) != actual:
             bound = self.dtypes[declared]
             if not any(_is_base_of(*pair) for pair in ((bound, actual), (actual, bound))):
-                raise DTypeError(f"{problem}: {declared} is {bound} from {self.sources[declared]}")
+                raise refused(
+                    "dtype", f"{problem}: {declared} is {bound} from {self.sources[declared]}"
+                )
         else:
             self.sources.setdefault(declared, source)
 
@@ -153,18 +156,22 @@ class Bindings:
                     self.sizes[symbol], self.sources[symbol] = actual, claim.source
                 return
         if differ(self.size(declared), actual):
-            raise self._mismatch(claim, *symbols(declared))
+            raise clash(self._problem(claim, *symbols(declared)), self.size(declared), actual)
 
     def _match_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> None:
         rank = least_rank(declared)
         if is_ranked(declared):
             if least_rank(actual) > rank or (is_ranked(actual) and len(actual) < rank):
-                raise self._mismatch(claim, reason=f"it must have {count_axes(rank)}")
+                raise refused(
+                    "rank", self._problem(claim, reason=f"it must have {count_axes(rank)}")
+                )
             for pair in zip(declared, with_rank(actual, rank), strict=True):
                 self._match_size(*pair, claim)
             return
         if is_ranked(actual) and len(actual) < rank:
-            raise self._mismatch(claim, reason=f"it must have at least {count_axes(rank)}")
+            raise refused(
+                "rank", self._problem(claim, reason=f"it must have at least {count_axes(rank)}")
+            )
         first = list(zip(leading_sizes(declared), leading_sizes(actual), strict=False))
         last = list(zip(trailing_sizes(declared)[::-1], trailing_sizes(actual)[::-1], strict=False))
         for pair in first + last:
@@ -175,7 +182,7 @@ class Bindings:
             case (Variadic() as segment,) if self._is_open(segment):
                 merged = unify(self.segments.get(segment, ANY_SHAPE), actual)
                 if merged is None:
-                    raise self._mismatch(claim, segment)
+                    raise mismatch(self._problem(claim, segment), self.segments[segment], actual)
                 if merged != self.segments.get(segment):
                     self.segments[segment], self.sources[segment] = merged, claim.source
             case _:
@@ -198,11 +205,11 @@ class Bindings:
             solution = divide(actual - offset, slope)
             if differ(at(solution), actual) or (isinstance(solution, int) and solution < 0):
                 reason = f"no size {name} makes {declared} equal {actual}"
-                raise self._mismatch(claim, *symbols(declared), reason=reason)
+                raise refused("shape", self._problem(claim, *symbols(declared), reason=reason))
             self.sizes[name], self.sources[name] = solution, claim.source
             return True
         if differ(self.size(declared), actual):
-            raise self._mismatch(claim, *symbols(declared))
+            raise clash(self._problem(claim, *symbols(declared)), self.size(declared), actual)
         return not unbound
 
     def _settle_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> bool:
@@ -210,12 +217,13 @@ class Bindings:
         try:
             expected = self.shape(declared)
         except ShapeError as error:
-            raise self._mismatch(claim, reason=f"the call {error}") from None
+            raise reworded(error, self._problem(claim, reason=f"the call {error}")) from None
         if unify(expected, actual) is None:
-            raise self._mismatch(claim, reason=f"that is {show(expected)} here")
+            problem = self._problem(claim, reason=f"that is {show(expected)} here")
+            raise mismatch(problem, expected, actual)
         return ANY_AXES not in expected
 
-    def _mismatch(self, claim: _Claim, *names: Symbol | Variadic, reason: str = "") -> ShapeError:
+    def _problem(self, claim: _Claim, *names: Symbol | Variadic, reason: str = "") -> str:
         bound = [name for name in dict.fromkeys(names) if name in self.sources]
         # Where the caller uses the signature's own names, only its sizes tell the two apart.
         shown = [claim.actual, *map(self._bound_to, bound)]
@@ -229,12 +237,12 @@ class Bindings:
             )
         if clashes:
             sources = dict.fromkeys(self.sources[name] for name in bound)
-            return ShapeError(f"{problem}, to match {' and '.join(sources)}")
+            return f"{problem}, to match {' and '.join(sources)}"
         reasons = [reason] if reason else []
         for name in bound:
             value = self.sizes[name] if isinstance(name, Symbol) else show(self.segments[name])
             reasons.append(f"{name} is {value} from {self.sources[name]}")
-        return ShapeError(f"{problem}: {'; '.join(reasons)}" if reasons else problem)
+        return f"{problem}: {'; '.join(reasons)}" if reasons else problem
 
     def _bound_to(self, name: Symbol | Variadic) -> Shape:
         return (self.sizes[name],) if isinstance(name, Symbol) else self.segments[name]

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Final, Literal, TypeAlias
 
-from typedtensor._errors import DTypeError
+from typedtensor._rules.refusals import refused
 
 Kind: TypeAlias = Literal["bool", "integer", "floating", "complex"]
 
@@ -67,8 +67,9 @@ def _promote_integers(left: str, right: str) -> str:
     if signed[0] == unsigned[0]:
         return max(left, right, key=_bits)
     if unsigned == "uint64":
-        raise DTypeError(
-            f"cannot mix {left} and {right}, since no dtype holds both; convert one with astype"
+        raise refused(
+            "dtype",
+            f"cannot mix {left} and {right}, since no dtype holds both; convert one with astype",
         )
     return f"int{max(_bits(signed), 2 * _bits(unsigned))}"
 

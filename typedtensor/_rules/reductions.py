@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules import elementwise
 from typedtensor._rules.domains import ALL, BINARY, REAL, Domain, kept, truth
 from typedtensor._rules.elementwise import in_domain
 from typedtensor._rules.promotion import accumulated, inexact, real_part
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
@@ -82,7 +82,7 @@ def selection(
     shape = tensor.shape
     places = range(len(shape)) if axis is None else locate_all(shape, axis) or ()
     if not tensor.masked and any(shape[place] == 0 for place in places):
-        raise ShapeError(f"has nothing to pick from along an empty axis of {show(shape)}")
+        raise refused("shape", f"has nothing to pick from along an empty axis of {show(shape)}")
     return reduction(domain, x, axis, keepdims)
 
 
@@ -123,7 +123,9 @@ def topk(
     tensor, count = as_tensor(x), as_size(k)
     require(tensor.dtype, REAL)
     if any(isinstance(n, int) and n < 0 for n in (count, size_at(tensor.shape, axis) - count)):
-        raise ShapeError(f"cannot take {count} elements along axis {axis} of {show(tensor.shape)}")
+        raise refused(
+            "shape", f"cannot take {count} elements along axis {axis} of {show(tensor.shape)}"
+        )
     values = tensor.with_shape(replace_axis(tensor.shape, axis, count))
     return values, values.with_dtype("int64")
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from typedtensor._errors import ShapeError
+from typedtensor._rules.refusals import clash, extended, mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_AXES,
     ANY_SHAPE,
@@ -55,13 +56,15 @@ def reshape(x: object, /, *sizes: object, shape: object = None, copy: object = N
     tensor = as_tensor(x)
     wanted = spelled_shape(sizes) if shape is None else as_shape(shape)
     if wanted.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in wanted):
-        raise ShapeError(f"needs sizes of at least 0 and at most one -1, not {show(wanted)}")
+        raise refused("shape", f"needs sizes of at least 0 and at most one -1, not {show(wanted)}")
     result = tuple(_inferred(tensor.shape, wanted) if size == -1 else size for size in wanted)
     before, after = _sizes_apart_from_segments(tensor.shape, result)
     if -1 not in wanted and differ(product(before), product(after)):
-        raise ShapeError(
+        raise clash(
             f"cannot turn {show(tensor.shape)} into {show(wanted)}: "
-            f"{product(before)} elements are not {product(after)}"
+            f"{product(before)} elements are not {product(after)}",
+            product(before),
+            product(after),
         )
     return replace(tensor.with_shape(result), findings=_scrambles(tensor.shape, result))
 
@@ -76,7 +79,9 @@ def flatten(x: object, /, start_axis: object = 0, end_axis: object = -1) -> Tens
     if start is None or end is None:
         return tensor.with_shape(ANY_SHAPE)
     if start > end:
-        raise ShapeError(f"got start axis {start_axis} after end axis {end_axis} of {show(shape)}")
+        raise refused(
+            "axis", f"got start axis {start_axis} after end axis {end_axis} of {show(shape)}"
+        )
     joined = shape[start : end + 1]
     size = _merged(joined) if is_ranked(joined) else UNKNOWN
     return tensor.with_shape((*shape[:start], size, *shape[end + 1 :]))
@@ -87,9 +92,9 @@ def unflatten(x: object, /, axis: object, shape: object) -> TensorSpec:
     size = size_at(tensor.shape, axis)
     try:
         parts = reshape(TensorSpec(shape=(size,)), shape).shape
-    except ShapeError:
-        raise ShapeError(
-            f"cannot cut axis {axis} of {show(tensor.shape)} into {show(as_shape(shape))}"
+    except ShapeError as error:
+        raise reworded(
+            error, f"cannot cut axis {axis} of {show(tensor.shape)} into {show(as_shape(shape))}"
         ) from None
     return tensor.with_shape(replace_axis(tensor.shape, axis, *parts))
 
@@ -105,12 +110,14 @@ def expand_dims(x: object, /, axis: object = 0) -> TensorSpec:
     if is_ranked(shape):
         rank = len(shape) + len(places)
         if not all(-rank <= place < rank for place in places):
-            raise NewAxisError(
-                f"cannot add axis {axis} to {show(shape)}: it would have rank {rank}"
+            raise refused(
+                "axis",
+                f"cannot add axis {axis} to {show(shape)}: it would have rank {rank}",
+                cls=NewAxisError,
             )
         places = [place % rank for place in places]
         if len(set(places)) < len(places):
-            raise ShapeError(f"got the same axis twice in {axis}")
+            raise refused("axis", f"got the same axis twice in {axis}")
     for place in sorted(places, key=abs):
         flip = -1 if place < 0 else 1
         seen, offset = shape[::flip], ~place if place < 0 else place
@@ -127,8 +134,8 @@ def squeeze(x: object, /, axis: object) -> TensorSpec:
         return tensor.with_shape(ANY_SHAPE)
     for place in axis if isinstance(axis, tuple | list) else [axis]:
         if differ(size := size_at(tensor.shape, place), 1):
-            raise ShapeError(
-                f"cannot drop axis {place} of {show(tensor.shape)}: it is {size}, not 1"
+            raise clash(
+                f"cannot drop axis {place} of {show(tensor.shape)}: it is {size}, not 1", size, 1
             )
     return tensor.with_shape(tuple(s for i, s in enumerate(tensor.shape) if i not in places))
 
@@ -159,7 +166,7 @@ def transpose_2d(x: object, /) -> TensorSpec:
     try:
         return tensor.with_shape(with_rank(tensor.shape, 2)[::-1])
     except ShapeError as error:
-        raise ShapeError(f"{error}; use mT or permute") from None
+        raise extended(error, "; use mT or permute") from None
 
 
 def matrix_transpose(x: object, /) -> TensorSpec:
@@ -182,7 +189,9 @@ def moveaxis(x: object, source: object, destination: object, /) -> TensorSpec:
     if sources is None or targets is None:
         return tensor.with_shape(blurred(tensor.shape))
     if len(sources) != len(targets):
-        raise ShapeError(f"needs as many destinations as sources, not {source} to {destination}")
+        raise refused(
+            "axis", f"needs as many destinations as sources, not {source} to {destination}"
+        )
     if len(sources) > 1 and not is_ranked(tensor.shape):
         return tensor.with_shape(ANY_SHAPE)
     axes = [size for place, size in enumerate(tensor.shape) if place not in sources]
@@ -194,7 +203,12 @@ def moveaxis(x: object, source: object, destination: object, /) -> TensorSpec:
 def broadcast_to(x: object, /, shape: object) -> TensorSpec:
     tensor, wanted = as_tensor(x), require_sizes(as_shape(shape))
     if not fits_into(tensor.shape, wanted):
-        raise ShapeError(f"cannot broadcast {show(tensor.shape)} to {show(wanted)}")
+        raise mismatch(
+            f"cannot broadcast {show(tensor.shape)} to {show(wanted)}",
+            tensor.shape,
+            wanted,
+            broadcasts=True,
+        )
     return tensor.with_shape(wanted)
 
 
@@ -211,7 +225,7 @@ def broadcast_shapes(*shapes: object) -> object:
 
 def require_sizes(shape: Shape) -> Shape:
     if any(isinstance(size, int) and size < 0 for size in shape):
-        raise ShapeError(f"needs sizes of at least 0, not {show(shape)}")
+        raise refused("shape", f"needs sizes of at least 0, not {show(shape)}")
     return shape
 
 
@@ -230,7 +244,7 @@ def _inferred(shape: Shape, wanted: Shape) -> Size:
     """The size that -1 stands for."""
     before, after = _sizes_apart_from_segments(shape, tuple(s for s in wanted if s != -1))
     if 0 in wanted:
-        raise ShapeError(f"cannot work out the -1 in {show(wanted)}, which also holds a 0")
+        raise refused("shape", f"cannot work out the -1 in {show(wanted)}, which also holds a 0")
     if Counter(after) <= Counter(before) and not any(isinstance(s, Vague) for s in before):
         return _merged(tuple((Counter(before) - Counter(after)).elements()))
     total, given = product(before), product(after)
@@ -238,9 +252,10 @@ def _inferred(shape: Shape, wanted: Shape) -> Size:
         total, given = (assume_exact(size, everywhere=True) for size in (total, given))
     size = assume_exact(divide(total, given))
     if isinstance(size, int) and differ(size * given, total):
-        raise ShapeError(
+        raise refused(
+            "shape",
             f"cannot turn {show(shape)} into {show(wanted)}: "
-            f"{total} elements do not divide by {given}"
+            f"{total} elements do not divide by {given}",
         )
     return size
 

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Final, TypeAlias, TypeGuard
 
-from typedtensor._errors import ShapeError
+from typedtensor._rules.refusals import clash, refused
 from typedtensor._rules.sizes import UNKNOWN, Size, common, differ
 
 
@@ -92,14 +92,14 @@ def split_last(shape: Shape, count: int, what: str = "a tensor") -> tuple[Shape,
     if len(known) >= count:
         return shape[: len(shape) - count], known[len(known) - count :]
     if is_ranked(shape):
-        raise ShapeError(f"needs {what} with at least {count_axes(count)}, not {show(shape)}")
+        raise refused("rank", f"needs {what} with at least {count_axes(count)}, not {show(shape)}")
     return ANY_SHAPE, (UNKNOWN,) * (count - len(known)) + known
 
 
 def with_rank(shape: Shape, rank: int, what: str = "a tensor", why: str = "") -> Sizes:
     """The sizes of a shape that must have just this many axes."""
     if least_rank(shape) > rank or (is_ranked(shape) and len(shape) < rank):
-        raise ShapeError(f"needs {what} with {count_axes(rank)}{why}, not {show(shape)}")
+        raise refused("rank", f"needs {what} with {count_axes(rank)}{why}, not {show(shape)}")
     if is_ranked(shape):
         return shape
     first, last = leading_sizes(shape), trailing_sizes(shape)
@@ -115,7 +115,7 @@ def locate(shape: Shape, axis: object) -> int | None:
     if 0 < -axis <= len(trailing_sizes(shape)):
         return len(shape) + axis
     if is_ranked(shape):
-        raise ShapeError(f"got axis {axis}, but {show(shape)} has {count_axes(len(shape))}")
+        raise refused("axis", f"got axis {axis}, but {show(shape)} has {count_axes(len(shape))}")
     return None
 
 
@@ -124,7 +124,7 @@ def locate_all(shape: Shape, axes: object) -> list[int] | None:
     found = [locate(shape, axis) for axis in (axes if isinstance(axes, tuple | list) else [axes])]
     places = [place for place in found if place is not None]
     if len(set(places)) < len(places):
-        raise ShapeError(f"got the same axis of {show(shape)} twice in {axes}")
+        raise refused("axis", f"got the same axis of {show(shape)} twice in {axes}")
     return places if len(places) == len(found) else None
 
 
@@ -193,16 +193,19 @@ def _broadcast_pair(left: Shape, right: Shape) -> Shape:
     last: list[Size] = []
     for a, b in zip(leading_sizes(left[::-1]), leading_sizes(right[::-1]), strict=False):
         if a != 1 and b != 1 and differ(a, b):
-            raise ShapeError(
+            raise clash(
                 f"cannot broadcast {show(left)} with {show(right)}: "
-                f"axis {-1 - len(last)} is {a} in one and {b} in the other"
+                f"axis {-1 - len(last)} is {a} in one and {b} in the other",
+                a,
+                b,
             )
         last.append(b if a == 1 else a if b == 1 else common(a, b))
     rests = left[: len(left) - len(last)], right[: len(right) - len(last)]
     if _is_shifted(*rests) or _is_shifted(*rests[::-1]):
-        raise ShapeError(
+        raise refused(
+            "rank",
             f"cannot broadcast {show(left)} with {show(right)}: "
-            "their shared axes do not line up; is keepdims=True missing?"
+            "their shared axes do not line up; is keepdims=True missing?",
         )
     return (*_broadcast_segments(*rests), *reversed(last))
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Final, NamedTuple, TypeAlias, TypeGuard
 
-from typedtensor._errors import DTypeError, ShapeError
+from typedtensor._errors import DTypeError
 from typedtensor._rules.domains import REAL, show_kinds
 from typedtensor._rules.promotion import DEFAULT, KIND, RANK, Kind, promote, promote_scalar
+from typedtensor._rules.refusals import Refusal, mismatch, refusal_of, refused
 from typedtensor._rules.shapes import ANY_SHAPE, Broadcast, Segment, Shape, Variadic, show, unify
 from typedtensor._rules.sizes import SOME, UNKNOWN, Formula, Size
 
@@ -122,15 +123,15 @@ def lift(rule: Callable[..., str], *dtypes: DTypeSpec) -> DTypeSpec:
     """Apply a rule on dtype names to dtypes that may be open. It fails if every choice does."""
     distinct = list(dict.fromkeys(dtypes))
     outcomes: list[tuple[dict[DTypeSpec, str], str]] = []
-    refusal = ""
+    refusals: list[Refusal] = []
     for names in itertools.product(*map(members, distinct)):
         choice = dict(zip(distinct, names, strict=True))
         try:
             outcomes.append((choice, rule(*(choice[dtype] for dtype in dtypes))))
         except DTypeError as error:
-            refusal = str(error)
+            refusals.append(refusal_of(error))
     if not outcomes:
-        raise DTypeError(refusal)
+        raise refusals[-1].error()
     results = {result for _, result in outcomes}
     for dtype in distinct:
         if dtype != ANY_DTYPE and all(choice[dtype] == result for choice, result in outcomes):
@@ -146,12 +147,14 @@ def lift(rule: Callable[..., str], *dtypes: DTypeSpec) -> DTypeSpec:
 def require(dtype: DTypeSpec, kinds: tuple[Kind, ...], what: str = "values") -> None:
     """Refuse a dtype that cannot be of one of these kinds."""
     if not may_be(dtype, *kinds):
-        raise DTypeError(f"needs {show_kinds(kinds)} {what}, not {dtype}")
+        raise refused("dtype", f"needs {show_kinds(kinds)} {what}, not {dtype}")
 
 
 def require_castable(dtype: DTypeSpec, target: DTypeSpec) -> None:
     if not may_be(dtype, *REAL) and not may_be(target, "complex", "bool"):
-        raise DTypeError(f"would drop the imaginary part of {dtype} in {target}; take real() first")
+        raise refused(
+            "dtype", f"would drop the imaginary part of {dtype} in {target}; take real() first"
+        )
 
 
 def may_be(dtype: DTypeSpec, *kinds: Kind) -> bool:
@@ -242,7 +245,11 @@ def _nested(items: Sequence[object]) -> TensorSpec:
     for item in map(as_tensor, _distinct(items)):
         merged = unify(shape, item.shape)
         if merged is None:
-            raise ShapeError(f"got a ragged list, with items {show(shape)} and {show(item.shape)}")
+            raise mismatch(
+                f"got a ragged list, with items {show(shape)} and {show(item.shape)}",
+                shape,
+                item.shape,
+            )
         shape = merged
     return TensorSpec(promoted(*_leaves(items)), (len(items), *shape))
 

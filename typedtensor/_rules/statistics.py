@@ -1,9 +1,9 @@
 """Rules of the summaries of samples."""
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.functional import require_shape
 from typedtensor._rules.promotion import accumulated, inexact
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.shapes import ANY_SHAPE, is_ranked, least_rank, split_last, with_rank
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import TensorSpec, as_size, as_tensor, by_name, lift, require
@@ -38,9 +38,9 @@ def bincount(
     bins, least = as_size(length), as_size(minlength)
     for name, size in (("length", bins), ("minlength", least)):
         if isinstance(size, int) and size < 0:
-            raise ShapeError(f"needs a {name} of at least 0, not {size}")
+            raise refused("shape", f"needs a {name} of at least 0, not {size}")
     if isinstance(bins, int) and isinstance(least, int) and bins < least:
-        raise ShapeError(f"cannot have a length of {bins} and a minlength of {least}")
+        raise refused("shape", f"cannot have a length of {bins} and a minlength of {least}")
     dtype = "int64" if weights is None else lift(accumulated, as_tensor(weights).dtype)
     return TensorSpec(dtype, (bins,))
 

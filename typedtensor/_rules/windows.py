@@ -4,8 +4,8 @@ import math
 from functools import partial
 from typing import Final
 
-from typedtensor._errors import ShapeError
 from typedtensor._rules.functional import divides, floating, require_shape
+from typedtensor._rules.refusals import clash, refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
@@ -29,7 +29,9 @@ def per_axis(rank: int, value: object, name: str) -> Sizes:
     if not is_listed(value):
         return (as_size(value),) * rank
     if len(value) != rank:
-        raise ShapeError(f"needs as {name} one integer or a tuple of {rank}, not {show(value)}")
+        raise refused(
+            "shape", f"needs as {name} one integer or a tuple of {rank}, not {show(value)}"
+        )
     return tuple(map(as_size, value))
 
 
@@ -48,7 +50,7 @@ def conv(
     require_shape((outputs,), bias=bias)
     batch, sizes = _with_channels(rank, shape, inputs * as_size(groups))
     if not divides(groups, outputs):
-        raise ShapeError(f"cannot share {outputs} output channels among {groups} groups")
+        raise refused("shape", f"cannot share {outputs} output channels among {groups} groups")
     if padding != "same":
         sizes = _slide(shape, sizes, kernel, stride, 0 if padding == "valid" else padding, dilation)
     return TensorSpec(floating(input, weight=weight, bias=bias), (*batch, outputs, *sizes))
@@ -69,7 +71,7 @@ def conv_transpose(
     inputs, share, *kernel = with_rank(as_tensor(weight).shape, rank + 2, "a weight")
     batch, sizes = _with_channels(rank, shape, inputs)
     if not divides(groups, inputs):
-        raise ShapeError(f"cannot share {inputs} input channels among {groups} groups")
+        raise refused("shape", f"cannot share {inputs} input channels among {groups} groups")
     outputs = share * as_size(groups)
     require_shape((outputs,), bias=bias)
     extras = per_axis(rank, output_padding, "output padding")
@@ -80,13 +82,14 @@ def conv_transpose(
         if isinstance(extra, int) and (
             extra < 0 or all(isinstance(n, int) and n <= extra for n in (step, gap))
         ):
-            raise ShapeError(
+            raise refused(
+                "shape",
                 f"needs an output padding from 0 to below its stride {step} or dilation {gap}, "
-                f"not {extra}"
+                f"not {extra}",
             )
         count = (size - 1) * step - 2 * margin + gap * (width - 1) + extra + 1
         if size == 0 or (isinstance(count, int) and count < 1):
-            raise ShapeError(f"would leave nothing of an axis of {size} in {show(shape)}")
+            raise refused("shape", f"would leave nothing of an axis of {size} in {show(shape)}")
         spread.append(unless_rounded(count))
     return TensorSpec(floating(input, weight=weight, bias=bias), (*batch, outputs, *spread))
 
@@ -102,20 +105,22 @@ def interpolate(
     if not is_ranked(shape):
         return TensorSpec(dtype, ANY_SHAPE)
     if (size is None) == (scale_factor is None) and UNKNOWN not in (size, scale_factor):
-        raise ShapeError("needs one of size and scale_factor")
+        raise refused("shape", "needs one of size and scale_factor")
     rank, ranks = len(shape) - 2, _BLENDED_AXES.get(str(mode), (1, 2, 3))
     if rank not in ranks:
         layouts = " or ".join(show(("N", "C", *_SPATIAL_AXES[count])) for count in ranks)
-        raise ShapeError(f"needs input {layouts} in mode {mode!r}, not {show(shape)}")
+        raise refused("rank", f"needs input {layouts} in mode {mode!r}, not {show(shape)}")
     if size is not None:
         sizes = per_axis(rank, size if scale_factor is None else UNKNOWN, "size")
     else:
         factors = scale_factor if is_listed(scale_factor) else [scale_factor] * rank
         if len(factors) != rank:
-            raise ShapeError(f"needs one scale factor or {rank}, not {show(factors)}")
+            raise refused("shape", f"needs one scale factor or {rank}, not {show(factors)}")
         sizes = tuple(map(_scaled, shape[2:], factors))
     if any(isinstance(n, int) and n < 1 for n in (*shape[2:], *sizes)):
-        raise ShapeError(f"cannot resize {show(shape)} to {show(sizes)}: no axis may be empty")
+        raise refused(
+            "shape", f"cannot resize {show(shape)} to {show(sizes)}: no axis may be empty"
+        )
     return TensorSpec(dtype, (*shape[:2], *sizes))
 
 
@@ -123,7 +128,7 @@ def _scaled(size: Size, factor: object) -> Size:
     if not isinstance(factor, float):
         return unless_rounded(size * as_size(factor))
     if not 0 < factor < math.inf:
-        raise ShapeError(f"needs a finite scale factor above 0, not {factor}")
+        raise refused("shape", f"needs a finite scale factor above 0, not {factor}")
     if isinstance(size, int):
         return math.floor(size * factor)
     # With a longer fraction, the product in floating point could round across an integer.
@@ -146,7 +151,7 @@ def max_pool(
     sizes = _slide(shape, sizes, kernel_size, stride, padding, dilation, ceil_mode)
     for width, margin in zip(*(per_axis(rank, n, "") for n in (kernel_size, padding)), strict=True):
         if isinstance(width, int) and isinstance(margin, int) and 2 * margin > width:
-            raise ShapeError(f"can pad by at most half its kernel {width}, not {margin}")
+            raise refused("shape", f"can pad by at most half its kernel {width}, not {margin}")
     return TensorSpec(floating(input), (*batch, channels, *sizes))
 
 
@@ -176,7 +181,7 @@ def _images(rank: int, shape: Shape) -> tuple[Shape, Sizes]:
     """The batch axis, if there is one, and the sizes from the channels on."""
     if least_rank(shape) > rank + 2 or (is_ranked(shape) and len(shape) <= rank):
         layout = "(batch, channels, length)" if rank == 1 else "(batch, channels, height, width)"
-        raise ShapeError(f"needs input {layout}, with or without the batch, not {show(shape)}")
+        raise refused("rank", f"needs input {layout}, with or without the batch, not {show(shape)}")
     return split_last(shape, rank + 1)
 
 
@@ -184,9 +189,11 @@ def _with_channels(rank: int, shape: Shape, wanted: Size) -> tuple[Shape, list[S
     """The batch axis, if there is one, and the sizes after the channels."""
     batch, (channels, *sizes) = _images(rank, shape)
     if differ(channels, wanted):
-        raise ShapeError(
+        raise clash(
             f"needs input with {wanted} channels on axis {-1 - rank}, "
-            f"but {show(shape)} has {channels}"
+            f"but {show(shape)} has {channels}",
+            channels,
+            wanted,
         )
     return batch, sizes
 
@@ -199,7 +206,7 @@ def _windows(rank: int, *options: object) -> list[Sizes]:
         least = 0 if name == "padding" else 1
         for value in columns[-1]:
             if isinstance(value, int) and value < least:
-                raise ShapeError(f"needs a {name} of at least {least}, not {value}")
+                raise refused("shape", f"needs a {name} of at least {least}, not {value}")
     return list(zip(*columns, strict=True))
 
 
@@ -221,8 +228,8 @@ def _slide(
         if ceil_mode is not False:
             count = _rounded_up(size, span, step, margin) if ceil_mode is True else UNKNOWN
         if isinstance(count, int) and count < 1:
-            raise ShapeError(
-                f"cannot fit a window of {span} into an axis of {size} in {show(shape)}"
+            raise refused(
+                "shape", f"cannot fit a window of {span} into an axis of {size} in {show(shape)}"
             )
         counts.append(unless_rounded(count))
     return counts

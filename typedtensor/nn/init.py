@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 
 from typedtensor._engine.writes import open_untracked
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import require, working_dtype
 from typedtensor._ops.random import generator
 from typedtensor._ops.refusal import op
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import choice
 
@@ -63,7 +63,7 @@ def uniform_(
 ) -> TensorT:
     """Fill with uniform values from `a` to `b`."""
     if not a <= b:
-        raise ValueError(f"uniform_ needs a <= b, not {a} and {b}")
+        raise refused("value", f"needs a <= b, not {a} and {b}", "uniform_")
     dtype = _drawing_dtype("uniform_", tensor)
     return _filled(tensor, generator(rng).random(tensor.shape, dtype) * (b - a) + a)
 
@@ -74,7 +74,7 @@ def normal_(
 ) -> TensorT:
     """Fill with normal values."""
     if not std >= 0:
-        raise ValueError(f"normal_ needs std >= 0, not {std}")
+        raise refused("value", f"needs std >= 0, not {std}", "normal_")
     dtype = _drawing_dtype("normal_", tensor)
     return _filled(tensor, generator(rng).standard_normal(tensor.shape, dtype) * std + mean)
 
@@ -93,9 +93,11 @@ def trunc_normal_(
     _drawing_dtype("trunc_normal_", tensor)
     low, high = (math.erf((end - mean) / (std * math.sqrt(2))) if std > 0 else 0 for end in (a, b))
     if not (high - low) / 2 >= 1e-3:  # or drawing until a value fits would take too long
-        raise ValueError(
-            f"trunc_normal_ needs [{a}, {b}] to hold at least 0.1% of a normal distribution "
-            f"with mean {mean} and std {std}"
+        raise refused(
+            "value",
+            f"needs [{a}, {b}] to hold at least 0.1% of a normal distribution "
+            f"with mean {mean} and std {std}",
+            "trunc_normal_",
         )
     values, pending = np.empty(tensor.size), np.arange(tensor.size)
     while pending.size:
@@ -188,7 +190,7 @@ def _drawing_dtype(name: str, tensor: Tensor) -> Any:
 
 def _weight_shape(tensor: Tensor) -> tuple[int, ...]:
     if tensor._data.ndim < 2:
-        raise ShapeError("needs a weight with at least 2 axes")
+        raise refused("rank", "needs a weight with at least 2 axes")
     return tensor.shape
 
 

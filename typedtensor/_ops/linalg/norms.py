@@ -18,6 +18,7 @@ from typedtensor._ops.linalg.operands import matrices
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._ops.views import sole_view
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -51,7 +52,7 @@ def vector_norm(x: Any, /, *, axis: Axes = None, keepdims: bool = False, ord: fl
     """
     refuse_tracked("the ord of a norm", ord)
     if math.isnan(ord):
-        raise ValueError("needs a number as ord, not nan")
+        raise refused("value", "needs a number as ord, not nan")
     a, axes, ord = inexact(x), all_axes(axis, x), float(ord)
     if ord == 0:
         norm = abs(a).sign().sum(axes, keepdims=True)

@@ -9,9 +9,9 @@ import numpy as np
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Traced
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import inexact
 from typedtensor._ops.gradients import has_nan, raw, spared
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def matrices(x: Traced) -> Tensor[Any, Any]:
     if x._data.ndim < 2:
-        raise ShapeError("needs at least 2 axes")
+        raise refused("rank", "needs at least 2 axes")
     return inexact(x)
 
 
@@ -27,14 +27,14 @@ def finite_matrices(x: Traced) -> Tensor[Any, Any]:
     """For LAPACK's SVD, which may never return from an infinity."""
     x = matrices(x)
     if not np.isfinite(x._data).all():
-        raise np.linalg.LinAlgError("needs finite values")
+        raise refused("value", "needs finite values", cls=np.linalg.LinAlgError)
     return x
 
 
 def squares(x: Traced) -> Tensor[Any, Any]:
     x = matrices(x)
     if x._data.shape[-1] != x._data.shape[-2]:
-        raise ShapeError("needs square matrices")
+        raise refused("shape", "needs square matrices")
     return x
 
 

@@ -11,12 +11,12 @@ from typedtensor._dtypes import DTypeLike
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record, record_view
 from typedtensor._engine.traced import Traced, wrap
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import along, narrowed, one_axis, promoted, require, widened
 from typedtensor._ops.refusal import op, op_named
 from typedtensor._ops.signatures import AnyShape, D, InexactT, Same
 from typedtensor._ops.views import sole_view
 from typedtensor._rules.domains import NUMBERS
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -48,7 +48,7 @@ def diag(x: Tensor[D], /, k: int = 0) -> Tensor[D, AnyShape]:
     if x._data.ndim == 2:
         return diagonal(x, offset=k)
     if x._data.ndim != 1:
-        raise ShapeError("needs a vector or a matrix")
+        raise refused("rank", "needs a vector or a matrix")
     size = x._data.size + abs(k)
     return _embedded(x, (size, size), k)
 
@@ -98,7 +98,7 @@ def outer(x1: Any, x2: Any, /) -> Any:
             [6, 8]], dtype=int64, shape=(2, 2))
     """
     if x1._data.ndim != 1 or x2._data.ndim != 1:
-        raise ShapeError("needs two vectors")
+        raise refused("rank", "needs two vectors")
     return x1[:, None] * x2
 
 
@@ -118,9 +118,9 @@ def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     x1, x2 = promoted(x1, x2)
     require("cross", x1, NUMBERS)
     if x1.shape[axis] != 3 or x2.shape[axis] != 3:
-        raise ShapeError("needs vectors of size 3")
+        raise refused("shape", "needs vectors of size 3")
     if axis >= 0 and x1.ndim != x2.ndim:
-        raise ShapeError("needs a negative axis for operands of different rank")
+        raise refused("shape", "needs a negative axis for operands of different rank")
     a, b = widened(x1), widened(x2)
     ahead, behind = [1, 2, 0], [2, 0, 1]
     gained = _turned(a, axis, ahead) * _turned(b, axis, behind)

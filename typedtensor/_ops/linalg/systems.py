@@ -23,6 +23,7 @@ from typedtensor._ops.matmul import chain_matmul
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, D, FloatT, InexactT, S, SameFloat
 from typedtensor._rules.domains import NUMBERS, REAL, require_kind
+from typedtensor._rules.refusals import refused
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -93,7 +94,7 @@ def _solution(a: Array, b: Array, upper: bool | None) -> Array:
     if b.ndim == 1:
         return _solution(a, b[:, None], upper)[..., 0].copy()
     if b.shape[-2] != (size := a.shape[-1]):
-        raise ShapeError(f"needs {size} rows on the right")
+        raise refused("shape", f"needs {size} rows on the right")
     if size <= _TRIANGLE_BLOCK:
         # Elimination finds nothing to do in an upper triangle, which leaves plain substitution.
         if upper:

@@ -19,6 +19,7 @@ from typedtensor._ops.random import generator
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D, FloatT, S
 from typedtensor._rules.domains import REAL
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import choice, constant, probability
 
@@ -136,7 +137,7 @@ def softplus(
 ) -> Tensor[FloatT, S]:
     """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x > threshold`."""
     if beta == 0:
-        raise ValueError("softplus needs a beta that is not 0")
+        raise refused("value", "needs a beta that is not 0", "softplus")
     settings = constant("softplus", "beta", beta), constant("softplus", "threshold", threshold)
     return _pointwise(x, _softplus, _softplus_rule, *settings)
 

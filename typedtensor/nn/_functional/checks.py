@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from typedtensor._dtypes import NAME
 from typedtensor._engine.tape import refuse_tracked
 from typedtensor._engine.traced import Traced
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import NumPyDType
 from typedtensor._ops.refusal import describe, not_a_tensor
 from typedtensor._rules import catalog
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.specs import TensorSpec
 
 Sizes: TypeAlias = int | Sequence[int]  # one for all axes, or one for each
@@ -48,9 +48,10 @@ def per_axis(owner: str, name: str, value: Sizes, axes: int, least: int = 1) -> 
     """An option that is given once, or once for each of `axes` axes."""
     each: Any = value if isinstance(value, tuple | list) else (value,) * axes
     if len(each) != axes or not are_sizes(each, least):
-        raise ShapeError(
-            f"{owner} needs as {name} one integer or a tuple of {axes}, "
-            f"each at least {least}, not {value}"
+        raise refused(
+            "shape",
+            f"needs as {name} one integer or a tuple of {axes}, each at least {least}, not {value}",
+            owner,
         )
     return tuple(map(int, each))
 
@@ -67,7 +68,7 @@ def require_tensors(layer: object, *values: object) -> None:
 
 def probability(owner: str, name: str, value: float) -> float:
     if not 0 <= value <= 1:
-        raise ValueError(f"{owner} needs {name} from 0 to 1, not {value}")
+        raise refused("value", f"needs {name} from 0 to 1, not {value}", owner)
     return constant(owner, name, value)
 
 
@@ -81,5 +82,5 @@ def constant(owner: str, name: str, value: float) -> float:
 def choice(owner: str, name: str, value: str, allowed: Collection[str]) -> str:
     if value not in allowed:
         listed = ", ".join(map(repr, allowed))
-        raise ValueError(f"{owner} needs {name} to be one of {listed}, not {value!r}")
+        raise refused("value", f"needs {name} to be one of {listed}, not {value!r}", owner)
     return value

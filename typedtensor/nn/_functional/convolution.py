@@ -8,6 +8,7 @@ from typedtensor import _kernels
 from typedtensor._kernels.arrays import Pair
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, choice, per_axis
 from typedtensor.nn._functional.fused import first_item, fused, whole
@@ -74,7 +75,7 @@ def margins(
     if choice(name, "padding", padding, ("same", "valid")) == "valid":
         return [(0, 0)] * len(stride)
     if max(stride) > 1:
-        raise ValueError(f"{name} can pad to the same size only at stride 1, not {stride}")
+        raise refused("value", f"can pad to the same size only at stride 1, not {stride}", name)
     totals = [gap * (size - 1) for size, gap in zip(kernel, dilation, strict=True)]
     return [(total // 2, total - total // 2) for total in totals]
 

@@ -12,6 +12,7 @@ from typedtensor._engine.traced import Array
 from typedtensor._ops.arguments import narrowed, widened
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, choice, constant, per_axis
 
@@ -57,7 +58,9 @@ def interpolate(
     """
     choice("interpolate", "mode", mode, MODES)
     if align_corners is not None and mode.startswith("nearest"):
-        raise ValueError(f"interpolate takes align_corners only where it blends, not for {mode!r}")
+        raise refused(
+            "value", f"takes align_corners only where it blends, not for {mode!r}", "interpolate"
+        )
     axes = input.ndim - 2
     size = None if size is None else per_axis("interpolate", "size", size, axes)
     factors = None if scale_factor is None else _factors(scale_factor, axes)

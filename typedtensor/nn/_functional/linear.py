@@ -11,6 +11,7 @@ from typedtensor._engine.tape import record
 from typedtensor._engine.traced import Array, wrap
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, D, FloatT
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import accept
 from typedtensor.nn._functional.fused import first_item, first_row, fused
@@ -53,7 +54,9 @@ def embedding(
     outside = (indices < 0) | (indices >= len(table))
     if outside.any():
         wrong = indices[outside][0]
-        raise IndexError(f"embedding got the index {wrong}, but its table has {len(table)} rows")
+        raise refused(
+            "index", f"got the index {wrong}, but its table has {len(table)} rows", "embedding"
+        )
     rows = indices.astype(np.intp)
     skipped = padding_row(padding_idx, len(table))
     return record(table.take(rows, axis=0), (weight, _embedding_rule, rows, table.shape, skipped))
@@ -61,7 +64,7 @@ def embedding(
 
 def padding_row(padding_idx: int | None, count: int) -> int | None:
     if padding_idx is not None and not -count <= padding_idx < count:
-        raise IndexError(f"embedding got padding_idx {padding_idx}, but has {count} rows")
+        raise refused("index", f"got padding_idx {padding_idx}, but has {count} rows", "embedding")
     return None if padding_idx is None else padding_idx % count
 
 

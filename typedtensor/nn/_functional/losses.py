@@ -23,6 +23,7 @@ from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._ops.softmax import log_softmax
 from typedtensor._ops.unary import square
 from typedtensor._ops.views import moveaxis
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.activations import logsigmoid
 from typedtensor.nn._functional.checks import accept, choice, constant, probability
@@ -207,7 +208,7 @@ def huber_loss(
     """
     accept("huber_loss", input, target)
     if not (delta := constant("huber_loss", "delta", delta)) > 0:
-        raise ValueError(f"huber_loss needs delta above 0, not {delta}")
+        raise refused("value", f"needs delta above 0, not {delta}", "huber_loss")
     return _pairwise("huber_loss", lambda x, y: _huber(x - y, delta), reduction, input, target)
 
 
@@ -218,7 +219,7 @@ def smooth_l1_loss(
     """`huber_loss` over its `delta`, which is `beta`. At 0 it is `l1_loss`."""
     accept("smooth_l1_loss", input, target)
     if not (beta := constant("smooth_l1_loss", "beta", beta)) >= 0:
-        raise ValueError(f"smooth_l1_loss needs beta of at least 0, not {beta}")
+        raise refused("value", f"needs beta of at least 0, not {beta}", "smooth_l1_loss")
 
     def losses(x: Tensor, y: Tensor) -> Tensor:
         return _huber(x - y, beta) / beta if beta else abs(x - y)
@@ -274,7 +275,7 @@ def binary_cross_entropy(
     for role, values in (("input", wide_array(input._data)), ("target", wide_array(target._data))):
         if (outside := values[(values < 0) | (values > 1)]).size:
             advice = f"; for logits use {name}_with_logits" if role == "input" else ""
-            raise ValueError(f"{name} needs its {role} from 0 to 1, not {outside[0]}{advice}")
+            raise refused("value", f"needs its {role} from 0 to 1, not {outside[0]}{advice}", name)
     return _pairwise(name, _probability_losses, reduction, input, target, weight)
 
 

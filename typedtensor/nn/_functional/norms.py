@@ -10,10 +10,10 @@ from typedtensor._dtypes import FLOATING
 from typedtensor._engine.tape import refuse_tracked
 from typedtensor._engine.traced import Array, wrap
 from typedtensor._engine.writes import open_untracked
-from typedtensor._errors import ShapeError
 from typedtensor._ops.arguments import narrowed, sizes, wide_array, widened
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import FloatT, S
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, constant
 from typedtensor.nn._functional.fused import (
@@ -82,7 +82,7 @@ def _over_last_axes(
     given = {(vector._data.dtype, vector._data.shape) for vector in vectors if vector is not None}
     given.add((data.dtype, data.shape[data.ndim - len(shape) :]))
     if given != {(data.dtype, shape)} or data.dtype not in FLOATING:
-        raise ShapeError("needs floating operands that end in normalized_shape")
+        raise refused("shape", "needs floating operands that end in normalized_shape")
     if len(shape) == 1:
         return fused(kernel, definition, (x, *vectors), eps, witnesses=_ROW_WITNESSES)
     width = math.prod(shape)
@@ -158,16 +158,20 @@ def batch_norm(
     if training:
         count = input.shape[0] * math.prod(input.shape[2:])
         if count == 1:
-            raise ShapeError(
-                f"batch_norm needs more than one value per channel to train, not {input.shape}; "
-                "use a larger batch, or eval() mode"
+            raise refused(
+                "shape",
+                f"needs more than one value per channel to train, not {input.shape}; "
+                "use a larger batch, or eval() mode",
+                "batch_norm",
             )
         mean, variance = _kernels.channel_moments(wide_array(input._data))
         if count:
             _move_towards(running_mean, mean, momentum)
             _move_towards(running_var, variance * (count / (count - 1)), momentum)
     elif running_mean is None or running_var is None:
-        raise ValueError("batch_norm needs running_mean and running_var unless it is training")
+        raise refused(
+            "value", "needs running_mean and running_var unless it is training", "batch_norm"
+        )
     else:
         mean, variance = (wide_array(moment._data).copy() for moment in (running_mean, running_var))
     settings = (mean, variance, eps, training)

@@ -8,11 +8,11 @@ import numpy as np
 
 from typedtensor import _kernels
 from typedtensor._engine.traced import wrap
-from typedtensor._errors import ShapeError
 from typedtensor._kernels.arrays import Pair
 from typedtensor._ops.indexing import take_along_axis
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT
+from typedtensor._rules.refusals import refused
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, per_axis
 from typedtensor.nn._functional.fused import fused
@@ -171,7 +171,7 @@ def _adaptive_pool(axes: int, x: Tensor, output_size: Any) -> Tensor[Any, Any]:
     accept(name, x, output_size=wanted)
     lengths = x.shape[-axes:]
     if 0 in lengths:
-        raise ShapeError(f"{name} cannot average over an empty axis of {x.shape}")
+        raise refused("shape", f"cannot average over an empty axis of {x.shape}", name)
     chosen = [old if new is None else new for old, new in zip(lengths, wanted, strict=True)]
     size = as_pair(per_axis(name, "output_size", chosen, axes, least=0))
     return on_images(
