@@ -56,3 +56,15 @@ if TYPE_CHECKING:
 
         As an `int` that every type implements, it is the same type as `int` to `assert_type`.
         """
+
+    class PlainSize(int, Protocol[A_co]):  # type: ignore[misc]
+        """Arithmetic on plain `int`s, each a `Literal["name@where"]`. Only the plugin checks it.
+
+        To mypy it passes for any size, and any size for it. `real` keeps it from being joined with
+        another, and `imag` from absorbing the other members of a union.
+        """
+
+        @property
+        def real(self) -> int | tuple[A_co]: ...  # type: ignore[override]
+        @property
+        def imag(self) -> Any: ...

@@ -22,7 +22,7 @@ from typedtensor._rules.shapes import (
     trailing_sizes,
     with_rank,
 )
-from typedtensor._rules.sizes import Size, common, differ
+from typedtensor._rules.sizes import Size, are_distinct, common_if_broadcast, differ
 from typedtensor._rules.specs import Rule, TensorSpec, as_tensor, by_name, promoted
 
 
@@ -35,7 +35,9 @@ def matmul(x1: object, x2: object, /, out: object = None) -> TensorSpec:
     first, (columns,) = split_last(left, 1)
     rows = size_at(right, -1 if is_vector else -2)
     if differ(columns, rows):
-        advice = "; is a transpose missing?" if not differ(columns, size_at(right, -1)) else ""
+        advice = (
+            "; is a transpose missing?" if not are_distinct(columns, size_at(right, -1)) else ""
+        )
         raise clash(
             f"{problem}: the inner sizes {columns} and {rows} differ{advice}", columns, rows
         )
@@ -109,16 +111,14 @@ def einsum(subscripts: object, /, *operands: object) -> TensorSpec:
         own: dict[str, Size] = {}
         for letter, size in zip(term.replace(".", ""), lettered, strict=True):
             known = sizes.get(letter, 1)
-            if differ(own.setdefault(letter, size), size) or (
-                1 not in (known, size) and differ(known, size)
-            ):
+            if differ(own.setdefault(letter, size), size) or differ(known, size, broadcast=True):
                 raise clash(
                     f'"{subscripts}" got {" and ".join(map(show, shapes))}: '
                     f'"{letter}" is both {known} and {size}',
                     own[letter] if differ(own[letter], size) else known,
                     size,
                 )
-            sizes[letter] = size if known == 1 else known if size == 1 else common(known, size)
+            sizes[letter] = common_if_broadcast(known, size)
     batch = broadcast(*batches)
     result = (size for letter in output for size in (batch if letter == "." else [sizes[letter]]))
     return TensorSpec(dtype, tuple(result))

@@ -4,6 +4,7 @@ from typedtensor._rules.creation import asarray
 from typedtensor._rules.elementwise import require_holds
 from typedtensor._rules.refusals import mismatch, refused
 from typedtensor._rules.shapes import (
+    Segment,
     Shape,
     fits_into,
     replace_axis,
@@ -12,7 +13,7 @@ from typedtensor._rules.shapes import (
     split_last,
     unify,
 )
-from typedtensor._rules.sizes import UNKNOWN, Formula, Size
+from typedtensor._rules.sizes import UNKNOWN, Size, differ
 from typedtensor._rules.specs import (
     Repeated,
     Rule,
@@ -109,7 +110,7 @@ def compress(x: object, /) -> TensorSpec:
 
 
 def _require_one_element(shape: Shape, advice: str) -> None:
-    if any(isinstance(size, int | Formula) and size != 1 for size in shape):
+    if any(differ(size, 1) for size in shape if not isinstance(size, Segment)):
         raise refused("shape", f"needs a tensor of one element, not {show(shape)}; {advice}")
 
 

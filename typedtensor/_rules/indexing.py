@@ -32,6 +32,7 @@ from typedtensor._rules.sizes import (
     Size,
     Vague,
     differ,
+    has_plain,
     is_negative,
     named,
     symbols,
@@ -127,6 +128,8 @@ def sliced(size: Size, part: slice) -> Size:
     backward = is_negative(step)
     if backward is None:
         return UNKNOWN
+    if step == 1 and (window := _window(size, part)) is not None:
+        return window
     if not backward and part.start in (None, 0) and isinstance(part.stop, Formula | Vague):
         if part.stop is not SOME and is_negative(part.stop) is not False:
             return UNKNOWN
@@ -142,6 +145,23 @@ def sliced(size: Size, part: slice) -> Size:
         start, stop = (first if bound == size else bound for bound in (start, stop))
     span, stride = (start - stop, -step) if backward else (stop - start, step)
     return unless_rounded((span + stride - 1) // stride) if is_negative(span) is False else UNKNOWN
+
+
+def _window(size: Size, part: slice) -> Size | None:
+    """The length of `start:stop`, where a variable start is taken to be in range.
+
+    A loop's last window may be cut short, and a constant length is most likely that of one.
+    """
+    start, stop = part.start, size if part.stop is None else as_size(part.stop)
+    if not isinstance(start, Formula) or is_negative(start) or is_negative(stop):
+        return None
+    length = stop - start
+    if length == 1 and part.stop is not None:
+        return 1
+    if not isinstance(length, Formula) or is_negative(length) or not has_plain(start):
+        return None
+    is_passing = any(name.is_passing for name in symbols(start))
+    return None if is_passing else unless_rounded(length)
 
 
 def _position(bound: object, size: Size, default: Size) -> Size:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from typedtensor._errors import ShapeError
+from typedtensor._rules.equations import Equations
 from typedtensor._rules.refusals import clash, mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_AXES,
@@ -28,8 +29,10 @@ from typedtensor._rules.sizes import (
     Size,
     Symbol,
     Vague,
+    common,
     differ,
     divide,
+    has_plain,
     named,
     substitute,
     symbols,
@@ -53,11 +56,16 @@ class Bindings:
 
     Match every argument, in any order, then call `finish`; after that more may be matched. A
     `source` names an argument in messages. A mismatch is a `ShapeError` or a `DTypeError`.
-    Variables for which `is_free` is false stand for themselves.
+    Variables for which `is_free` is false stand for themselves, or for their value in `known`.
     """
 
-    def __init__(self, is_free: Callable[[Variable], bool] = lambda variable: True) -> None:
+    def __init__(
+        self,
+        is_free: Callable[[Variable], bool] = lambda variable: True,
+        known: Equations | None = None,
+    ) -> None:
         self.is_free = is_free
+        self._known = known or Equations()
         self.sizes: dict[Symbol, Size] = {}
         self.segments: dict[Variadic, Shape] = {}
         self.dtypes: dict[OpenDType, DTypeSpec] = {}
@@ -67,7 +75,7 @@ class Bindings:
 
     def copy(self) -> "Bindings":
         """Bindings on which to try one arm of a union."""
-        twin = Bindings(self.is_free)
+        twin = Bindings(self.is_free, self._known)
         twin.sizes, twin.segments = self.sizes.copy(), self.segments.copy()
         twin.dtypes, twin.sources = self.dtypes.copy(), self.sources.copy()
         twin._formulas, twin._segments = self._formulas.copy(), self._segments.copy()
@@ -78,9 +86,11 @@ class Bindings:
         self.match_shape(declared.shape, actual.shape, source)
 
     def match_size(self, declared: Size, actual: Size, source: str) -> None:
+        actual = self._known.size(actual) if self._known else actual
         self._match_size(declared, actual, _Claim(source, (declared,), (actual,), is_size=True))
 
     def match_shape(self, declared: Shape, actual: Shape, source: str) -> None:
+        actual = self._known.shape(actual) if self._known else actual
         self._match_axes(declared, actual, _Claim(source, declared, actual))
 
     def match_dtype(self, declared: DTypeSpec, actual: DTypeSpec, source: str) -> None:
@@ -143,7 +153,7 @@ class Bindings:
     def _value(self, symbol: Symbol) -> Size:
         if self.is_free(symbol):
             return self.sizes.get(symbol, UNKNOWN)
-        return named(symbol.name, symbol.key)
+        return self._known.size(named(symbol.name, symbol.key))
 
     def _match_size(self, declared: Size, actual: Size, claim: _Claim) -> None:
         if isinstance(declared, Formula):
@@ -157,6 +167,10 @@ class Bindings:
                 return
         if differ(self.size(declared), actual):
             raise clash(self._problem(claim, *symbols(declared)), self.size(declared), actual)
+        if isinstance(declared, Formula) and has_plain(bound := self.size(declared)):
+            (symbol,) = symbols(declared)
+            if self.is_free(symbol) and common(bound, actual) != bound:
+                self.sizes[symbol], self.sources[symbol] = actual, claim.source
 
     def _match_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> None:
         rank = least_rank(declared)

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Final, Literal, TypeAlias
 
 from typedtensor._errors import DTypeError, ShapeError
-from typedtensor._rules.sizes import Size, differ
+from typedtensor._rules.sizes import Size, are_distinct
 
 Fault: TypeAlias = Literal[
     "size", "rank", "axis", "shape", "dtype", "index", "value", "type", "operand"
@@ -84,7 +84,7 @@ def mismatch(
         pairs[:0] = zip(_until_segment(shape), _until_segment(wanted), strict=False)
     if not _has_more_axes(shape, wanted) and (broadcasts or not _has_more_axes(wanted, shape)):
         for pair in pairs:
-            if differ(*pair) and not (broadcasts and pair[0] == 1):
+            if are_distinct(*pair) and not (broadcasts and pair[0] == 1):
                 return Refusal("size", words, sizes=pair).error(cls)
     return refused("rank", words, cls=cls)
 

@@ -30,6 +30,7 @@ from typedtensor._rules.sizes import (
     Quotient,
     Size,
     Vague,
+    are_distinct,
     assume_exact,
     differ,
     divide,
@@ -298,7 +299,7 @@ def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
             if is_shared(before, size) and is_shared(after, size):
                 continue
             old, new = strides(before, size), strides(after, size)
-            if all(differ(first, second) for first in old for second in new):
+            if all(are_distinct(first, second) for first in old for second in new):
                 message = f"from {show(before)} to {show(after)} scrambles axis {size}"
                 note = (
                     "reshape keeps the elements in order: split or merge neighbouring axes only, "

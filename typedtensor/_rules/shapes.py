@@ -11,7 +11,14 @@ from dataclasses import dataclass
 from typing import Final, TypeAlias, TypeGuard
 
 from typedtensor._rules.refusals import clash, refused
-from typedtensor._rules.sizes import UNKNOWN, Size, common, differ
+from typedtensor._rules.sizes import (
+    UNKNOWN,
+    Size,
+    are_distinct,
+    common,
+    common_if_broadcast,
+    differ,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +185,7 @@ def fits_into(shape: Shape, target: Shape) -> bool:
     if is_ranked(target) and least_rank(shape) > len(target):
         return False
     pairs = zip(leading_sizes(shape[::-1]), leading_sizes(target[::-1]), strict=False)
-    return not any(size != 1 and differ(size, wanted) for size, wanted in pairs)
+    return not any(differ(size, wanted, broadcast=wanted != 1) for size, wanted in pairs)
 
 
 def _distinct_segments(left: Shape, right: Shape) -> bool:
@@ -192,14 +199,14 @@ def _broadcast_pair(left: Shape, right: Shape) -> Shape:
         return left
     last: list[Size] = []
     for a, b in zip(leading_sizes(left[::-1]), leading_sizes(right[::-1]), strict=False):
-        if a != 1 and b != 1 and differ(a, b):
+        if differ(a, b, broadcast=True):
             raise clash(
                 f"cannot broadcast {show(left)} with {show(right)}: "
                 f"axis {-1 - len(last)} is {a} in one and {b} in the other",
                 a,
                 b,
             )
-        last.append(b if a == 1 else a if b == 1 else common(a, b))
+        last.append(common_if_broadcast(a, b))
     rests = left[: len(left) - len(last)], right[: len(right) - len(last)]
     if _is_shifted(*rests) or _is_shifted(*rests[::-1]):
         raise refused(
@@ -215,7 +222,7 @@ def _is_shifted(longer: Shape, shorter: Shape) -> bool:
     after = trailing_sizes(longer)
     segment = longer[: len(longer) - len(after)][-1:]
     is_shared = segment == shorter[-1:] and segment not in ((), ANY_SHAPE)
-    return is_shared and any(differ(size, 1) for size in after)
+    return is_shared and any(are_distinct(size, 1) for size in after)
 
 
 def _broadcast_segments(left: Shape, right: Shape) -> Shape:

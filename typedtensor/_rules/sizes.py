@@ -10,8 +10,9 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 _PRIME: Final = 2**61 - 1
 _LARGE: Final = math.factorial(12)
@@ -43,11 +44,35 @@ UNKNOWN: Final = Vague.UNKNOWN
 
 
 @dataclass(frozen=True, slots=True)
+class PlainInt:
+    """The key of a name that stands for a plain `int`, which may equal any one other size.
+
+    One that does not last, as a loop's variable, is the same size only within one op.
+    """
+
+    place: str
+    lasts: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Symbol:
     """A named size. `key` is the caller's own: it tells apart sizes that share a name."""
 
     name: str
     key: Hashable = None
+
+    @property
+    def plain(self) -> bool:
+        return isinstance(self.key, PlainInt)
+
+    @property
+    def is_passing(self) -> bool:
+        return isinstance(self.key, PlainInt) and not self.key.lasts
+
+    @property
+    def is_axis(self) -> bool:
+        """Whether this is an axis that is declared `int`, and so may well be 1."""
+        return ".shape[" in self.name
 
     def __str__(self) -> str:
         return self.name
@@ -130,6 +155,18 @@ class Formula:
 Size: TypeAlias = int | Formula | Vague
 
 
+class Demand(NamedTuple):
+    """That two sizes are equal or, if they are `broadcast`, that one of them is 1."""
+
+    left: int | Formula
+    right: int | Formula
+    broadcast: bool = False
+
+
+# While this is a list, `differ` adds to it what it has had to assume of plain `int`s.
+DEMANDS: Final[ContextVar[list[Demand] | None]] = ContextVar("demands", default=None)
+
+
 def named(name: str, key: Hashable = None) -> Formula:
     """The size that is just this name."""
     return Formula((((Symbol(name, key),), 1),))
@@ -180,6 +217,11 @@ def symbols(size: Size) -> Iterator[Symbol]:
                 yield from symbols(factor.denominator)
 
 
+def has_plain(size: object) -> bool:
+    """Whether a plain `int` is part of a size."""
+    return isinstance(size, Formula) and any(name.plain for name in symbols(size))
+
+
 def substitute(size: Size, value_of: Callable[[Symbol], Size]) -> Size:
     """The size with all its names replaced at once."""
     if not isinstance(size, Formula):
@@ -197,15 +239,52 @@ def substitute(size: Size, value_of: Callable[[Symbol], Size]) -> Size:
     return sum(product(map(replaced, factors)) * times for factors, times in size.terms)
 
 
-def differ(left: Size, right: Size) -> bool:
-    """Whether two sizes are surely not the same. Different names are different sizes.
+def differ(left: Size, right: Size, *, broadcast: bool = False) -> bool:
+    """Whether two sizes that an op needs to be equal are not. If `broadcast`, 1 suits any size.
+
+    Where that depends on a plain `int`, they are taken to be equal, and `DEMANDS` learns of it.
+    So a rule that only wants to know asks `are_distinct`.
+    """
+    if left == right or isinstance(left, Vague) or isinstance(right, Vague):
+        return False
+    if (broadcast and 1 in (left, right)) or not _differ_as_names(left, right):
+        return False
+    if not _depends_on_plain(left, right):
+        return True
+    if (demands := DEMANDS.get()) is not None:
+        demands.append(Demand(left, right, broadcast))
+    return False
+
+
+def are_distinct(left: Size, right: Size) -> bool:
+    """Whether two sizes are surely not the same, whatever the plain `int`s in them are."""
+    if left == right or isinstance(left, Vague) or isinstance(right, Vague):
+        return False
+    return _differ_as_names(left, right) and not _depends_on_plain(left, right)
+
+
+def _depends_on_plain(left: int | Formula, right: int | Formula) -> bool:
+    """Whether a value of a plain `int` may make two sizes equal, as none does `2*n` and `n`."""
+    if not has_plain(left - right):
+        return False
+    for name in {name for name in (*symbols(left), *symbols(right)) if name.plain}:
+        # The ratio of the two sizes changes with this name.
+        here, there = (
+            [_residue(size, rounds=False, moved=moved) for size in (left, right)]
+            for moved in (None, name)
+        )
+        if (here[0] * there[1] - here[1] * there[0]) % _PRIME or 0 in (left, right):
+            return True
+    return False
+
+
+def _differ_as_names(left: int | Formula, right: int | Formula) -> bool:
+    """Whether two sizes differ if different names are different sizes.
 
     They do not differ if they are equal when every division comes out even, as `D//2` and
     `D - D//2` are, or when a name is one more than that: a window of `2*(K//2) + 1` is meant for
     an odd `K`, and Simpson's rule for an odd number of points.
     """
-    if left == right or isinstance(left, Vague) or isinstance(right, Vague):
-        return False
     divided = list(dict.fromkeys([*_divided_names(left), *_divided_names(right)]))
     if not divided:
         return True
@@ -227,7 +306,28 @@ def common(left: Size, right: Size) -> Size:
     """The more telling of two sizes that do not differ."""
     if left == right:
         return left
-    return min(left, right, key=lambda size: (size is UNKNOWN, size is SOME, len(str(size))))
+    return min(left, right, key=lambda size: (_vagueness(size), len(str(size))))
+
+
+def common_if_broadcast(left: Size, right: Size) -> Size:
+    """The size that two broadcast to, if they do. A lone plain `int` may be the 1."""
+    if left == right or 1 in (left, right):
+        return right if left == 1 else left
+    best = common(left, right)
+    other = right if best is left else left
+    if not (isinstance(best, Formula) and best.symbol and best.symbol.plain):
+        return best
+    if isinstance(other, Vague):
+        return other if best.symbol.is_axis else best
+    if isinstance(other, Formula) and other.symbol is None:
+        return other
+    return SOME if _vagueness(best) == _vagueness(other) else best
+
+
+def _vagueness(size: Size) -> int:
+    if isinstance(size, Vague):
+        return 4 if size is UNKNOWN else 3
+    return max((name.plain + name.is_axis for name in symbols(size)), default=0)
 
 
 def assume_exact(size: Size, *, everywhere: bool = False) -> Size:
@@ -241,7 +341,7 @@ def assume_exact(size: Size, *, everywhere: bool = False) -> Size:
         if isinstance(factor, Quotient):
             whole, by = factor.numerator, factor.denominator
             times, rest = _long_division(size, _sum(_times(_terms(by), [((factor,), 1)])))
-            if rest == 0 and (everywhere or isinstance(by, Formula) or _is_plain(times)):
+            if rest == 0 and (everywhere or isinstance(by, Formula) or _leads_with_names(times)):
                 # A constant below the divisor is what rounds up, as in `(D + 1)//2`.
                 rounding = dict(_terms(whole)).get((), 0) if isinstance(by, int) else 0
                 return assume_exact(times * (whole - rounding), everywhere=everywhere)
@@ -385,7 +485,7 @@ def _lowest_terms(
     return reduced(above), reduced(below)
 
 
-def _is_plain(size: int | Formula) -> bool:
+def _leads_with_names(size: int | Formula) -> bool:
     """Whether a size leads with names only, and so with no constant that may be a coincidence."""
     factors, times = _terms(size)[0]
     halved = (isinstance(f, Quotient) and isinstance(f.denominator, int) for f in factors)

@@ -66,7 +66,7 @@ class TensorSpec:
     """A tensor without its values.
 
     `explicit_axes` says that the operand's own expression adds a unit axis, as `a[:, None]` does.
-    `spelling` is what advice calls the operand.
+    `spelling` is what advice calls the operand. One that `is_foreign` is another library's array.
     """
 
     dtype: DTypeSpec = ANY_DTYPE
@@ -75,6 +75,7 @@ class TensorSpec:
     explicit_axes: bool = field(default=False, compare=False)
     spelling: str = field(default="y", compare=False)
     findings: tuple[Finding, ...] = field(default=(), compare=False)
+    is_foreign: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return f"{self.dtype} {show(self.shape)}"

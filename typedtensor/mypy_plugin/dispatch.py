@@ -20,16 +20,20 @@ from typedtensor.mypy_plugin.hooks import (
     layers,
     ops,
     records,
+    returns,
     scalars,
     signatures,
     transforms,
 )
-from typedtensor.mypy_plugin.internals.annotation import Reader
+from typedtensor.mypy_plugin.internals import watching
+from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms import caches
 from typedtensor.mypy_plugin.terms.reading import (
+    DIM,
     MASKED,
     OPEN,
+    PLAIN,
     SOME_SIZE,
     TENSOR,
     UNTRACKED,
@@ -43,7 +47,7 @@ Hook: TypeAlias = Callable[[Any], Any]
 _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     "typedtensor._autograd.custom.custom_op": transforms.custom_op,
     "typedtensor._autograd.gradients.grad": ops.call_gradients,
-    ops.DIM: ops.call_dim,
+    DIM: ops.call_dim,
     **builtin_calls.ANSWERS,
 }
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
@@ -64,10 +68,16 @@ class Dispatcher:
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, OPEN) else None
+        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN) else None
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
+        reader = self._reader(fullname, node)
+        if reader is None and not returns.may_hold_sizes(node):
+            return None
+        return partial(returns.watching_returns, reader or Annotation.plain)
+
+    def _reader(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         if fullname in hints.FORMULAS:
             return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
@@ -86,7 +96,7 @@ class Dispatcher:
             return self._on_signature(hints.giving_hint)
         if fullname in transforms.NAMES:
             return self._on_signature(partial(transforms.signature, name))
-        is_op = fullname == ops.DIM or ops.function_op(fullname) is not None
+        is_op = fullname == DIM or ops.function_op(fullname) is not None
         return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
@@ -101,6 +111,10 @@ class Dispatcher:
         return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if fullname == watching.RETURN:
+            return lambda ctx: returns.returned(self._site(ctx))
+        if fullname == watching.ASSERTION:
+            return lambda ctx: self._write.without_plain(ctx.arg_types[0][0])
         if answer := _OTHER_FUNCTIONS.get(fullname):
             return self._on_result(answer)
         if op := ops.function_op(fullname):

@@ -3,32 +3,39 @@
 from collections.abc import Iterable, Iterator
 from typing import Final
 
+from mypy.nodes import Expression
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
-from typedtensor._rules.shapes import ANY_AXES, show
-from typedtensor._rules.sizes import UNKNOWN
-from typedtensor._rules.specs import Repeated, TensorSpec
+from typedtensor._rules.shapes import ANY_AXES, Shape, show
+from typedtensor._rules.sizes import Vague
+from typedtensor._rules.specs import Repeated, TensorSpec, scalar_kind
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import SOME_SIZE, UNTRACKED, is_tensor, read_tensor
 from typedtensor.mypy_plugin.terms.trees import class_name, is_size_variable, parts
 
 _CODE: Final = "tensor-untracked"
-_VAGUE: Final = {SOME_SIZE: "a plain int", UNTRACKED: "untracked"}
+_VAGUE: Final = {SOME_SIZE: "an int without a name", UNTRACKED: "untracked"}
 
 
-def check_op(site: Site, shown: str, operands: Iterable[object], result: Type) -> None:
-    """Report a result that has lost a size of its operands, or their rank."""
-    if not site.is_enabled(_CODE):
-        return
-    inputs = [spec.shape for spec in _tensors(operands)]
-    if not inputs or any(ANY_AXES in shape for shape in inputs):
-        return
-    already_lost = sum(shape.count(UNKNOWN) for shape in inputs)
+def is_wanted(site: Site) -> bool:
+    return site.is_enabled(_CODE)
+
+
+def check_op(site: Site, shown: str, worlds: Iterable[Iterable[object]], result: Type) -> None:
+    """Report a result that has lost more sizes than the operands had on any path, or their rank."""
+    already_lost = 0
+    for operands in map(list, worlds):
+        inputs = [spec.shape for spec in _tensors(operands) if not spec.is_foreign]
+        if any(ANY_AXES in shape for shape in inputs):
+            return
+        # Nobody expects the length of a list of numbers to be known.
+        lists = sum(map(_lists_of_numbers, operands))
+        already_lost = max(already_lost, lists + sum(map(_count_lost, inputs)))
     whole = get_proper_type(result)
     items = whole.items if isinstance(whole, TupleType) else [whole]
     tensors = (read_tensor(part) for item in items for part in parts(item) if is_tensor(part))
     for spec in filter(None, tensors):
-        if ANY_AXES in spec.shape or spec.shape.count(UNKNOWN) > already_lost:
+        if ANY_AXES in spec.shape or _count_lost(spec.shape) > already_lost:
             site.report(
                 _CODE,
                 f"{shown} gives {show(spec.shape)}, which is not fully tracked",
@@ -37,8 +44,25 @@ def check_op(site: Site, shown: str, operands: Iterable[object], result: Type) -
             return
 
 
+def check_call(site: Site, shown: str, arguments: list[Expression], result: Type) -> None:
+    """`check_op`, for a call of a function that is generic in its sizes."""
+    types = [arm for given in arguments for arm in parts(site.infer(given)) if is_tensor(arm)]
+    check_op(site, shown, [map(read_tensor, types)], result)
+
+
+def _count_lost(shape: Shape) -> int:
+    return sum(isinstance(axis, Vague) for axis in shape)
+
+
+def _lists_of_numbers(value: object) -> int:
+    depth = 0
+    while isinstance(value, Repeated):
+        value, depth = value.item, depth + 1
+    return depth if scalar_kind(value) else 0
+
+
 def check_construction(site: Site, result: Type) -> None:
-    """Report a layer or a model with a size that is a plain `int` or untracked."""
+    """Report a layer or a model with a size that has no name."""
     made = get_proper_type(result)
     if not isinstance(made, Instance) or not site.is_enabled(_CODE):
         return
@@ -47,7 +71,7 @@ def check_construction(site: Site, result: Type) -> None:
             site.report(
                 _CODE,
                 f"size {variable.name} of {made.type.name} is {what}, so it is not checked",
-                "give it a name with a TypeVar or a NewType",
+                "assign it to a variable first",
             )
 
 

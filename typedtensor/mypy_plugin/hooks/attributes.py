@@ -2,38 +2,44 @@
 
 from typing import Final
 
-from mypy.nodes import MemberExpr
+from mypy.nodes import Expression, IntExpr, MemberExpr
 from mypy.plugin import AttributeContext
 from mypy.types import (
     CallableType,
     ProperType,
     TupleType,
     Type,
+    UnionType,
     UnpackType,
     get_proper_type,
 )
 
-from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment
-from typedtensor._rules.sizes import SOME, UNKNOWN, Vague
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, is_ranked
+from typedtensor._rules.sizes import SOME, UNKNOWN, Vague, has_plain
 from typedtensor.mypy_plugin.hooks import containers, ops
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
+from typedtensor.mypy_plugin.inference import identities
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source.syntax import is_self
 from typedtensor.mypy_plugin.terms.reading import (
     UNTRACKED,
     as_instance_of,
     field_names,
     is_formula,
     is_from_library,
+    mentions_plain,
     read_tensor,
 )
-from typedtensor.mypy_plugin.terms.trees import parts, rewrite
+from typedtensor.mypy_plugin.terms.trees import arms, parts, rewrite
 
-OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag")
+OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag", "ndim")
 
 
 def of_tensor(name: str, site: Site, access: AttributeContext) -> Type:
     if name == "shape":
         return _shape(site, access)
+    if name == "ndim":
+        return _rank(site, access)
     receiver = site.node.expr if isinstance(site.node, MemberExpr) else None
     operands = Operands([read_operand(site, receiver, access.type)], {})
     return ops.apply(ops.Op(name, f".{name}"), site, operands, access.default_attr_type)
@@ -65,7 +71,15 @@ def simplified(site: Site, access: AttributeContext) -> Type:
     found = list(parts(declared))
     if any(site.is_out_of_scope(part) for part in found):
         declared = rewrite(declared, within_library_types)
+    if mentions_plain(declared) and not _keeps_plain_sizes(site, access):
+        declared = site.write.without_plain(declared, kept={*parts(access.type)})
     return site.write.simplified(declared) if any(map(is_formula, found)) else declared
+
+
+def _keeps_plain_sizes(site: Site, access: AttributeContext) -> bool:
+    """A constructor's arguments are one size each for one object, and unrelated for another."""
+    node = site.node
+    return isinstance(node, MemberExpr) and is_self(node.expr) and identities.is_fixed(site, node)
 
 
 def of_result(name: str, access: AttributeContext) -> Type:
@@ -76,13 +90,31 @@ def of_result(name: str, access: AttributeContext) -> Type:
     return access.default_attr_type
 
 
+def _rank(site: Site, access: AttributeContext) -> Type:
+    """Where `x.ndim == 2` tells the members of a union apart, it is a literal, and narrows `x`."""
+    node, spec = site.node, read_tensor(access.type)
+    # To narrow, mypy looks the attribute up again with `x` as the place.
+    tensor = node.expr if isinstance(node, MemberExpr) and node.name == "ndim" else node
+    whole = site.recorded_type(tensor) if isinstance(tensor, Expression) else None
+    if spec is None or not isinstance(whole, UnionType):
+        return access.default_attr_type
+    shapes = [found.shape if (found := read_tensor(arm)) else ANY_SHAPE for arm in arms(whole)]
+    ranks = {len(shape) for shape in shapes} if all(map(is_ranked, shapes)) else set()
+    for left, right in site.scope.equalities:
+        match left, right:
+            case MemberExpr(name="ndim"), IntExpr(value=rank) if left.expr is tensor:
+                if rank in ranks and len(ranks) > 1:
+                    return site.write.literal(len(spec.shape))
+    return access.default_attr_type
+
+
 def _shape(site: Site, access: AttributeContext) -> Type:
     """The shape as a value, whose untracked sizes are still integers."""
     spec = read_tensor(access.type)
-    if spec is None or not {SOME, UNKNOWN, ANY_AXES} & {*spec.shape}:
+    if spec is None or not any(a in (SOME, UNKNOWN, ANY_AXES) or has_plain(a) for a in spec.shape):
         return access.default_attr_type
     write = site.write
     if len(spec.shape) > 1 or not isinstance(spec.shape[0], Segment):
         values = {write.size(size): write.size_value(size) for size in Vague}
-        return rewrite(write.shape(spec.shape), values.get)
+        return rewrite(write.without_plain(write.shape(spec.shape)), values.get)
     return write.instance("builtins.tuple", write.size_value(UNKNOWN))

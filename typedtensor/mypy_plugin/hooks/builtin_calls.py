@@ -58,7 +58,7 @@ def _iterated(site: Site, call: FunctionContext) -> Type:
             return declared
         items = site.write.instance("typing.Iterator", declared)
         op = ops.METHODS["__iter__"]
-        sharpened = get_proper_type(ops.apply(op, site, Operands([spec], {}), items))
+        sharpened = get_proper_type(ops.apply(op, site.anew(), Operands([spec], {}), items))
         return sharpened.args[0] if isinstance(sharpened, Instance) else declared
 
     row = get_proper_type(made.args[0])

@@ -1,7 +1,8 @@
 """Calls of functions, methods and classes that are generic in sizes, shapes or dtypes."""
 
 from collections.abc import Iterator
-from typing import Final
+from functools import cached_property
+from typing import Final, Self
 
 from mypy import nodes
 from mypy.expandtype import expand_type
@@ -25,9 +26,11 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
+from typedtensor.mypy_plugin.advice import untracked
 from typedtensor.mypy_plugin.hooks import constructors, layers
-from typedtensor.mypy_plugin.inference import declared_sizes, guards
+from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.inference.binding import Binder
+from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals import defaults
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.syntax import is_none
@@ -80,7 +83,21 @@ def specialized(
     """
     if site.has_loaded("jaxtyping") or signature.name == "__call__ of Layer":
         signature = placeholders.as_variables(site.write, signature)
-    return _Call(site, signature, arguments).run(is_overload)
+    site = site.anew()
+    if is_overload:
+        return _Call(site, signature, arguments, World()).as_overload()
+    name = f'the call of "{signature.name.partition(" ")[0]}"' if signature.name else "the call"
+    verdict = judge(site, lambda world: _Call(site, signature, arguments, world).bound(), name)
+    if verdict.error:
+        site.refuse(verdict.error)
+    result = verdict.result(lambda call: call.concrete.ret_type)
+    if result is None:
+        return _Call(site, signature, arguments, World()).unchecked()
+    if reading.mentions_plain(result):
+        site.make_room_for(result)
+    if untracked.is_wanted(site) and result != signature.ret_type and not signature.is_type_obj():
+        untracked.check_call(site, name, [e for given in arguments for e in given], result)
+    return verdict.passed[0].results[0].concrete.copy_modified(ret_type=result)
 
 
 def unannounced(site: Site, call: FunctionContext | MethodContext) -> Type:
@@ -114,28 +131,39 @@ def result_of(
 
 
 class _Call:
-    def __init__(self, site: Site, signature: CallableType, arguments: list[list[Expression]]):
+    def __init__(
+        self, site: Site, signature: CallableType, arguments: list[list[Expression]], world: World
+    ):
         self._site = site
         self._signature = signature
         self._arguments = arguments
         self._formals = list(signature.arg_types)
         self._free = _tensor_variables(signature)
-        self._binder = Binder(site, self._free)
+        self._binder = Binder(site, self._free, world)
         self._known: dict[TypeVarId, Type] = {}
         self._passed = list(self._each_passed())
 
-    def run(self, is_overload: bool) -> CallableType:
+    def bound(self) -> Self:
+        """Match all the arguments. Raises as rules do."""
+        self._bind_values()
+        self._bind_defaults()
+        self._bind_callables()
+        self._binder.bindings.finish()
+        self._check_result()
+        return self
+
+    def as_overload(self) -> CallableType:
         try:
-            self._bind_values()
-            self._bind_defaults()
-            self._bind_callables()
-            self._binder.bindings.finish()
-            self._check_result()
-        except REFUSALS as error:
-            if is_overload:
-                return self._substituted(list(self._signature.arg_types), self._binder.solution())
-            guards.refuse(self._site, error)
-            return self._substituted([ANY] * len(self._formals), {})
+            return self.bound().concrete
+        except REFUSALS:
+            return self._substituted(list(self._signature.arg_types), self._binder.solution())
+
+    def unchecked(self) -> CallableType:
+        """The signature for a call that is refused, so that no second error follows."""
+        return self._substituted([ANY] * len(self._formals), {})
+
+    @cached_property
+    def concrete(self) -> CallableType:
         site, signature = self._site, self._signature
         solution = self._binder.solution() | self._known
         if not signature.is_type_obj():

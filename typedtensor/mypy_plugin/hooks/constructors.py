@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from mypy.nodes import INVARIANT
 from mypy.types import Instance, Type, TypeVarId, TypeVarType, get_proper_type
 
-from typedtensor._rules.catalog import REFUSALS
 from typedtensor.mypy_plugin.advice import untracked
 from typedtensor.mypy_plugin.hooks import containers
-from typedtensor.mypy_plugin.inference import guards
 from typedtensor.mypy_plugin.inference.binding import Binder
+from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import LAYER, is_tensor
 from typedtensor.mypy_plugin.terms.trees import arms, class_name, is_size_variable
@@ -46,12 +45,14 @@ def check(site: Site, made: Type) -> None:
     if isinstance(expected, Instance) and class_name(expected) == LAYER:
         given, promised = expected.args
         if result := site.try_call(made, [given], "__call__"):
-            binder = Binder(site, ())
-            try:
+
+            def attempt(world: World) -> None:
+                binder = Binder(site, (), world)
                 binder.value(promised, result, "the layer's result")
                 binder.bindings.finish()
-            except REFUSALS as error:
-                guards.refuse(site, error)
+
+            if error := judge(site.anew(), attempt, "the layer").error:
+                site.refuse(error)
 
 
 def _wanted(site: Site, made: Type) -> Instance | None:

@@ -34,6 +34,7 @@ from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name, parts
 _MODULE: Final = "typedtensor.nn._module.Module"
 _CONTAINERS: Final = "typedtensor.nn._containers"
 _JOINED: Final = ("builtins.int", reading.UNTRACKED)
+_VAGUE: Final = (*_JOINED, reading.SOME_SIZE, _MODULE)
 # The last argument of each is the item, and the last type argument of its class is the items' type.
 STORING: Final = (
     *(
@@ -64,7 +65,7 @@ def storing(name: str, site: Site, call: MethodSigContext) -> CallableType:
         items = as_instance_of(new, "typing.Sequence")
         new = items.args[0] if items else ANY
     old = container.args[-1]
-    if is_subtype(new, old) or (common := in_common(site, old, new)) is None:
+    if _covers(old, new) or (common := in_common(site, old, new)) is None:
         return declared
     widened = container.copy_modified(args=[*container.args[:-1], common])
     site.widen(target, widened)
@@ -102,7 +103,7 @@ def fetched(site: Site, call: MethodContext) -> Type:
 def in_common(site: Site, first: Type, second: Type) -> Type | None:
     """The type of both, if they differ in sizes, shapes and dtypes alone."""
     old, new = get_proper_type(first), get_proper_type(second)
-    if is_subtype(new, old):
+    if _covers(old, new):
         return first
     if (before := read_tensor(old)) and (after := read_tensor(new)):
         is_alike = before.masked == after.masked
@@ -114,6 +115,13 @@ def in_common(site: Site, first: Type, second: Type) -> Type | None:
         arguments = _all_in_common(site, list(old.args), list(new.args))
         return old.copy_modified(args=arguments) if arguments else None
     return site.write.instance(reading.UNTRACKED) if _is_size(old) and _is_size(new) else None
+
+
+def _covers(old: Type, new: Type) -> bool:
+    """To mypy, a plain size passes for any other."""
+    if reading.mentions_plain(old) or reading.mentions_plain(new):
+        return old == new or (class_name(old) in _VAGUE and is_subtype(new, old))
+    return is_subtype(new, old)
 
 
 def _all_in_common(site: Site, old: list[Type], new: list[Type]) -> list[Type] | None:

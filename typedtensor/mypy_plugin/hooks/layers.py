@@ -22,12 +22,14 @@ from typedtensor._rules.sizes import Size
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.hooks import ops
 from typedtensor.mypy_plugin.hooks.operands import read_arguments, read_operand
+from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import (
     DTYPE,
     UNTRACKED,
     as_instance_of,
+    mentions_plain,
     read_dtype,
     read_tensor,
 )
@@ -111,8 +113,14 @@ def _call_layer(layer: TypeInfo, site: Site, call: MethodContext) -> Type:
         return call.default_return_type
     if layer.fullname == _SEQUENTIAL:
         first = read_operand(site, call.args[0][0], call.arg_types[0][0])
-        start = first if isinstance(first, TensorSpec) else TensorSpec()
-        return _through_layers(site, instance, site.write.tensor(start))
+        start: Type = site.write.tensor(first if isinstance(first, TensorSpec) else TensorSpec())
+        if site.unions:
+            start = cases.hand_on(site, call.args[0][0])
+        result = _through_layers(site, instance, start)
+        cases.take_back(site, result)
+        if mentions_plain(result):
+            site.make_room_for(result)
+        return result
     parameters = tuple(
         read_dtype(argument)
         if as_instance_of(variable, DTYPE)

@@ -1,5 +1,6 @@
 """The arguments of an op, as its rule takes them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from mypy import nodes
@@ -11,6 +12,7 @@ from typedtensor._rules.shapes import ANY_AXES
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.advice import broadcast
 from typedtensor.mypy_plugin.inference.values import Values
+from typedtensor.mypy_plugin.inference.verdicts import World
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import read_tensor
 from typedtensor.mypy_plugin.terms.values_of_types import read_value
@@ -19,6 +21,12 @@ from typedtensor.mypy_plugin.terms.values_of_types import read_value
 class Operands(NamedTuple):
     args: list[object]
     options: dict[str, object]
+
+    def within(self, site: Site, world: World) -> "Operands":
+        if not (world.chosen or world.equations):
+            return self
+        options = {name: world.view(site, value) for name, value in self.options.items()}
+        return Operands([world.view(site, value) for value in self.args], options)
 
 
 def read_arguments(site: Site, call: FunctionContext | MethodContext) -> Operands | None:
@@ -45,28 +53,21 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     """The value of one operand, to which mypy has given this type."""
     if expression is None:
         return read_value(site.write, type_)
-    # mypy tries the members of a union one by one, but a loop that grows a tensor never pairs
-    # its different sizes. So the operand is what all members have in common.
-    whole = site.recorded_type(expression)
+    # mypy tries the members of a union one by one, but not all of their pairings can happen.
+    whole, values = site.recorded_type(expression), Values(site, site.fresh_type)
     spec = read_tensor(whole) if isinstance(whole, UnionType) else None
+    is_union = spec is not None
     spec = spec or read_tensor(type_)
     # The parameter's vague type may have been the context in which a vague type was inferred.
-    value = (
-        spec
-        if spec and ANY_AXES not in spec.shape
-        else Values(site, site.fresh_type).of(expression)
-    )
+    is_sharp = spec is not None and (is_union or ANY_AXES not in spec.shape)
+    value = spec if is_sharp else values.of(expression)
     if spec and not isinstance(value, TensorSpec):
         value = spec
     if not isinstance(value, TensorSpec):
         return value
-    is_explicit = 1 in value.shape and broadcast.is_written_out(site, expression)
-    value = TensorSpec(
-        value.dtype, value.shape, value.masked, is_explicit, spelling=_spelling(expression)
-    )
-    if isinstance(whole, UnionType):
-        site.unions.append((value, expression))
-    return value
+    is_explicit = (is_union or 1 in value.shape) and broadcast.is_written_out(site, expression)
+    value = replace(value, explicit_axes=is_explicit, spelling=_spelling(expression))
+    return values.tensor(expression, value, is_union)
 
 
 def _spelling(expression: Expression) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from mypy import nodes, operators
+from mypy import operators
 from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.types import (
     CallableType,
@@ -18,8 +18,8 @@ from mypy.types import (
 from typedtensor._rules import catalog, creation
 from typedtensor._rules.domains import PREDICATES
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
-from typedtensor._rules.sizes import UNKNOWN, Size
-from typedtensor._rules.specs import Repeated, TensorSpec, as_size
+from typedtensor._rules.sizes import UNKNOWN, Size, has_plain
+from typedtensor._rules.specs import Finding, Repeated, TensorSpec, as_size
 from typedtensor.mypy_plugin.advice import broadcast, untracked
 from typedtensor.mypy_plugin.hooks import scalars
 from typedtensor.mypy_plugin.hooks.operands import (
@@ -27,17 +27,17 @@ from typedtensor.mypy_plugin.hooks.operands import (
     read_arguments,
     read_operand,
 )
-from typedtensor.mypy_plugin.inference import declared_sizes, guards
+from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.inference.values import Values
+from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.syntax import is_reflection, operand_expressions
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
-    is_from_library,
     is_tensor,
     read_tensor,
 )
-from typedtensor.mypy_plugin.terms.trees import ANY, arms, rewrite
+from typedtensor.mypy_plugin.terms.trees import ANY, rewrite
 
 
 class Op(NamedTuple):
@@ -72,7 +72,6 @@ _COMPARISONS: Final = {
     ">=": ("gte", "greater_equal"),
 }
 OPERATORS: Final = {operators.op_methods[symbol] for symbol in (*_ARITHMETIC, *_COMPARISONS)}
-DIM: Final = "typedtensor._checking.expectations.dim"
 MODULES: Final = tuple(
     f"typedtensor.{name}."
     for name in ("_ops", "linalg", "fft", "nn._functional", "_masked", "_checking.expectations")
@@ -149,30 +148,46 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
     """The type of an op's result, of which the signature has `declared` the outline."""
     if operands is None:
         return site.lenient(_as_declared(site, declared))
-    try:
-        result = catalog.apply(op.rule, *operands, shown=op.shown)
-    except catalog.REFUSALS as error:
-        guards.refuse(site, error)
+
+    def attempt(world: World) -> object:
+        args, options = operands.within(site, world)
+        return catalog.apply(op.rule, args, options, shown=op.shown)
+
+    verdict = judge(site, attempt, op.shown)
+    if verdict.error:
+        site.refuse(verdict.error)
+    written = verdict.result(lambda result: _type_of(op, site, result, declared))
+    if written is None:
         return site.lenient(_written(site, _dtype_only(op, operands), declared))
-    if site.unions:
-        _check_later_shapes(op, site, operands)
-        _check_choices(op, site, operands)
-    if isinstance(result, TensorSpec):
-        for finding in result.findings:
+    if found := verdict.surely(lambda trial: bool(_findings(trial.results[0]))):
+        for finding in _findings(found.results[0]):
             site.report(*finding)
+    result = verdict.passed[0].results[0]
+    if isinstance(result, TensorSpec):
         if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
-            apply(Op("bool", "a condition"), site, Operands([result], {}), ANY)
+            apply(Op("bool", "a condition"), site.anew(), Operands([result], {}), ANY)
         if op.rule == "subtract":
             broadcast.check_residual(site, op.shown, operands.args)
         if op.rule in creation.RULES:
             declared_sizes.check_default(site, result.shape)
-        result = result.with_shape(declared_sizes.as_meant(site, result.shape))
-    if op.rule == "iter":
-        result = Repeated(result)
-    written = _written(site, result, declared)
-    untracked.check_op(site, op.shown, [*operands.args, *operands.options.values()], written)
+        if any(map(has_plain, result.shape)):
+            site.make_room_for(written)
+    if untracked.is_wanted(site):
+        seen = [operands.within(site, trial.world) for trial in verdict.passed]
+        untracked.check_op(site, op.shown, [[*s.args, *s.options.values()] for s in seen], written)
     declared_sizes.drop_zero_start(site, written)
+    return written
+
+
+def _findings(result: object) -> tuple[Finding, ...]:
+    return result.findings if isinstance(result, TensorSpec) else ()
+
+
+def _type_of(op: Op, site: Site, result: object, declared: Type) -> Type:
+    if isinstance(result, TensorSpec):
+        result = result.with_shape(declared_sizes.as_meant(site, result.shape))
     is_sharp = isinstance(result, TensorSpec) and ANY_AXES not in result.shape
+    written = _written(site, Repeated(result) if op.rule == "iter" else result, declared)
     return written if is_sharp else site.lenient(written)
 
 
@@ -201,40 +216,6 @@ def _dtype_only(op: Op, operands: Operands) -> object:
     return result.with_shape(ANY_SHAPE) if isinstance(result, TensorSpec) else UNKNOWN
 
 
-def _check_later_shapes(op: Op, site: Site, operands: Operands) -> None:
-    """Try each shape that a branch, or an earlier turn of a loop, may have given an operand."""
-    blurred, choices = declared_sizes.later_shapes(site)
-    for place, choice in enumerate(choices):
-        if error := _refusal(op, operands, blurred, choice):
-            if place:
-                name = blurred[0].spelling
-                guards.refuse(site, type(error)(f'{error}, once "{name}" is assigned again'))
-            return
-
-
-def _check_choices(op: Op, site: Site, operands: Operands) -> None:
-    """`x + self.skip(x)`, where `skip` is one of several layers, must fit for one of them."""
-    match site.unions:
-        case [(blurred, nodes.CallExpr(callee=callee) as call)]:
-            if all(map(is_from_library, arms(site.recorded_type(callee)))):
-                choices = filter(None, map(read_tensor, arms(site.recorded_type(call))))
-                errors = [_refusal(op, operands, [blurred], choice) for choice in choices]
-                if errors[0] and all(errors):
-                    guards.refuse(site, errors[0])
-
-
-def _refusal(
-    op: Op, operands: Operands, blurred: list[TensorSpec], choice: TensorSpec
-) -> Exception | None:
-    """What the rule says if the `blurred` operands are this one."""
-    args = [choice if any(arg is b for b in blurred) else arg for arg in operands.args]
-    try:
-        catalog.apply(op.rule, args, operands.options, shown=op.shown)
-    except catalog.REFUSALS as error:
-        return error
-    return None
-
-
 def _written(site: Site, result: object, declared: Type) -> Type:
     outline = get_proper_type(declared)
     if isinstance(result, TensorSpec):
@@ -248,7 +229,7 @@ def _written(site: Site, result: object, declared: Type) -> Type:
     elif isinstance(result, Repeated) and isinstance(outline, Instance) and len(outline.args) == 1:
         return outline.copy_modified(args=[_written(site, result.item, outline.args[0])])
     elif isinstance(result, Size) and result is not UNKNOWN:
-        return site.write.size(result)
+        return site.write.size_value(result) if has_plain(result) else site.write.size(result)
     return _as_declared(site, declared)
 
 

@@ -24,7 +24,7 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.matching import Bindings, Variable
-from typedtensor._rules.sizes import Vague, differ
+from typedtensor._rules.sizes import DEMANDS, SOME, Vague, are_distinct, has_plain
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
@@ -36,6 +36,7 @@ from typedtensor._rules.specs import (
     scalar_kind,
 )
 from typedtensor.mypy_plugin.inference.values import Values
+from typedtensor.mypy_plugin.inference.verdicts import World
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms import reading
 from typedtensor.mypy_plugin.terms.reading import (
@@ -68,11 +69,12 @@ class Binder:
     mypy cannot: it takes `4` for `int`, and joins the sizes 3 and 4 to fit one `N`.
     """
 
-    def __init__(self, site: Site, free: Iterable[TypeVarLikeType]) -> None:
+    def __init__(self, site: Site, free: Iterable[TypeVarLikeType], world: World) -> None:
         self._site = site
+        self._world = world
         self._values = Values(site)
         self.free = {variable.id for variable in free}
-        self.bindings = Bindings(self._is_free)
+        self.bindings = Bindings(self._is_free, world.equations)
 
     def solution(self) -> dict[TypeVarId, Type]:
         write, found = self._site.write, self.bindings
@@ -104,7 +106,18 @@ class Binder:
             self.bindings.match_shape(read_shape(proper), as_shape(value), source)
             write = self._site.write
             return write.instance("builtins.tuple", write.instance("builtins.int"))
-        return self.value(declared, self._site.infer(expression), source)
+        return self.value(declared, self.type_of(expression), source)
+
+    def type_of(self, expression: Expression, whole: Type | None = None) -> Type:
+        """The type of an argument in this world, with names for the `int` axes of a tensor."""
+        whole = get_proper_type(whole) or self._site.infer(expression)
+        spec, is_union = read_tensor(whole), isinstance(whole, UnionType)
+        if spec is None or not (is_union or SOME in spec.shape):
+            return whole
+        if is_union:
+            self._site.record(expression, whole)
+        arm = self._world.chosen.get(expression)
+        return self._site.write.tensor(arm or self._values.tensor(expression, spec, is_union))
 
     def value(self, declared: Type, actual: Type, source: str) -> Type:
         """As `argument`, for a value of which only the type is known."""
@@ -167,13 +180,17 @@ class Binder:
 
     def _first_fit(self, union: UnionType, attempt: Callable[[Type], Type]) -> Type:
         choices, refusals, before = arms(union), list[Exception](), self.bindings
+        # Where a plain `int` lets one arm fit, another may be the one that is meant.
+        demands = DEMANDS.get() if sum(map(is_tensor, choices)) < 2 else None
         for place, arm in enumerate(choices):
-            self.bindings = before.copy()
+            self.bindings, token = before.copy(), DEMANDS.set(demands)
             try:
                 relaxed = attempt(arm)
             except REFUSALS as error:
                 refusals.append(error)
                 continue
+            finally:
+                DEMANDS.reset(token)
             if relaxed is not arm:
                 return UnionType([*choices[:place], relaxed, *choices[place + 1 :]])
         self.bindings = before
@@ -186,10 +203,10 @@ class Binder:
         pattern, size = read_size(declared), as_size(value)
         if any(map(self._is_free_variable, parts(declared))):
             self.bindings.match_size(pattern, size, source)
-        elif pattern != size and (
-            isinstance(size, Vague) or isinstance(pattern, Vague) or differ(pattern, size)
-        ):
-            return declared
+        elif pattern != size:
+            is_open = any(isinstance(s, Vague) or has_plain(s) for s in (pattern, size))
+            if is_open or are_distinct(*map(self._world.equations.size, (pattern, size))):
+                return declared
         return self._site.write.instance("builtins.int")
 
     def _tensor(self, pattern: Instance, given: ProperType, source: str) -> Type | None:

@@ -12,15 +12,15 @@ from typedtensor._rules.sizes import (
     Quotient,
     Size,
     agree_if_divisible,
-    differ,
+    are_distinct,
+    has_plain,
     named,
     symbols,
 )
-from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import TENSOR, Origin, read_tensor
-from typedtensor.mypy_plugin.terms.trees import arms, class_name, parts, rewrite
+from typedtensor.mypy_plugin.terms.trees import class_name, parts, rewrite
 
 
 def as_meant(site: Site, shape: Shape) -> Shape:
@@ -66,7 +66,14 @@ def _unrounded(size: Formula, declared: tuple[Formula, ...]) -> Size:
             # One division that nothing undoes, as `D//H`. Comparing would only take time.
             return size
     related += [named(name.name, name.key) for name in names]
-    return next((a for a in related if not _is_rounded(a) and not differ(a, size)), size)
+    return next(
+        (
+            a
+            for a in related
+            if not _is_rounded(a) and not are_distinct(a, size) and not has_plain(size - a)
+        ),
+        size,
+    )
 
 
 def check_default(site: Site, shape: Shape) -> None:
@@ -97,32 +104,6 @@ def drop_zero_start(site: Site, total: Type) -> None:
         steps = site.scope.accumulators
         if name := steps.get(site.node) or steps.get(site.node.left):
             site.replace_number(name, total)
-
-
-def later_shapes(site: Site) -> tuple[list[TensorSpec], list[TensorSpec]]:
-    """The operands that are one rebound variable, and what it may hold: first of all its start.
-
-    A branch that mends a shape, as a residual block's projection does, leaves a start that no
-    longer fits. If instead the start fits and a later value does not, that value is a bug.
-    """
-    names = [name for _, name in site.unions]
-    variables = {name.node if isinstance(name, nodes.NameExpr) else None for name in names}
-    variable = variables.pop() if len(variables) == 1 else None
-    if not isinstance(variable, nodes.Var):
-        return [], []
-    first = site.scope.first_definition(variable)
-    start = site.parameter_types.get(variable.name) if variable.is_argument else None
-    if not variable.is_argument and first and not first.path:
-        start = site.recorded_type(first.value)
-    if (
-        start is None
-        or len(arms(start)) > 1
-        or not site.scope.meets_every_assignment(variable, names[0])
-    ):
-        return [], []
-    held = map(read_tensor, [start, *arms(site.recorded_type(names[0]))])
-    specs = list(dict.fromkeys(held))
-    return [spec for spec, _ in site.unions], [] if None in specs else list(filter(None, specs))
 
 
 def _is_rounded(size: Size | Segment) -> TypeGuard[Formula]:

@@ -4,16 +4,12 @@ Types say what they can. Syntax says the rest, because mypy knows `d // h` only 
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Final, cast
 
 from mypy import nodes
 from mypy.nodes import Expression, Var
-from mypy.types import (
-    Instance,
-    ProperType,
-    TypeVarType,
-    get_proper_type,
-)
+from mypy.types import ProperType, UnionType
 
 from typedtensor._rules.shapes import (
     ANY_AXES,
@@ -25,6 +21,7 @@ from typedtensor._rules.sizes import (
     UNKNOWN,
     Formula,
     Size,
+    has_plain,
     is_negative,
     product,
     symbols,
@@ -37,6 +34,7 @@ from typedtensor._rules.specs import (
     as_size,
     scalar_kind,
 )
+from typedtensor.mypy_plugin.inference import identities
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.scopes import Append, Scope
 from typedtensor.mypy_plugin.source.syntax import full_name
@@ -90,11 +88,28 @@ class Values:
                 items = self.spliced(expression.items)
                 is_list = isinstance(expression, nodes.ListExpr)
                 return items if isinstance(items, Repeated) or is_list else tuple(items)
-        typed = read_value(self._site.write, self._type_of(expression))
+        type_ = self._type_of(expression)
+        typed = read_value(self._site.write, type_)
+        if isinstance(typed, TensorSpec):
+            return self.tensor(expression, typed, isinstance(type_, UnionType))
         if _is_settled(typed):
             return typed
         spelled = self._spelled(expression, typed)
-        return SOME_INTEGER if spelled is UNKNOWN and typed is SOME else spelled
+        if isinstance(spelled, int | Formula) or scalar_kind(typed) != "integer":
+            return spelled
+        return identities.of_integer(self._site, expression) or (
+            SOME_INTEGER if spelled is UNKNOWN else spelled
+        )
+
+    def tensor(self, expression: Expression, spec: TensorSpec, is_union: bool) -> TensorSpec:
+        """The value of an expression whose type gives this spec."""
+        if SOME in spec.shape:
+            spec = identities.with_named_axes(self._site, expression, spec)
+        if is_union:
+            # A copy, since it is by identity that an arm is put in its place.
+            spec = replace(spec)
+            self._site.unions.append((spec, expression))
+        return spec
 
     def spliced(self, expressions: Sequence[Expression]) -> list[object] | Repeated:
         """The items of a display or an argument list, with each `*sequence` put in its place."""
@@ -126,8 +141,10 @@ class Values:
         match expression:
             case nodes.RefExpr(node=Var() as variable):
                 return self._of_variable(expression, variable, typed)
-            case nodes.MemberExpr() if typed is SOME:
-                return self._of_attribute(expression)
+            case nodes.MemberExpr(name="shape") if tensor := self._tensor_of(expression.expr):
+                return tensor.shape
+            case nodes.MemberExpr() if is_integer:
+                return self._of_attribute(expression, typed)
             case nodes.UnaryExpr(op="-" | "+" as sign):
                 operand = self.of(expression.expr)
                 if isinstance(operand, float | Size):
@@ -154,18 +171,25 @@ class Values:
         scope = self._scope if self._scope and name.kind != nodes.GDEF else None
         scope = scope or self._site.scope_defining(name)
         definition = scope and scope.only_definition(variable)
-        if not variable.is_inferred or variable.is_argument:
-            is_rebound = scope and variable.is_argument and scope.is_assigned(variable)
-            return loosened(typed) if is_rebound else typed
-        if not scope or not definition or variable in self._following:
-            return loosened(typed)
-        then = self._back_then(variable, scope)
+        binding = self._site.flow(name).binding(name) if scope else None
+        if not definition and binding and scalar_kind(typed) == "integer":
+            definition = binding.definition
+        followed = definition and definition.value
+        if not variable.is_inferred and not variable.is_argument:
+            return typed
+        if not scope or not definition or followed in self._following:
+            is_declared = variable.is_argument and not (scope and scope.is_assigned(variable))
+            return typed if is_declared else loosened(typed)
+        then = self._back_then(followed, scope)
         value = then.of(definition.value)
         for step in definition.path:
             value = item_at(value, step, UNKNOWN)
         is_list = as_instance_of(variable.type or ANY, "builtins.list") is not None
         if is_list and isinstance(value, list | Repeated):
             value = then._grown(value, scope.appends(variable, name))
+        if binding and not binding.repeats and _is_passing(value):
+            # `start = cache.length` stays as it is when the cache grows.
+            return UNKNOWN
         return loosened(typed) if value is UNKNOWN else value
 
     def _back_then(self, followed: object, scope: Scope) -> "Values":
@@ -183,27 +207,28 @@ class Values:
         tensors = [item.item if isinstance(item, Run) else item for item in items]
         return without_runs(items) if all(isinstance(t, TensorSpec) for t in tensors) else UNKNOWN
 
-    def _of_attribute(self, access: nodes.MemberExpr) -> object:
-        owner = self._type_of(access.expr)
-        if (tensor := read_tensor(owner)) is not None:
+    def _tensor_of(self, expression: Expression) -> TensorSpec | None:
+        spec = read_tensor(self._type_of(expression))
+        return spec and self.tensor(expression, spec, is_union=False)
+
+    def _of_attribute(self, access: nodes.MemberExpr, typed: object) -> object:
+        if tensor := self._tensor_of(access.expr):
             if not is_ranked(tensor.shape):
                 return UNKNOWN
             return {"size": product(tensor.shape), "ndim": len(tensor.shape)}.get(access.name, SOME)
-        if isinstance(owner, TypeVarType):
-            owner = get_proper_type(owner.upper_bound)
-        member = owner.type.get(access.name) if isinstance(owner, Instance) else None
-        node = member and member.node
-        if not isinstance(node, Var) or not node.is_inferred:
-            return SOME
+        found = identities.initial_value(self._site, access)
+        if found is None or found.value in self._following:
+            return typed
         # mypy infers `int` for `self.head = d // h`, though its author knew more.
-        found = self._site.initial_value(access) if node not in self._following else None
-        size = as_size(self._back_then(node, found[1]).of(found[0])) if found else UNKNOWN
+        size = as_size(self._back_then(found.value, found.scope).of(found.value))
         origins = [name.key.type for name in symbols(size) if isinstance(name.key, reading.Origin)]
-        return UNKNOWN if any(map(self._site.is_out_of_scope, origins)) else size
+        if any(map(self._site.is_out_of_scope, origins)) or _is_passing(size):
+            return UNKNOWN
+        return size if found.is_inferred or has_plain(size) else typed
 
     def _of_call(self, call: nodes.CallExpr, typed: object) -> object:
         function = full_name(call.callee)
-        if typed is not SOME and function not in (*_SEQUENCE_MAKERS, *_EXTREMES):
+        if scalar_kind(typed) != "integer" and function not in (*_SEQUENCE_MAKERS, *_EXTREMES):
             return typed
         if any(kind != nodes.ARG_POS for kind in call.arg_kinds):
             return loosened(typed)
@@ -213,7 +238,7 @@ class Values:
                 return tensor_length(tensor)
             case "builtins.len", [list() | tuple() as items] if is_ranked(as_shape(items)):
                 return len(items)
-            case "builtins.int", [int() | Formula() as size]:
+            case "builtins.int" | reading.DIM, [int() | Formula() as size]:
                 return size
             case "math.prod", [list() | tuple() as items] if is_ranked(sizes := as_shape(items)):
                 return product(sizes)
@@ -247,7 +272,7 @@ class Values:
                 case "builtins.range", [_] | [_, _] if set(source.arg_kinds) == {nodes.ARG_POS}:
                     start, stop = [0, *(as_size(self.of(bound)) for bound in source.args)][-2:]
                     count = stop - start
-                    return UNKNOWN if count is SOME or is_negative(count) else count
+                    return UNKNOWN if count is SOME or is_negative(count) is not False else count
                 case "builtins.enumerate" | "builtins.reversed", [inner, *_]:
                     return self._length(inner)
         match self.of(source):
@@ -263,6 +288,10 @@ class Values:
 def _is_vague_choice(sizes: list[object]) -> bool:
     are_integers = all(scalar_kind(size) == "integer" for size in sizes)
     return are_integers and not all(isinstance(size, int) for size in sizes)
+
+
+def _is_passing(value: object) -> bool:
+    return any(name.is_passing for name in symbols(as_size(value)))
 
 
 def _is_small(value: object) -> bool:

@@ -7,7 +7,9 @@ from mypy.nodes import FuncDef
 from mypy.plugin import AnalyzeTypeContext
 from mypy.semanal import SemanticAnalyzer
 from mypy.typeanal import TypeAnalyser
-from mypy.types import CallableType, Type
+from mypy.types import CallableType, Type, UnboundType, UnionType, get_proper_type
+
+from typedtensor.mypy_plugin.internals import watching
 
 Reader: TypeAlias = Callable[["Annotation"], Type]
 
@@ -43,5 +45,21 @@ class Annotation:
             if isinstance(function, FuncDef) and isinstance(function.unanalyzed_type, CallableType):
                 yield from function.unanalyzed_type.arg_types
 
+    def watch_returns(self) -> None:
+        """If this is part of a function's return type, have a hook see what it returns."""
+        analyzer = self.analyzer
+        function = analyzer.statement if analyzer and not analyzer.options.mypyc else None
+        if analyzer and isinstance(function, FuncDef) and not analyzer.is_stub_file:
+            signature = function.unanalyzed_type
+            if isinstance(signature, CallableType) and _is_in(self.written, signature.ret_type):
+                watching.watch_returns(function, analyzer.named_type("builtins.function"))
+
     def fail(self, message: str) -> None:
         self._reader.fail(message, self.written)
+
+
+def _is_in(part: UnboundType, whole: Type) -> bool:
+    if isinstance(whole, UnboundType):
+        return part is whole or any(_is_in(part, inner) for inner in whole.args)
+    union = get_proper_type(whole)
+    return isinstance(union, UnionType) and any(_is_in(part, inner) for inner in union.items)

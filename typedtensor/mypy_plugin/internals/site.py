@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from mypy.checker import TypeChecker
-from mypy.errorcodes import ARG_TYPE
+from mypy.errorcodes import ARG_TYPE, RETURN_VALUE
 from mypy.errors import ErrorInfo
 from mypy.literals import literal_hash
 from mypy.nodes import (
@@ -27,12 +27,14 @@ from mypy.nodes import (
     NameExpr,
     OpExpr,
     RefExpr,
+    ReturnStmt,
     TempNode,
     TypeInfo,
     UnaryExpr,
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
+from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import (
     CallableType,
@@ -48,6 +50,8 @@ from typedtensor._errors import DTypeError
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Shape, unify
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.codes import CODES
+from typedtensor.mypy_plugin.internals import watching
+from typedtensor.mypy_plugin.source.flow import Flow, flow_of
 from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
 from typedtensor.mypy_plugin.source.syntax import spans
 from typedtensor.mypy_plugin.terms import caches
@@ -58,6 +62,7 @@ from typedtensor.mypy_plugin.terms.reading import (
     TENSOR,
     UNTRACKED,
     as_instance_of,
+    either_tensor,
     read_shape,
     read_tensor,
 )
@@ -75,9 +80,15 @@ class Site:
         assert isinstance(api, TypeChecker)
         self.write = writer
         self.node = node
-        self.unions: list[tuple[TensorSpec, Expression]] = []  # operands of several types
+        # Operands of several types, each with what those have in common.
+        self.unions: list[tuple[TensorSpec, Expression]] = []
         self._checker = api
-        caches.begin(api.binder)
+        if caches.begin(api.binder) and not self.is_in_library:
+            watching.watch_assertions(self.scope, writer)
+
+    def anew(self) -> "Site":
+        """The same place, for another op."""
+        return Site(self.write, self._checker, self.node)
 
     @property
     def is_in_library(self) -> bool:
@@ -136,17 +147,21 @@ class Site:
             return class_name(type_.args[0]) == AXES
         return class_name(type_) == AXIS
 
-    def initial_value(self, access: MemberExpr) -> tuple[Expression, Scope] | None:
-        """What `self.name` is set to and where, if its class does so once, in `__init__`."""
-        function, owner = self._checker.scope.top_level_function(), access.expr
-        is_self = isinstance(owner, NameExpr) and isinstance(owner.node, Var) and owner.node.is_self
-        if not (is_self and isinstance(function, FuncDef) and function.info):
-            return None
-        scope = scope_of(function.info.defn, function.body.body[0])
-        value, start = scope.only_attribute_value(access.name), function.info.get_method("__init__")
-        if value and start and spans(start, value.line):
-            return value, scope
-        return None
+    def flow(self, node: Context | None = None) -> Flow:
+        """The flow of the function around this place, or around another in this module."""
+        tree, stack = self._checker.tree, self._checker.scope.stack
+        copies = [function for function in stack if isinstance(function, FuncDef)]
+        return flow_of(tree, tree.defs[0]).around(node or self.node, copies)
+
+    def class_scope(self, info: TypeInfo) -> Scope | None:
+        """The body of a class, unless it is in another module."""
+        is_local = info.module_name == self._checker.tree.fullname and info.defn.defs.body
+        return scope_of(info.defn, info.defn.defs.body[0]) if is_local else None
+
+    @property
+    def function(self) -> FuncItem | None:
+        """The function or method around this place that is not nested in another."""
+        return self._checker.scope.top_level_function()
 
     def has_inferred(self, target: Expression, type_: Type) -> bool:
         """Whether this function, or this module's top level, made a variable of just this type."""
@@ -204,6 +219,19 @@ class Site:
 
         return rewrite(result, opened)
 
+    def make_room_for(self, result: Type) -> None:
+        """A variable rebound to a plain size would keep each fixed size that might be that one."""
+        target = self.scope.target_of(self.node)
+        variable = self._variable(target) if isinstance(target, NameExpr) else None
+        if variable is None or variable.type is None or not variable.is_inferred:
+            return
+        new, held = read_tensor(result), arms(variable.type)
+        olds = [read_tensor(old) for old in held if is_subtype(result, old)]
+        stale = [old for old in olds if old and any(isinstance(a, int) for a in old.shape)]
+        if new and self.scope.is_assigned(variable) and any(old != new for old in stale):
+            room = [self.write.tensor(either_tensor([old, new])) for old in stale]
+            variable.type = make_simplified_union([*held, *room])
+
     def _old_shapes(self) -> set[Shape]:
         """The shapes that the variable has had to which this expression is assigned."""
         target = self.scope.target_of(self.node)
@@ -232,6 +260,10 @@ class Site:
         shapes = [spec.shape for part in found if (spec := read_tensor(part))]
         return any(isinstance(a, Segment) and a != ANY_AXES for shape in shapes for a in shape)
 
+    @property
+    def allows_redefinition(self) -> bool:
+        return self._checker.options.allow_redefinition
+
     def has_loaded(self, module: str) -> bool:
         return module in self._checker.modules
 
@@ -255,6 +287,29 @@ class Site:
         if recorded is None and isinstance(expression, RefExpr):
             recorded = expression.node.type if isinstance(expression.node, Var) else None
         return get_proper_type(recorded or ANY)
+
+    def returned(self) -> tuple[ReturnStmt, Expression, Type, ProperType] | None:
+        """The `return` that is watched here, its value, the declared type and the value's type."""
+        function = self._checker.scope.current_function()
+        if function is None or (found := watching.return_at(function, self.node)) is None:
+            return None
+        declared = self._checker.return_types[-1]
+        if function.is_coroutine:
+            declared = self._checker.get_coroutine_return_type(declared)
+        proper = get_proper_type(declared)
+        return *found, declared, self._checker.infer_context_dependent(found[1], proper, False)
+
+    def refuse_return(self, statement: ReturnStmt, message: str) -> None:
+        if not self._checker.current_node_deferred and statement not in _reported():
+            _reported().add(statement)
+            with self._unwatched():
+                self._checker.msg.fail(
+                    message, self.node, code=RETURN_VALUE, origin_context=statement
+                )
+
+    def record(self, expression: Expression, type_: Type) -> None:
+        """Keep the type of an argument that mypy has yet to look at."""
+        self._checker.store_type(expression, type_)
 
     def fresh_type(self, expression: Expression) -> ProperType:
         """As `infer`, for part of an argument that mypy has just looked at."""

@@ -12,12 +12,12 @@ from mypy.literals import literal_hash
 from mypy.nodes import Expression, NameExpr, Statement, Var
 from mypy.server.subexpr import get_subexpressions
 
-from typedtensor.mypy_plugin.source.syntax import is_none, last_name, spans, statements
+from typedtensor.mypy_plugin.source.syntax import is_none, last_name, statements
 
-_JUMPS: Final = (nodes.BreakStmt, nodes.ContinueStmt)
-_EXITS: Final = (*_JUMPS, nodes.ReturnStmt, nodes.RaiseStmt)
+JUMPS: Final = (nodes.BreakStmt, nodes.ContinueStmt)
+EXITS: Final = (*JUMPS, nodes.ReturnStmt, nodes.RaiseStmt)
 _LOOPS: Final = (nodes.ForStmt, nodes.WhileStmt)
-_BRANCHING: Final = (nodes.IfStmt, nodes.MatchStmt, nodes.TryStmt)
+_SHARING: Final = (nodes.GlobalDecl, nodes.NonlocalDecl)
 _READERS: Final = ("len", "stack", "concat", "sum", "tuple", "zip", "enumerate", "reversed")
 
 
@@ -52,31 +52,13 @@ class Scope:
     def first_definition(self, variable: Var) -> Definition | None:
         return next(iter(self._definitions(variable)), None)
 
-    def meets_every_assignment(self, variable: Var, use: Expression) -> bool:
-        """Whether no test decides both what a variable holds and whether this use is reached."""
-        lines = [n.line for n, _ in self._assignments[variable.name] if n.node is variable]
-        choices = [
-            *(s for s in statements(self._body) if isinstance(s, _BRANCHING)),
-            *(e for e in self._expressions if isinstance(e, nodes.ConditionalExpr)),
-        ]
-        assigning = [choice for choice in choices if any(spans(choice, line) for line in lines)]
-        leaving = (
-            choice
-            for choice in choices
-            if isinstance(choice, Statement) and min(lines, default=0) <= choice.line <= use.line
-            if any(isinstance(inner, _EXITS) for inner in statements([choice]))
-        )
-        is_tested = any(spans(choice, use.line) for choice in choices)
-        return len(assigning) < 2 and not is_tested and next(leaving, None) is None
+    def attribute_assignments(self, name: str) -> list[tuple[Expression, Definition | None]]:
+        """Each assignment to an attribute of this name, of any object."""
+        return self._attributes.get(name, [])
 
-    def only_attribute_value(self, name: str) -> Expression | None:
-        """The value of the one assignment to an attribute of this name."""
-        found = [
-            definition
-            for target, definition in self._targets
-            if isinstance(target, nodes.MemberExpr) and target.name == name
-        ]
-        return found[0].value if len(found) == 1 and found[0] and not found[0].path else None
+    def writes_items_of(self, container: Expression) -> bool:
+        written = (t.base for t, _ in self._targets if isinstance(t, nodes.IndexExpr))
+        return literal_hash(container) in map(literal_hash, written)
 
     def target_of(self, value: object) -> Expression | None:
         """The name or attribute to which an expression is assigned."""
@@ -115,7 +97,7 @@ class Scope:
             if (statement.end_line or statement.line) >= use.line:
                 break
             loop = statement if isinstance(statement, nodes.ForStmt) else None
-            if loop and any(isinstance(inner, _JUMPS) for inner in statements([loop])):
+            if loop and any(isinstance(inner, JUMPS) for inner in statements([loop])):
                 continue
             for inner in loop.body.body if loop else [statement]:
                 match inner.expr if isinstance(inner, nodes.ExpressionStmt) else None:
@@ -206,6 +188,13 @@ class Scope:
         return {items[0]: items[1:] for items in displays if items}
 
     @cached_property
+    def type_assertions(self) -> list[nodes.AssertTypeExpr]:
+        """Each `assert_type` that is a statement."""
+        found = (s.expr for s in statements(self._body) if isinstance(s, nodes.ExpressionStmt))
+        analyzed = (call.analyzed for call in found if isinstance(call, nodes.CallExpr))
+        return [call for call in analyzed if isinstance(call, nodes.AssertTypeExpr)]
+
+    @cached_property
     def equalities(self) -> list[tuple[Expression, Expression]]:
         """The two sides of each `==` and `!=`."""
         return [
@@ -274,28 +263,49 @@ class Scope:
         return assignments
 
     @cached_property
+    def _attributes(self) -> dict[str, list[tuple[Expression, Definition | None]]]:
+        assignments: dict[str, list[tuple[Expression, Definition | None]]] = defaultdict(list)
+        for target, definition in self._targets:
+            if isinstance(target, nodes.MemberExpr):
+                assignments[target.name].append((target, definition))
+        return assignments
+
+    @cached_property
     def _targets_by_value(self) -> dict[object, Expression]:
         return {found.value: target for target, found in self._targets if found and not found.path}
 
     @cached_property
     def _targets(self) -> list[tuple[Expression, Definition | None]]:
-        targets: list[tuple[Expression, Definition | None]] = []
-        for statement in statements(self._body):
-            if isinstance(statement, nodes.AssignmentStmt):
-                targets += ((target, Definition(statement.rvalue)) for target in statement.lvalues)
-            elif isinstance(statement, nodes.OperatorAssignmentStmt):
-                targets.append((statement.lvalue, None))
-            elif isinstance(statement, nodes.ForStmt):
-                targets.append((statement.index, None))
-            elif isinstance(statement, nodes.WithStmt):
-                targets += ((target, None) for target in statement.target if target)
-        for expression in self._expressions:
-            if isinstance(expression, nodes.AssignmentExpr):
-                targets.append((expression.target, Definition(expression.value)))
-        return [single for target in targets for single in _unpacked(*target)]
+        targets = [found for statement in statements(self._body) for found in targets_of(statement)]
+        return [*targets, *((found.target, Definition(found.value)) for found in self._walruses)]
+
+    @cached_property
+    def _walruses(self) -> list[nodes.AssignmentExpr]:
+        return [found for found in self._expressions if isinstance(found, nodes.AssignmentExpr)]
+
+    @cached_property
+    def volatile_names(self) -> set[str]:
+        """Names that change in the middle of a statement, or in another function."""
+        sharing = (s for s in statements(self._body) if isinstance(s, _SHARING))
+        names = {name for statement in sharing for name in statement.names}
+        return names | {found.target.name for found in self._walruses}
 
 
-@lru_cache(maxsize=8)
+def targets_of(statement: Statement) -> list[tuple[Expression, Definition | None]]:
+    """What one statement assigns to, without the statements in it."""
+    targets: list[tuple[Expression, Definition | None]] = []
+    if isinstance(statement, nodes.AssignmentStmt):
+        targets += ((target, Definition(statement.rvalue)) for target in statement.lvalues)
+    elif isinstance(statement, nodes.OperatorAssignmentStmt):
+        targets.append((statement.lvalue, None))
+    elif isinstance(statement, nodes.ForStmt):
+        targets.append((statement.index, None))
+    elif isinstance(statement, nodes.WithStmt):
+        targets += ((target, None) for target in statement.target if target)
+    return [single for target in targets for single in _unpacked(*target)]
+
+
+@lru_cache(maxsize=16)
 def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Statement) -> Scope:
     """An edit under the daemon shows in `first`, which is then a new node."""
     if isinstance(owner, nodes.ClassDef):

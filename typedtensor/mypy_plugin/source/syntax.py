@@ -23,6 +23,11 @@ def is_none(expression: Expression) -> bool:
     return full_name(expression) == "builtins.None"
 
 
+def is_self(expression: Expression) -> bool:
+    variable = expression.node if isinstance(expression, nodes.NameExpr) else None
+    return isinstance(variable, nodes.Var) and variable.is_self
+
+
 def is_number(expression: Expression) -> bool:
     if isinstance(expression, nodes.UnaryExpr):
         return is_number(expression.expr)
@@ -74,11 +79,19 @@ def spans(node: nodes.Context, line: int) -> bool:
     return node.line <= line <= (node.end_line or node.line)
 
 
-def statements(body: Sequence[Statement | None]) -> Iterator[Statement]:
+def contains(outer: Context, node: Context) -> bool:
+    end = outer.end_line or outer.line, outer.end_column or 0
+    return (outer.line, outer.column) <= (node.line, node.column) < end
+
+
+def statements(
+    body: Sequence[Statement | None], into_functions: bool = True
+) -> Iterator[Statement]:
     """The statements of a body, and all that are nested in them."""
     for statement in filter(None, body):
         yield statement
-        yield from statements(_nested(statement))
+        if into_functions or not isinstance(statement, nodes.FuncDef):
+            yield from statements(_nested(statement), into_functions)
 
 
 def _nested(statement: Statement) -> Sequence[Statement | None]:

@@ -25,7 +25,7 @@ from mypy.types import (
 
 from typedtensor._rules.promotion import KIND
 from typedtensor._rules.shapes import ANY_SHAPE, Broadcast, Segment, Shape, Variadic
-from typedtensor._rules.sizes import SOME, UNKNOWN, Size, divide, named
+from typedtensor._rules.sizes import SOME, UNKNOWN, PlainInt, Size, divide, named
 from typedtensor._rules.specs import (
     ABSTRACT,
     ANY_DTYPE,
@@ -42,6 +42,7 @@ MASKED: Final = "typedtensor._masked.MaskedTensor"
 LAYER: Final = "typedtensor.nn._module.Layer"
 DTYPES: Final = "typedtensor._dtypes"
 DTYPE: Final = f"{DTYPES}.DType"
+DIM: Final = "typedtensor._checking.expectations.dim"
 STATIC: Final = "typedtensor._static"
 BROADCAST: Final = f"{STATIC}.Broadcast"
 AXIS: Final = f"{STATIC}.Axis"
@@ -49,6 +50,7 @@ AXES: Final = f"{STATIC}.Axes"
 OPEN: Final = f"{STATIC}.Open"
 UNTRACKED: Final = f"{STATIC}.Untracked"
 SOME_SIZE: Final = f"{STATIC}.SomeSize"
+PLAIN: Final = f"{STATIC}.PlainSize"
 UNTRACKED_SIZE: Final = f"{STATIC}.UntrackedSize"
 ARITHMETIC: Final[dict[str, Callable[[Size, Size], Size]]] = {
     f"{STATIC}.Add": operator.add,
@@ -111,7 +113,11 @@ def mentions_library(type_: Type) -> bool:
 def is_formula(type_: ProperType) -> bool:
     """Whether this is arithmetic on sizes or shapes, which may not be in its simplest form."""
     name = class_name(type_)
-    return name in ARITHMETIC or name == BROADCAST
+    return name in ARITHMETIC or name in (BROADCAST, PLAIN)
+
+
+def mentions_plain(type_: Type) -> bool:
+    return any(class_name(part) == PLAIN for part in parts(type_))
 
 
 def field_names(type_: TupleType) -> list[str]:
@@ -136,6 +142,9 @@ def read_size(type_: Type) -> Size:
     proper = get_proper_type(type_)
     if isinstance(value := literal_value(proper), int):
         return int(value)
+    if isinstance(value, str) and "@" in value:
+        spelling, _, place = value.rpartition("@")
+        return named(spelling, PlainInt(place))
     if isinstance(proper, TypeVarType):
         return UNKNOWN if proper.id.is_meta_var() else named(proper.name, origin(proper))
     if not isinstance(proper, Instance):
@@ -143,6 +152,8 @@ def read_size(type_: Type) -> Size:
     name = proper.type.fullname
     if name in ARITHMETIC:
         return ARITHMETIC[name](*map(read_size, proper.args))
+    if name == PLAIN:
+        return read_size(proper.args[0])
     if name == AXIS:
         axis = str(literal_value(proper.args[0]))
         return named(axis, Origin(AXIS, proper))

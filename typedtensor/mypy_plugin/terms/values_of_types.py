@@ -109,7 +109,8 @@ def _of_instance(write: Writer, type_: Instance | TypeVarType) -> object:
             return Scalar(kind, _dtype_of(write, type_) if is_numpy else None)
     if array := as_instance_of(type_, "numpy.ndarray"):
         dtype = read_value(write, array.args[1])
-        return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, read_shape(array.args[0]))
+        shape = read_shape(array.args[0])
+        return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, shape, is_foreign=True)
     if dtype_object := as_instance_of(type_, "numpy.dtype"):
         return _dtype_of(write, dtype_object.args[0])
     if as_instance_of(type_, "builtins.tuple") and (shape := read_shape(type_)) != ANY_SHAPE:

@@ -1,6 +1,6 @@
 """From the terms of `_rules` back to mypy's types, always in one canonical form."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from functools import reduce
 
 from mypy.nodes import ARG_POS, SymbolTableNode, TypeInfo
@@ -17,9 +17,21 @@ from mypy.types import (
 )
 
 from typedtensor._rules.catalog import REFUSALS
+from typedtensor._rules.equations import Equations
 from typedtensor._rules.matching import Bindings
 from typedtensor._rules.shapes import ANY_AXES, Broadcast, Segment, Shape
-from typedtensor._rules.sizes import SOME, Factor, Formula, Size, Symbol, Term, Vague
+from typedtensor._rules.sizes import (
+    SOME,
+    UNKNOWN,
+    Factor,
+    Formula,
+    PlainInt,
+    Size,
+    Symbol,
+    Term,
+    has_plain,
+    symbols,
+)
 from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, TensorSpec
 from typedtensor.mypy_plugin.terms import reading
 from typedtensor.mypy_plugin.terms.caches import remembered
@@ -56,6 +68,12 @@ class Writer:
 
     @remembered
     def size(self, size: Size) -> Type:
+        if any(name.is_passing for name in symbols(size)):
+            return self.size(UNKNOWN)
+        formula = self._formula(size)
+        return self.instance(reading.PLAIN, formula) if has_plain(size) else formula
+
+    def _formula(self, size: Size) -> Type:
         if isinstance(size, int):
             return self.literal(size)
         if not isinstance(size, Formula):
@@ -69,9 +87,16 @@ class Writer:
 
     def size_value(self, size: Size) -> Type:
         """The type of a size as a value, which has to support arithmetic."""
-        if isinstance(size, Vague):
-            return self.instance("builtins.int" if size is SOME else reading.UNTRACKED_SIZE)
-        return self.size(size)
+        if size is SOME or has_plain(size):
+            return self.instance("builtins.int")
+        return self.instance(reading.UNTRACKED_SIZE) if size is UNKNOWN else self.size(size)
+
+    def without_plain(self, type_: Type, kept: Container[Type] = ()) -> Type:
+        """The type where the plain `int`s in it have no identity, but for those in `kept`."""
+        some = self.size(SOME)
+        return rewrite(
+            type_, lambda p: some if class_name(p) == reading.PLAIN and p not in kept else None
+        )
 
     def shape(self, shape: Shape) -> Type:
         segments = [axis for axis in shape if isinstance(axis, Segment)]
@@ -106,6 +131,15 @@ class Writer:
         """The type with its arithmetic worked out: `Mul[3, 64]` becomes `192`."""
         return rewrite(type_, self._worked_out)
 
+    def given(self, equations: Equations, type_: Type) -> Type:
+        """The type with values put in for the names of its sizes."""
+
+        def replaced(part: ProperType) -> Type | None:
+            size = reading.read_size(part) if not isinstance(part, LiteralType) else UNKNOWN
+            return self.size(equations.size(size)) if isinstance(size, Formula) else None
+
+        return rewrite(type_, replaced) if equations else type_
+
     def _worked_out(self, type_: ProperType) -> Type | None:
         if not reading.is_formula(type_):
             return None
@@ -126,8 +160,10 @@ class Writer:
 
     def _factor(self, factor: Factor) -> Type:
         if isinstance(factor, Symbol):
+            if isinstance(factor.key, PlainInt):
+                return self.literal(f"{factor.name}@{factor.key.place}")
             return _original(factor.key)
-        above, below = self.size(factor.numerator), self.size(factor.denominator)
+        above, below = self._formula(factor.numerator), self._formula(factor.denominator)
         return self.instance(f"{STATIC}.Div", above, below)
 
     def _segment(self, segment: Segment) -> ProperType:

@@ -1,0 +1,209 @@
+"""The tensors that an expression may be, each with the choices of branches that lead to it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from mypy import nodes
+from mypy.literals import literal_hash
+from mypy.nodes import Expression
+from mypy.server.subexpr import get_subexpressions
+from mypy.subtypes import is_subtype
+from mypy.types import CallableType, NoneType, TupleType, Type, UnionType, get_proper_type
+
+from typedtensor._rules.specs import TensorSpec
+from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source.flow import Binding, Choice
+from typedtensor.mypy_plugin.terms.caches import remembered
+from typedtensor.mypy_plugin.terms.reading import read_tensor
+from typedtensor.mypy_plugin.terms.trees import arms
+
+
+class Blame(NamedTuple):
+    """A choice under which a value was made, so that its author meant the value to be used.
+
+    Unless it `is_free`, it may be taken only when sizes that have different names are equal.
+    """
+
+    choice: Choice
+    is_free: bool
+
+
+class Path(NamedTuple):
+    """One way to a place. If it `is_carried`, a loop may lead to more such ways."""
+
+    choices: frozenset[Choice] = frozenset()
+    blames: frozenset[Blame] = frozenset()
+    is_carried: bool = False
+
+    def joined(self, other: "Path") -> "Path | None":
+        """Both at once; None if they answer one question in two ways."""
+        choices = self.choices | other.choices
+        if len({choice.question for choice in choices}) < len(choices):
+            return None
+        return Path(choices, self.blames | other.blames, self.is_carried or other.is_carried)
+
+
+class Case(NamedTuple):
+    spec: TensorSpec
+    path: Path = Path()
+
+
+def cases_of(site: Site, expression: Expression) -> list[Case]:
+    """Empty if the expression may be something else than a tensor or None."""
+    whole = site.recorded_type(expression)
+    specs = _specs(whole)
+    if len(specs) < 2:
+        return [Case(spec) for spec in specs]
+    write = site.write
+    found = [
+        c for c in _followed(site, expression, specs) if is_subtype(write.tensor(c.spec), whole)
+    ]
+    if all(any(is_subtype(write.tensor(s), write.tensor(c.spec)) for c in found) for s in specs):
+        return found
+    return _unexplained(literal_hash(expression) or expression, expression.line, specs)
+
+
+def remember(site: Site, result: Type, cases: list[Case]) -> None:
+    """Keep the cases of the op at this site. One that the plugin calls has only its type."""
+    _of_ops()[result if isinstance(site.node, nodes.TempNode) else site.node] = cases
+
+
+def hand_on(site: Site, expression: Expression) -> Type:
+    """The type of an argument, for a call that the plugin makes with it."""
+    found = cases_of(site, expression)
+    whole = UnionType.make_union(
+        [site.write.tensor(s) for s in _specs(site.recorded_type(expression))]
+    )
+    _of_ops()[whole] = found
+    return whole
+
+
+def take_back(site: Site, result: Type) -> None:
+    """The result of such a call is that of the op at this site."""
+    remember(site, result, _of_ops().get(result, []))
+
+
+@remembered
+def _of_ops() -> dict[object, list[Case]]:
+    return {}
+
+
+def _specs(type_: Type) -> list[TensorSpec]:
+    found = [read_tensor(arm) for arm in arms(type_) if not isinstance(arm, NoneType)]
+    return [] if None in found else list(dict.fromkeys(filter(None, found)))
+
+
+def _unexplained(question: object, line: int, specs: Iterable[TensorSpec]) -> list[Case]:
+    return [
+        Case(spec, Path(frozenset({Choice(question, spec, line)}), is_carried=True))
+        for spec in specs
+    ]
+
+
+def _followed(site: Site, expression: Expression, specs: list[TensorSpec]) -> list[Case]:
+    match expression:
+        case nodes.NameExpr() if binding := site.flow(expression).binding(expression):
+            if binding.start:
+                return _of_loop(site, binding, binding.start, specs)
+            return _of_binding(site, binding, specs)
+        case nodes.ConditionalExpr(cond=test, if_expr=first, else_expr=second):
+            flow, keeps = (
+                site.flow(expression),
+                [isinstance(e, nodes.RefExpr) for e in (first, second)],
+            )
+            return [
+                case
+                for side, holds, is_kept in zip((first, second), (True, False), keeps, strict=True)
+                for choice in [flow.choice(test, holds)]
+                for case in _under(cases_of(site, side), [choice], is_kept, any(keeps))
+            ]
+        case nodes.TempNode():
+            return _of_ops().get(expression.type, [])
+    return _of_ops().get(expression, [])
+
+
+def _of_binding(site: Site, binding: Binding, specs: list[TensorSpec]) -> list[Case]:
+    """`specs` are all that the name may hold where it is used."""
+    if binding.updated:
+        return _of_binding(site, binding.updated, specs)
+    if binding.arms:
+        keeps = [arm.is_kept or _is_alias(arm.binding) for arm in binding.arms]
+        return [
+            case
+            for arm, is_kept in zip(binding.arms, keeps, strict=True)
+            for case in _under(
+                _of_binding(site, arm.binding, specs), arm.choices, is_kept, any(keeps)
+            )
+        ]
+    if binding.definition and not binding.definition.path:
+        value = binding.definition.value
+        if isinstance(site.recorded_type(value), NoneType):
+            return []
+        return cases_of(site, value) or _unexplained(binding, binding.line, specs)
+    declared = _specs(type_) if (type_ := _type_of(site, binding)) else []
+    if len(declared) == 1:
+        return [Case(declared[0])]
+    if declared and binding.is_parameter:
+        choices = [Choice(binding, spec, binding.line) for spec in declared]
+        return [
+            c
+            for s, choice in zip(declared, choices, strict=True)
+            for c in _under([Case(s)], [choice])
+        ]
+    return _unexplained(binding, binding.line, declared or specs)
+
+
+def _type_of(site: Site, binding: Binding) -> Type | None:
+    """The type of a parameter, or of a part of what is unpacked."""
+    if binding.definition is None:
+        function = site.flow().function
+        if binding.is_parameter and function and isinstance(function.type, CallableType):
+            names = [argument.variable.name for argument in function.arguments]
+            return dict(zip(names, function.type.arg_types, strict=False)).get(binding.name)
+        return None
+    found: Type = site.recorded_type(binding.definition.value)
+    for step in binding.definition.path:
+        whole = get_proper_type(found)
+        if not (
+            isinstance(whole, TupleType) and isinstance(step, int) and 0 <= step < whole.length()
+        ):
+            return None
+        found = whole.items[step]
+    return found
+
+
+def _of_loop(site: Site, binding: Binding, start: Binding, specs: list[TensorSpec]) -> list[Case]:
+    """What a turn leaves for the next, or for the code after the loop, is meant to be used."""
+    firsts = {case.spec for case in _of_binding(site, start, specs)}
+    return [
+        Case(spec, path._replace(blames=frozenset(Blame(c, is_free=True) for c in path.choices)))
+        if binding.is_assigned_each_turn and spec not in firsts
+        else Case(spec, path)
+        for spec, path in _unexplained(binding, binding.line, specs)
+    ]
+
+
+def _under(
+    cases: list[Case], choices: Sequence[Choice], is_kept: bool = False, any_kept: bool = False
+) -> list[Case]:
+    """The cases of one branch.
+
+    A branch that keeps a value, beside one that projects it, is taken only where it fits already.
+    """
+    test = choices[0].test
+    parts = get_subexpressions(test) if test else []
+    reads_state = any(isinstance(p, nodes.MemberExpr | nodes.CallExpr) for p in parts)
+    is_free = (any_kept or not reads_state) and not any(map(_tells_sizes_apart, parts))
+    blames = frozenset(() if is_kept else [Blame(choices[0], is_free)])
+    branch = Path(frozenset(choices), blames)
+    return [Case(spec, both) for spec, path in cases if (both := path.joined(branch))]
+
+
+def _tells_sizes_apart(part: Expression) -> bool:
+    """Whether this is a test such as `n > 1`, of which no fact can be made."""
+    return isinstance(part, nodes.ComparisonExpr) and any(o[0] in "<>" for o in part.operators)
+
+
+def _is_alias(binding: Binding) -> bool:
+    definition = binding.definition
+    return definition is not None and isinstance(definition.value, nodes.RefExpr)

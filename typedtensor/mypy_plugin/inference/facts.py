@@ -1,0 +1,159 @@
+"""What the tests on a path say of sizes: that two are equal, or that the path cannot be taken."""
+
+import operator
+from collections.abc import Callable, Iterator
+from itertools import starmap
+from typing import Final, NamedTuple
+
+from mypy import nodes
+from mypy.nodes import Expression
+from mypy.server.subexpr import get_subexpressions
+from mypy.types import ProperType, UnionType
+
+from typedtensor._rules.shapes import ANY_AXES, Segment, is_ranked
+from typedtensor._rules.sizes import Demand, Formula
+from typedtensor._rules.specs import as_shape
+from typedtensor.mypy_plugin.inference import identities
+from typedtensor.mypy_plugin.inference.cases import Path, cases_of
+from typedtensor.mypy_plugin.inference.values import Values
+from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source.flow import Choice
+from typedtensor.mypy_plugin.source.syntax import is_none, last_name
+
+_ORDERS: Final[dict[str, Callable[[int, int], bool]]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Facts(NamedTuple):
+    """Sizes that are equal, and the choices that the sizes leave no room for."""
+
+    equal: tuple[Demand, ...]
+    forced: frozenset[Choice]
+
+
+def facts_of(site: Site, path: Path) -> Facts | None:
+    """None if a test on the path cannot come out as it must."""
+    reader = _Tests(site, path)
+    equal: list[Demand] = []
+    forced: set[Choice] = set()
+    for choice in sorted(path.choices, key=lambda choice: choice.line):
+        if choice.test is None:
+            continue
+        truth = reader.truth(choice.test)
+        if truth is None:
+            equal += reader.equalities(choice.test, choice.holds)
+        elif truth == choice.holds:
+            forced.add(choice)
+        else:
+            return None
+    return Facts(tuple(equal), frozenset(forced))
+
+
+class _Tests:
+    def __init__(self, site: Site, path: Path) -> None:
+        self._site = site
+        self._path = path
+        self._values = Values(site, self._type_of)
+
+    def truth(self, test: Expression) -> bool | None:
+        """The value of a test, if ranks and fixed sizes decide it."""
+        match self._meant(test):
+            case nodes.UnaryExpr(op="not", expr=inner):
+                truth = self.truth(inner)
+                return None if truth is None else not truth
+            case nodes.OpExpr(op="and" | "or" as joint, left=left, right=right):
+                return _joined([self.truth(left), self.truth(right)], decisive=joint == "or")
+            case nodes.ComparisonExpr() as comparison if _reads_a_shape(comparison):
+                return _joined([*starmap(self._compared, comparison.pairwise())], decisive=False)
+        return None
+
+    def equalities(self, test: Expression, holds: bool) -> Iterator[Demand]:
+        match meant := self._meant(test):
+            case nodes.UnaryExpr(op="not", expr=inner):
+                yield from self.equalities(inner, not holds)
+            case nodes.OpExpr(op="and" | "or" as joint, left=left, right=right):
+                for side, other in ((left, right), (right, left)):
+                    # Of `mask is None or len(mask) == n`, the second half matters to any use.
+                    is_alone = self.truth(other) is (not holds) or _tests_for_none(other)
+                    if holds == (joint == "and") or is_alone:
+                        yield from self.equalities(side, holds)
+            case nodes.ComparisonExpr(operators=operators) if holds or len(operators) == 1:
+                for symbol, left, right in meant.pairwise():
+                    if symbol == ("==" if holds else "!="):
+                        yield from _paired(self._values.of(left), self._values.of(right))
+            case nodes.RefExpr() if not holds:
+                yield from _paired(self._values.of(meant), 0)
+
+    def _compared(self, symbol: str, left: Expression, right: Expression) -> bool | None:
+        if is_none(right):
+            return None
+        first, second = self._values.of(left), self._values.of(right)
+        match first, second:
+            case int(a), int(b) if symbol in _ORDERS:
+                return _ORDERS[symbol](a, b)
+            case int(), [*items] if symbol.endswith("in") and {*map(type, items)} == {int}:
+                return (first in items) == (symbol == "in")
+            case tuple(a), tuple(b) if symbol in ("==", "!="):
+                shapes = as_shape(a), as_shape(b)
+                sizes = zip(*shapes, strict=False)
+                clash = any(isinstance(m, int) and isinstance(n, int) and m != n for m, n in sizes)
+                if all(map(is_ranked, shapes)) and (clash or len(a) != len(b)):
+                    return symbol == "!="
+        return None
+
+    def _meant(self, test: Expression) -> Expression:
+        """The test that a flag holds the result of, as in `self.same = n == m`."""
+        value = None
+        if isinstance(test, nodes.NameExpr):
+            binding = self._site.flow(test).binding(test)
+            definition = binding and binding.definition
+            value = definition.value if definition and not definition.path else None
+        elif isinstance(test, nodes.MemberExpr):
+            found = identities.initial_value(self._site, test)
+            value = found.value if found else None
+        is_test = isinstance(value, nodes.ComparisonExpr | nodes.UnaryExpr | nodes.OpExpr)
+        return value if value and is_test else test
+
+    def _type_of(self, expression: Expression) -> ProperType:
+        whole = self._site.recorded_type(expression)
+        if isinstance(whole, UnionType):
+            cases = cases_of(self._site, expression)
+            specs = {spec for spec, path in cases if path.joined(self._path)}
+            if len(specs) == 1:
+                return self._site.write.tensor(specs.pop())
+        return whole
+
+
+def _reads_a_shape(test: Expression) -> bool:
+    """A test of mere constants, such as `DEBUG == 1`, is there to be switched."""
+    return any(
+        last_name(part) in ("ndim", "shape", "len", "dim", "size")
+        or (isinstance(part, nodes.NameExpr) and part.kind == nodes.LDEF)
+        for part in get_subexpressions(test)
+    )
+
+
+def _joined(truths: list[bool | None], decisive: bool) -> bool | None:
+    return decisive if decisive in truths else None if None in truths else not decisive
+
+
+def _tests_for_none(test: Expression) -> bool:
+    return isinstance(test, nodes.ComparisonExpr) and is_none(test.operands[-1])
+
+
+def _paired(left: object, right: object) -> Iterator[Demand]:
+    if isinstance(left, int | Formula) and isinstance(right, int | Formula):
+        if left != right:
+            yield Demand(left, right)
+    elif isinstance(left, tuple | list) and isinstance(right, tuple | list):
+        for step in (1, -1):
+            for a, b in zip(left[::step], right[::step], strict=False):
+                if (isinstance(a, Segment) or isinstance(b, Segment)) and (a != b or a == ANY_AXES):
+                    break
+                yield from _paired(a, b)

@@ -1,0 +1,138 @@
+"""What the ops of one function have needed of its plain `int`s: each may equal only one size."""
+
+from dataclasses import dataclass
+
+from typedtensor._rules.equations import Equations
+from typedtensor._rules.refusals import clash
+from typedtensor._rules.sizes import (
+    Demand,
+    Formula,
+    PlainInt,
+    Symbol,
+    are_distinct,
+    has_plain,
+    symbols,
+)
+from typedtensor.mypy_plugin.source.flow import Choice
+from typedtensor.mypy_plugin.terms.caches import remembered
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Entry:
+    """A demand that has been met wherever these choices have been made."""
+
+    demand: Demand
+    choices: frozenset[Choice]
+    line: int
+
+
+class Ledger:
+    """The entries that hold on one path."""
+
+    def __init__(self, choices: frozenset[Choice], facts: tuple[Demand, ...]) -> None:
+        self._choices = choices
+        self._facts = facts
+        self._entries = tuple(entry for entry in _written() if entry.choices <= choices)
+        self._new: list[_Entry] = []
+
+    @property
+    def facts(self) -> Equations:
+        return _solved(self._facts, ())
+
+    @property
+    def equations(self) -> Equations:
+        return _solved(self._facts, self._entries)
+
+    def add(self, demand: Demand, line: int) -> str | None:
+        """Raises if the demand cannot be met. Returns the coincidence that it needs, if any."""
+        if any(name.is_passing for size in demand[:2] for name in symbols(size)):
+            return None
+        before = self.equations
+        left, right = map(before.size, demand[:2])
+        if left == right or any(entry.demand == demand for entry in self._entries):
+            return None
+        entry = _Entry(demand, self._choices, line)
+        self._entries += (entry,)
+        after = self.equations
+        for earlier in (entry, *(e for e in self._entries if e.demand.broadcast)):
+            sizes = [*map(after.size, earlier.demand[:2])]
+            if are_distinct(*sizes) and not (earlier.demand.broadcast and 1 in sizes):
+                raise clash(f"{_words(demand)}, but {self._reasons(entry, earlier)}", *sizes)
+        self._new.append(entry)
+        pair = _coinciding(before, before.given(left, right, plain_only=True), demand)
+        return pair and f"{_words(demand)}, so it works only if {pair}"
+
+    def commit(self) -> None:
+        _written().extend(self._new)
+
+    def _reasons(self, new: _Entry, broken: _Entry) -> str:
+        """The earlier demands and the facts that are linked to a new demand."""
+        names = _plain_names(new.demand) | _plain_names(broken.demand)
+        others = [
+            e for e in self._entries if e is not new and (e is broken or not e.demand.broadcast)
+        ]
+        for entry in reversed(others * 2):
+            if names & _plain_names(entry.demand):
+                names |= _plain_names(entry.demand)
+        reasons = [
+            *(f"{f.left} is {f.right} here" for f in self._facts if names & _plain_names(f)),
+            *(
+                f"line {e.line} {_words(e.demand)}"
+                for e in others
+                if names & _plain_names(e.demand)
+            ),
+        ]
+        return " and ".join(reasons[:3]) or "no integer makes it so"
+
+
+@remembered
+def _written() -> list[_Entry]:
+    return []
+
+
+@remembered
+def _solved(facts: tuple[Demand, ...], entries: tuple[_Entry, ...]) -> Equations:
+    if entries:
+        known, (left, right, broadcast) = _solved(facts, entries[:-1]), entries[-1].demand
+        return known if broadcast else known.given(left, right, plain_only=True)
+    return _solved(facts[:-1], ()).given(*facts[-1][:2]) if facts else Equations()
+
+
+def _words(demand: Demand) -> str:
+    left, right = sorted(demand[:2], key=lambda size: not has_plain(size))
+    return f"broadcasts {left} with {right}" if demand.broadcast else f"needs {left} to be {right}"
+
+
+def _plain_names(demand: Demand) -> set[Symbol]:
+    return {name for size in demand[:2] for name in symbols(size) if name.plain}
+
+
+def _coinciding(before: Equations, after: Equations, demand: Demand) -> str | None:
+    """In words, what a demand makes of settings that the caller chooses one by one."""
+    settings = [name for name in {*after.values, *_plain_names(demand)} if _is_setting(name)]
+    settings.sort(key=str)
+    for place, first in enumerate(settings):
+        size = Formula((((first,), 1),))
+        if len(settings) > 1 and after.size(size) in (0, 1) and before.size(size) == size:
+            if len(_plain_names(demand)) > 1:
+                return f"{first} is {after.size(size)}"
+        for second in settings[place + 1 :]:
+            other = Formula((((second,), 1),))
+            is_new = before.size(size) != before.size(other)
+            if (
+                is_new
+                and _source(first) == _source(second)
+                and after.size(size) == after.size(other)
+            ):
+                return f"{first} equals {second}"
+    return None
+
+
+def _is_setting(name: Symbol) -> bool:
+    return name.plain and not name.is_axis
+
+
+def _source(name: Symbol) -> tuple[str, str]:
+    """The function and the object that a name is from. Two of those may well repeat one size."""
+    assert isinstance(name.key, PlainInt)
+    return name.key.place.partition("#")[0], name.name.rpartition(".")[0]
