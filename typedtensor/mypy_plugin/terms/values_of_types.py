@@ -106,7 +106,7 @@ def _of_instance(write: Writer, type_: Instance | TypeVarType) -> object:
             return Scalar(kind, reading.named_dtype(read_scalar(type_)) if is_numpy else None)
     if "numpy" not in arrays.ENABLED and (array := as_instance_of(type_, "numpy.ndarray")):
         dtype, shape = NDARRAY.read(array)
-        return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, read_shape(shape))
+        return TensorSpec(dtype if dtype in KIND else ANY_DTYPE, read_shape(shape), library="numpy")
     if as_instance_of(type_, "builtins.tuple") and (axes := read_shape(type_)) != ANY_SHAPE:
         return axes
     if as_instance_of(type_, "builtins.slice"):
