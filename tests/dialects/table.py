@@ -105,25 +105,25 @@ def check_entry(library, path, examples):
 
 
 def _trial(library, path, args, options, is_loose, with_less):
-    specs, spec_options = _described(library, args), _described(library, options)
+    specs, spec_options = described(library, args), described(library, options)
     name, call = f"{library.dialect.library}.{path}", f"{path}{specs} {spec_options}"
-    told = _outcome(catalog.REFUSALS, catalog.apply, name, specs, spec_options)
+    told = outcome(catalog.REFUSALS, catalog.apply, name, specs, spec_options)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        real = _outcome(Exception, _real(library, path), *args, **options)
+        real = outcome(Exception, _real(library, path), *args, **options)
     if isinstance(real, Exception):
         assert is_loose or isinstance(told, Exception), f"{call} gave {told}, but raises {real!r}"
         return False
     assert not isinstance(told, Exception), f"{call} runs, but was refused: {told}"
-    real = _described(library, real)
+    real = described(library, real)
     assert _agrees(told, real, exactly=not is_loose), f"{call} gave {told}, not {real}"
     for less, less_options in variants(specs, spec_options, vaguer) if with_less else ():
-        vague = _outcome(catalog.REFUSALS, catalog.apply, name, less, less_options)
+        vague = outcome(catalog.REFUSALS, catalog.apply, name, less, less_options)
         assert _agrees(vague, real, exactly=False), f"{path}{less} {less_options} gave {vague!r}"
     return told is not UNKNOWN or not _has_arrays(real)
 
 
-def _outcome(errors, function, /, *args, **options):
+def outcome(errors, function, /, *args, **options):
     try:
         return function(*args, **options)
     except errors as error:
@@ -139,13 +139,13 @@ def _real(library, path):
     return reduce(getattr, path.split("."), library.module)
 
 
-def _described(library, value):
-    if (described := library.describe(value)) is not value:
-        return described
+def described(library, value):
+    if (own := library.describe(value)) is not value:
+        return own
     if isinstance(value, dict):
-        return {key: _described(library, item) for key, item in value.items()}
+        return {key: described(library, item) for key, item in value.items()}
     if isinstance(value, list | tuple | Iterator):
-        items = [_described(library, item) for item in value]
+        items = [described(library, item) for item in value]
         return items if isinstance(value, list) else tuple(items)
     return value
 

@@ -61,6 +61,8 @@ class _TensorPlugin(Plugin):
         if not arrays.ENABLED or own in (_STATIC, *arrays.ENABLED):
             return []
         imported = {name.partition(".")[0] for name in _imported_modules(file)}
+        # Our tensors give NumPy's arrays.
+        imported |= {"numpy"} if "typedtensor" in imported and own != "typedtensor" else set()
         needs = [(_STATIC, *a.needs) for a in arrays.ENABLED.values() if a.library in imported]
         return [(_AT_THE_TOP, module, -1) for modules in needs for module in modules]
 
@@ -116,7 +118,8 @@ class _TensorPlugin(Plugin):
         if fullname.startswith(_COMMONEST):
             if fullname == "builtins.type" and self._has_library():
                 return defaults.with_default
-            if not fullname.endswith(".Annotated"):
+            is_array = fullname == "numpy.ndarray" and "numpy" in arrays.ENABLED
+            if not is_array and not fullname.endswith(".Annotated"):
                 return None
         elif self._is_foreign(fullname):
             return None

@@ -71,6 +71,8 @@ class Dispatcher:
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
+        if tables := self._claimant(fullname):
+            return tables.class_hook(fullname)
         return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN) else None
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:

@@ -124,13 +124,8 @@ def double(*names: str) -> str:
 
 def require_same_kind(result: DTypeSpec, target: DTypeSpec) -> None:
     """Refuse what a ufunc will not cast into its output."""
-    resolved(_cast, result, target)
-
-
-def _cast(result: str, target: str) -> str:
-    if _casting_order(result) > _casting_order(target):
+    if min(map(_casting_order, members(result))) > max(map(_casting_order, members(target))):
         raise refused("dtype", f"cannot write {result} values into an array of {target}")
-    return target
 
 
 def _casting_order(name: str) -> tuple[int, bool]:

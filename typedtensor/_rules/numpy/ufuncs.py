@@ -162,9 +162,7 @@ def reflected(rule: Rule, x: object, other: object, /) -> object:
 
 
 def in_place(rule: Rule, x: object, other: object, /) -> object:
-    """A scalar cannot change, so its `+=` is `+`. An array stays what it is, whatever is added."""
-    if not array(x).shape:
-        return rule(x, other)
+    """An array stays what it is, whatever is added to it."""
     return rule(x, TensorSpec(library="numpy") if other is UNKNOWN else other, out=operand(x))
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Final
 
+from typedtensor.mypy_plugin.dialects.numpy import NumPyTables
 from typedtensor.mypy_plugin.dialects.tables import Tables
 
 # A library whose names need more than its tables has a subclass here.
-TABLES: Final[Mapping[str, type[Tables]]] = {"numpy": Tables}
+TABLES: Final[Mapping[str, type[Tables]]] = {"numpy": NumPyTables}

@@ -10,7 +10,13 @@ from functools import cache, partial
 from typing import Final
 
 from mypy import nodes
-from mypy.plugin import AttributeContext, FunctionContext, FunctionSigContext, MethodSigContext
+from mypy.plugin import (
+    AttributeContext,
+    ClassDefContext,
+    FunctionContext,
+    FunctionSigContext,
+    MethodSigContext,
+)
 from mypy.types import (
     AnyType,
     CallableType,
@@ -29,7 +35,7 @@ from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.source.syntax import is_reflection, last_name, operand_expressions
 from typedtensor.mypy_plugin.terms import arrays, caches
-from typedtensor.mypy_plugin.terms.trees import ANY, rewrite
+from typedtensor.mypy_plugin.terms.trees import ANY, class_name, rewrite
 from typedtensor.mypy_plugin.terms.writing import Writer
 
 # The names of the parameters, which no real signature has, of a call that a rule has answered.
@@ -51,6 +57,10 @@ class Tables:
         owner = fullname.rpartition(".")[0]
         return owner.partition(".")[0] == self.dialect.library or owner in self.array_type.classes
 
+    def class_hook(self, fullname: str) -> Callable[[ClassDefContext], None] | None:
+        """What changes a class of the library's while mypy reads it."""
+        return None
+
     def function_signature(self, fullname: str) -> Answer | None:
         path = self.function_path(fullname)
         return partial(self.call_function, path) if path else None
@@ -67,8 +77,8 @@ class Tables:
 
     def attribute(self, fullname: str) -> Answer | None:
         path = self.member_path(fullname)
-        if path == f"{self.dialect.array}.shape":
-            return partial(attributes.of_tensor, "shape")
+        if path in (f"{self.dialect.array}.shape", f"{self.dialect.array}.ndim"):
+            return partial(attributes.of_tensor, path.rpartition(".")[2])
         if path and path in self.dialect.attributes:
             return partial(self.read_attribute, path)
         return partial(self._read_field, fullname.rpartition(".")[2])
@@ -91,7 +101,8 @@ class Tables:
         name = path.rpartition(".")[2]
         shown = ops.METHODS[name].shown if name.startswith("__") and name in ops.METHODS else name
         result = ops.apply(ops.Op(f"{self.dialect.library}.{path}", shown), site, operands, ANY)
-        return None if isinstance(get_proper_type(result), AnyType) else result
+        is_open = isinstance(get_proper_type(result), AnyType) and not site.has_refused
+        return None if is_open else result
 
     def from_stubs(self, site: Site, call: FunctionContext) -> Type:
         """The result of a call, unless a rule gave it, as no evidence of any shape or dtype."""
@@ -124,11 +135,18 @@ class Tables:
             return f"{self.dialect.array}.{name}"
         members = (*self.dialect.methods, *self.dialect.attributes)
         paths = (path for path in members if path.endswith(f".{name}"))
-        return next((p for p in paths if self._defined_as(p.rpartition(".")[0]) == owner), None)
+        return next((p for p in paths if self._class_at(p.rpartition(".")[0]) == owner), None)
 
     def _defined_as(self, path: str) -> str | None:
         symbol = self._write.lookup(f"{self.dialect.library}.{path}")
         return symbol.fullname if symbol else None
+
+    def _class_at(self, path: str) -> str | None:
+        """The class of that name, or that of an object such as `numpy.r_`."""
+        symbol = self._write.lookup(f"{self.dialect.library}.{path}")
+        if symbol and isinstance(symbol.node, nodes.Var):
+            return class_name(symbol.node.type or ANY)
+        return self._defined_as(path)
 
 
 def answered(

@@ -7,9 +7,11 @@ from mypy import nodes
 from mypy.plugin import FunctionContext
 from mypy.types import Instance, TupleType, Type, UnpackType, get_proper_type
 
+from typedtensor._rules.dialect import dialect_of
 from typedtensor._rules.sizes import Formula
+from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.hooks import ops, scalars
-from typedtensor.mypy_plugin.hooks.operands import Operands
+from typedtensor.mypy_plugin.hooks.operands import Operands, read_arguments
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
@@ -39,9 +41,20 @@ def _length(site: Site, call: FunctionContext) -> Type:
 
 
 def _absolute(site: Site, call: FunctionContext) -> Type:
-    if read_tensor(_only_argument(call)):
-        return ops.call_function(ops.Op("abs", "abs"), site, call)
+    if spec := read_tensor(_only_argument(call)):
+        operands = read_arguments(site, call)
+        return _of_library(site, spec, ops.Op("abs", "abs"), operands, call.default_return_type)
     return call.default_return_type
+
+
+def _of_library(
+    site: Site, spec: TensorSpec, op: ops.Op, operands: Operands | None, declared: Type
+) -> Type:
+    """One of our ops, or for another library's array its special method of that name."""
+    if spec.library == "typedtensor":
+        return ops.apply(op, site, operands, declared)
+    rule = f"{spec.library}.{dialect_of(spec.library).array}.__{op.rule}__"
+    return ops.apply(op._replace(rule=rule), site, operands, ANY)
 
 
 def _iterated(site: Site, call: FunctionContext) -> Type:
@@ -58,13 +71,15 @@ def _iterated(site: Site, call: FunctionContext) -> Type:
             return declared
         items = site.write.instance("typing.Iterator", declared)
         op = ops.METHODS["__iter__"]
-        sharpened = get_proper_type(ops.apply(op, site.anew(), Operands([spec], {}), items))
-        return sharpened.args[0] if isinstance(sharpened, Instance) else declared
+        sharpened = get_proper_type(_of_library(site.anew(), spec, op, Operands([spec], {}), items))
+        return sharpened.args[0] if isinstance(sharpened, Instance) else sharpened
 
     row = get_proper_type(made.args[0])
     if made.type.name == "zip" and isinstance(row, TupleType):
         return made.copy_modified(args=[row.copy_modified(items=[*map(item, sources, row.items)])])
-    return made.copy_modified(args=[item(sources[0], row)]) if is_tensor(row) else made
+    first = read_tensor(sources[0])
+    is_row = is_tensor(row) or (first is not None and first.library != "typedtensor")
+    return made.copy_modified(args=[item(sources[0], row)]) if is_row else made
 
 
 def _zipped(site: Site, call: FunctionContext) -> Type:

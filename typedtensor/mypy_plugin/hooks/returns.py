@@ -4,7 +4,7 @@ from functools import partial
 
 from mypy import nodes
 from mypy.subtypes import is_subtype
-from mypy.types import AnyType, TupleType, Type, get_proper_type
+from mypy.types import AnyType, Instance, TupleType, Type, get_proper_type
 
 from typedtensor.mypy_plugin.inference.binding import Binder
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
@@ -22,7 +22,7 @@ def may_hold_sizes(node: nodes.SymbolNode | None) -> bool:
         return any(map(reading.is_tensor, parts(node.target)))
     if not isinstance(node, nodes.TypeInfo):
         return False
-    is_tensor = node.fullname in (reading.TENSOR, reading.MASKED)
+    is_tensor = reading.is_plain_tensor(Instance(node, [ANY] * len(node.defn.type_vars)))
     return is_tensor or any(map(is_size_variable, node.defn.type_vars))
 
 

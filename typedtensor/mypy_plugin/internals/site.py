@@ -81,6 +81,7 @@ class Site:
         self.node = node
         # Operands of several types, each with what those have in common.
         self.unions: list[tuple[TensorSpec, Expression]] = []
+        self.has_refused = False
         self._checker = api
         if caches.begin(api.binder) and not self.is_in_library:
             watching.watch_assertions(self.scope, writer)
@@ -371,6 +372,7 @@ class Site:
 
     def refuse(self, error: Exception) -> None:
         """Report what a rule raised."""
+        self.has_refused = True
         self.report("tensor-dtype" if isinstance(error, DTypeError) else "tensor-shape", str(error))
 
     def report(self, code: str, message: str, note: str = "") -> None:

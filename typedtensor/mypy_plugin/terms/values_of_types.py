@@ -29,10 +29,11 @@ from typedtensor._rules.specs import (
     Repeated,
     Scalar,
     TensorSpec,
+    members,
     scalar_kind,
 )
 from typedtensor.mypy_plugin.terms import arrays, reading
-from typedtensor.mypy_plugin.terms.arrays.numpy import NDARRAY, read_scalar
+from typedtensor.mypy_plugin.terms.arrays.numpy import NDARRAY, read_scalar, scalar_dtype
 from typedtensor.mypy_plugin.terms.folding import SOME_INTEGER, Run, either, loosened, without_runs
 from typedtensor.mypy_plugin.terms.reading import as_instance_of, read_shape, read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms, class_name, is_recursive
@@ -97,6 +98,12 @@ def _of_tuple(write: Writer, type_: TupleType) -> object:
 
 
 def _of_instance(write: Writer, type_: Instance | TypeVarType) -> object:
+    if name := scalar_dtype(type_):
+        held = reading.named_dtype(name)
+        kinds = {KIND[member] for member in members(held)}
+        return (
+            Scalar(kinds.pop(), held) if len(kinds) == 1 else TensorSpec(held, (), library="numpy")
+        )
     if as_instance_of(type_, "builtins.int") and not as_instance_of(type_, "builtins.bool"):
         size = reading.read_size(type_)
         return SOME_INTEGER if size is UNKNOWN else size

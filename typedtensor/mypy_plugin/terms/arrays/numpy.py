@@ -8,7 +8,6 @@ from mypy.types import (
     Instance,
     Type,
     TypeType,
-    TypeVarType,
     UnionType,
     get_proper_type,
 )
@@ -17,6 +16,16 @@ from typedtensor._rules.promotion import KIND
 from typedtensor.mypy_plugin.terms.arrays.record import ArrayType, Lookup
 from typedtensor.mypy_plugin.terms.trees import ANY, class_name
 
+STATIC: Final = "_typedtensor_static.numpy"
+_SCALARS: Final = {
+    "bool": "Bool",
+    "integer": "Int",
+    "floating": "Float",
+    "complex": "Complex",
+    "Integer": "Int",
+    "Floating": "Float",
+    "Complex": "Complex",
+}
 # Each class that takes a number of bits: how its dtypes' names start, and their category.
 _SIZED: Final = {
     "numpy.floating": ("float", "Floating"),
@@ -37,11 +46,11 @@ _NAMED: Final = {f"numpy.{name}": name for name in ("bool", "float64", "complex1
 def read_scalar(type_: Type) -> str:
     """The dtype of one of NumPy's scalar types."""
     scalar = get_proper_type(type_)
-    if isinstance(scalar, TypeVarType):
-        return read_scalar(scalar.upper_bound)
     if not isinstance(scalar, Instance):
         return "?"
     name = scalar.type.fullname
+    if scalar.type.module_name == STATIC:
+        return read_scalar(scalar.args[0]) if scalar.args else scalar.type.name
     if name in _SIZED:
         prefix, category = _SIZED[name]
         bits = _bits(scalar.args[0]) if scalar.args else 0
@@ -62,7 +71,18 @@ def _bits(precision: Type) -> int:
 
 
 def write_scalar(lookup: Lookup, dtype: str) -> Type:
-    symbol = lookup(f"numpy.{_CLASSES.get(dtype, dtype)}")
+    """The type of what indexing or a reduction gives in place of an array without axes."""
+    name = f"{STATIC}.{_SCALARS.get(KIND.get(dtype, dtype), 'Any')}Scalar"
+    return Instance(_class(lookup, name), [_write_dtype(lookup, dtype)]) if lookup(name) else ANY
+
+
+def scalar_dtype(type_: Type) -> str | None:
+    """The dtype of a type that `write_scalar` gave; None for any other."""
+    return read_scalar(type_) if class_name(type_).startswith(STATIC) else None
+
+
+def _write_dtype(lookup: Lookup, dtype: str) -> Type:
+    symbol = lookup(f"{STATIC if dtype in _CLASSES else 'numpy'}.{dtype}")
     match symbol and symbol.node:
         case TypeAlias(target=target):
             return get_proper_type(target)
@@ -97,7 +117,7 @@ def _read(array: Instance) -> tuple[str, Type]:
 
 
 def _write(lookup: Lookup, dtype: str, shape: Type) -> Instance:
-    held = Instance(_class(lookup, "numpy.dtype"), [write_scalar(lookup, dtype)])
+    held = Instance(_class(lookup, "numpy.dtype"), [_write_dtype(lookup, dtype)])
     return Instance(_class(lookup, "numpy.ndarray"), [shape, held])
 
 
@@ -108,4 +128,6 @@ def _class(lookup: Lookup, name: str) -> TypeInfo:
     return symbol.node
 
 
-NDARRAY: Final = ArrayType("numpy", ("numpy.ndarray",), (), _read, _write, _read_dtype_object)
+NDARRAY: Final = ArrayType(
+    "numpy", ("numpy.ndarray",), (STATIC,), _read, _write, _read_dtype_object
+)
