@@ -33,6 +33,7 @@ from typedtensor._rules.sizes import (
     are_distinct,
     assume_exact,
     differ,
+    differ_as_names,
     divide,
     product,
     symbols,
@@ -294,12 +295,17 @@ def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
         names = {*symbols(size)}
         return any(names & {*factors} for axis in others for factors, _ in axis.terms)
 
+    # Where no plain `int` need equal another size, each is as good as a name. An axis may be 1.
+    sizes = _sizes_apart_from_segments(before, after)
+    names = {name for size in (*sizes[0], *sizes[1]) for name in symbols(size)}
+    is_closed = not differ_as_names(*map(product, sizes)) and not any(n.is_axis for n in names)
+    is_moved = differ_as_names if is_closed else are_distinct
     for size in before:
         if isinstance(size, Formula) and size in after:
             if is_shared(before, size) and is_shared(after, size):
                 continue
             old, new = strides(before, size), strides(after, size)
-            if all(are_distinct(first, second) for first in old for second in new):
+            if all(is_moved(first, second) for first in old for second in new):
                 message = f"from {show(before)} to {show(after)} scrambles axis {size}"
                 note = (
                     "reshape keeps the elements in order: split or merge neighbouring axes only, "

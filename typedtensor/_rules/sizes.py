@@ -247,7 +247,7 @@ def differ(left: Size, right: Size, *, broadcast: bool = False) -> bool:
     """
     if left == right or isinstance(left, Vague) or isinstance(right, Vague):
         return False
-    if (broadcast and 1 in (left, right)) or not _differ_as_names(left, right):
+    if (broadcast and 1 in (left, right)) or not differ_as_names(left, right):
         return False
     if not _depends_on_plain(left, right):
         return True
@@ -260,7 +260,7 @@ def are_distinct(left: Size, right: Size) -> bool:
     """Whether two sizes are surely not the same, whatever the plain `int`s in them are."""
     if left == right or isinstance(left, Vague) or isinstance(right, Vague):
         return False
-    return _differ_as_names(left, right) and not _depends_on_plain(left, right)
+    return differ_as_names(left, right) and not _depends_on_plain(left, right)
 
 
 def _depends_on_plain(left: int | Formula, right: int | Formula) -> bool:
@@ -278,13 +278,15 @@ def _depends_on_plain(left: int | Formula, right: int | Formula) -> bool:
     return False
 
 
-def _differ_as_names(left: int | Formula, right: int | Formula) -> bool:
+def differ_as_names(left: Size, right: Size) -> bool:
     """Whether two sizes differ if different names are different sizes.
 
     They do not differ if they are equal when every division comes out even, as `D//2` and
     `D - D//2` are, or when a name is one more than that: a window of `2*(K//2) + 1` is meant for
     an odd `K`, and Simpson's rule for an odd number of points.
     """
+    if left == right or isinstance(left, Vague) or isinstance(right, Vague):
+        return False
     divided = list(dict.fromkeys([*_divided_names(left), *_divided_names(right)]))
     if not divided:
         return True

@@ -213,6 +213,17 @@ def as_tensor(value: object) -> TensorSpec:
     return TensorSpec()
 
 
+def tensors_among(values: Iterable[object]) -> Iterator[TensorSpec]:
+    """The tensors in some arguments, and in the sequences among them."""
+    for value in values:
+        if isinstance(value, TensorSpec):
+            yield value
+        elif isinstance(value, Repeated):
+            yield from tensors_among([value.item])
+        elif isinstance(value, list | tuple):
+            yield from tensors_among(value)
+
+
 def as_size(value: object) -> Size:
     return value if isinstance(value, Size) else UNKNOWN
 

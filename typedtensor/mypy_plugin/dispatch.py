@@ -75,7 +75,7 @@ class Dispatcher:
         reader = self._reader(fullname, node)
         if reader is None and not returns.may_hold_sizes(node):
             return None
-        return partial(returns.watching_returns, reader or Annotation.plain)
+        return partial(returns.watched, reader or Annotation.plain)
 
     def _reader(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         if fullname in hints.FORMULAS:
@@ -114,7 +114,7 @@ class Dispatcher:
         if fullname == watching.RETURN:
             return lambda ctx: returns.returned(self._site(ctx))
         if fullname == watching.ASSERTION:
-            return lambda ctx: self._write.without_plain(ctx.arg_types[0][0])
+            return lambda ctx: returns.asserted(self._site(ctx))
         if answer := _OTHER_FUNCTIONS.get(fullname):
             return self._on_result(answer)
         if op := ops.function_op(fullname):

@@ -1,6 +1,6 @@
 """The opt-in code `tensor-untracked`: the places where a size stops being checked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Final
 
 from mypy.nodes import Expression
@@ -8,7 +8,7 @@ from mypy.types import Instance, TupleType, Type, get_proper_type
 
 from typedtensor._rules.shapes import ANY_AXES, Shape, show
 from typedtensor._rules.sizes import Vague
-from typedtensor._rules.specs import Repeated, TensorSpec, scalar_kind
+from typedtensor._rules.specs import Repeated, scalar_kind, tensors_among
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import SOME_SIZE, UNTRACKED, is_tensor, read_tensor
 from typedtensor.mypy_plugin.terms.trees import class_name, is_size_variable, parts
@@ -25,7 +25,7 @@ def check_op(site: Site, shown: str, worlds: Iterable[Iterable[object]], result:
     """Report a result that has lost more sizes than the operands had on any path, or their rank."""
     already_lost = 0
     for operands in map(list, worlds):
-        inputs = [spec.shape for spec in _tensors(operands) if not spec.is_foreign]
+        inputs = [spec.shape for spec in tensors_among(operands) if not spec.is_foreign]
         if any(ANY_AXES in shape for shape in inputs):
             return
         # Nobody expects the length of a list of numbers to be known.
@@ -73,13 +73,3 @@ def check_construction(site: Site, result: Type) -> None:
                 f"size {variable.name} of {made.type.name} is {what}, so it is not checked",
                 "assign it to a variable first",
             )
-
-
-def _tensors(values: Iterable[object]) -> Iterator[TensorSpec]:
-    for value in values:
-        if isinstance(value, TensorSpec):
-            yield value
-        elif isinstance(value, Repeated):
-            yield from _tensors([value.item])
-        elif isinstance(value, list | tuple):
-            yield from _tensors(value)

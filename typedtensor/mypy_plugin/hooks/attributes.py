@@ -92,11 +92,11 @@ def of_result(name: str, access: AttributeContext) -> Type:
 
 def _rank(site: Site, access: AttributeContext) -> Type:
     """Where `x.ndim == 2` tells the members of a union apart, it is a literal, and narrows `x`."""
-    node, spec = site.node, read_tensor(access.type)
+    node = site.node
     # To narrow, mypy looks the attribute up again with `x` as the place.
     tensor = node.expr if isinstance(node, MemberExpr) and node.name == "ndim" else node
     whole = site.recorded_type(tensor) if isinstance(tensor, Expression) else None
-    if spec is None or not isinstance(whole, UnionType):
+    if not isinstance(whole, UnionType):
         return access.default_attr_type
     shapes = [found.shape if (found := read_tensor(arm)) else ANY_SHAPE for arm in arms(whole)]
     ranks = {len(shape) for shape in shapes} if all(map(is_ranked, shapes)) else set()
@@ -104,7 +104,8 @@ def _rank(site: Site, access: AttributeContext) -> Type:
         match left, right:
             case MemberExpr(name="ndim"), IntExpr(value=rank) if left.expr is tensor:
                 if rank in ranks and len(ranks) > 1:
-                    return site.write.literal(len(spec.shape))
+                    own = {len(spec.shape) for spec in map(read_tensor, arms(access.type)) if spec}
+                    return UnionType.make_union([*map(site.write.literal, sorted(own))])
     return access.default_attr_type
 
 

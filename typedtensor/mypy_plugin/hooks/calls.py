@@ -26,10 +26,11 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
-from typedtensor.mypy_plugin.advice import untracked
+from typedtensor.mypy_plugin.advice import coincidence, untracked
 from typedtensor.mypy_plugin.hooks import constructors, layers
 from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.inference.binding import Binder
+from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals import defaults
 from typedtensor.mypy_plugin.internals.site import Site
@@ -93,10 +94,12 @@ def specialized(
     result = verdict.result(lambda call: call.concrete.ret_type)
     if result is None:
         return _Call(site, signature, arguments, World()).unchecked()
+    given = [expression for expressions in arguments for expression in expressions]
+    coincidence.check(site, name, verdict, lambda: map(Values(site.anew()).of, given))
     if reading.mentions_plain(result):
         site.make_room_for(result)
     if untracked.is_wanted(site) and result != signature.ret_type and not signature.is_type_obj():
-        untracked.check_call(site, name, [e for given in arguments for e in given], result)
+        untracked.check_call(site, name, given, result)
     return verdict.passed[0].results[0].concrete.copy_modified(ret_type=result)
 
 

@@ -20,7 +20,7 @@ from typedtensor._rules.domains import PREDICATES
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Size, has_plain
 from typedtensor._rules.specs import Finding, Repeated, TensorSpec, as_size
-from typedtensor.mypy_plugin.advice import broadcast, untracked
+from typedtensor.mypy_plugin.advice import broadcast, coincidence, untracked
 from typedtensor.mypy_plugin.hooks import scalars
 from typedtensor.mypy_plugin.hooks.operands import (
     Operands,
@@ -162,6 +162,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
     if found := verdict.surely(lambda trial: bool(_findings(trial.results[0]))):
         for finding in _findings(found.results[0]):
             site.report(*finding)
+    coincidence.check(site, op.shown, verdict, lambda: operands.args)
     result = verdict.passed[0].results[0]
     if isinstance(result, TensorSpec):
         if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:

@@ -6,12 +6,14 @@ from mypy import nodes
 from mypy.subtypes import is_subtype
 from mypy.types import AnyType, TupleType, Type, get_proper_type
 
+from typedtensor.mypy_plugin.advice import coincidence
 from typedtensor.mypy_plugin.inference.binding import Binder
+from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms import reading
-from typedtensor.mypy_plugin.terms.trees import ANY, class_name, is_size_variable, parts
+from typedtensor.mypy_plugin.terms.trees import class_name, is_size_variable, parts
 
 _UNCHECKED = (reading.PLAIN, "builtins.int", reading.SOME_SIZE)
 
@@ -26,18 +28,21 @@ def may_hold_sizes(node: nodes.SymbolNode | None) -> bool:
     return is_tensor or any(map(is_size_variable, node.defn.type_vars))
 
 
-def watching_returns(reader: Reader, annotation: Annotation) -> Type:
+def watched(reader: Reader, annotation: Annotation) -> Type:
     type_ = reader(annotation)
-    if reading.mentions_library(type_) or annotation.written.args:
-        annotation.watch_returns()
+    annotation.watch(type_)
     return type_
 
 
+def asserted(site: Site) -> Type:
+    """No hint can name a plain `int`, so `assert_type` takes each for `int`."""
+    return site.write.without_plain(site.accept(site.watched()[1]))
+
+
 def returned(site: Site) -> Type:
-    """The declared type if the plugin has the last word, and else the value's, for mypy to check."""
-    if (found := site.returned()) is None:
-        return ANY
-    statement, value, declared, actual = found
+    """The declared type if the plugin has the last word; else the value's, for mypy to check."""
+    statement, value = site.watched()
+    declared, actual = site.accept_returned(value)
     if isinstance(actual, AnyType) or site.is_in_library or not reading.mentions_library(actual):
         return actual
     fits = is_subtype(actual, declared)
@@ -56,15 +61,15 @@ def returned(site: Site) -> Type:
     if verdict.error:
         site.refuse_return(statement, f"Incompatible return value type: {verdict.error}")
         return declared
+    coincidence.check(
+        site, "the result", verdict, lambda: [Values(site, site.recorded_type).of(value)]
+    )
     return declared if all(trial.results[0] for trial in verdict.passed) else actual
 
 
 def _in_world(binder: Binder, value: nodes.Expression, whole: Type) -> Type:
     """The type of a value, or of each in `a, b`."""
-    row = get_proper_type(whole)
-    if isinstance(value, nodes.TupleExpr) and isinstance(row, TupleType):
-        if len(value.items) == len(row.items):
-            return row.copy_modified(
-                items=[*map(partial(_in_world, binder), value.items, row.items)]
-            )
+    match value, get_proper_type(whole):
+        case nodes.TupleExpr(items=items), TupleType() as row if len(items) == len(row.items):
+            return row.copy_modified(items=[*map(partial(_in_world, binder), items, row.items)])
     return binder.type_of(value, whole)

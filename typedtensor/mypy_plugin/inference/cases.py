@@ -1,7 +1,7 @@
 """The tensors that an expression may be, each with the choices of branches that lead to it."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from mypy import nodes
 from mypy.literals import literal_hash
@@ -16,6 +16,9 @@ from typedtensor.mypy_plugin.source.flow import Binding, Choice
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms
+
+# How a branch comes by its value: by an op, from another name, or by not assigning at all.
+_Origin: TypeAlias = Literal["made", "named", "kept"]
 
 
 class Blame(NamedTuple):
@@ -107,15 +110,12 @@ def _followed(site: Site, expression: Expression, specs: list[TensorSpec]) -> li
                 return _of_loop(site, binding, binding.start, specs)
             return _of_binding(site, binding, specs)
         case nodes.ConditionalExpr(cond=test, if_expr=first, else_expr=second):
-            flow, keeps = (
-                site.flow(expression),
-                [isinstance(e, nodes.RefExpr) for e in (first, second)],
-            )
+            flow, any_kept = site.flow(expression), "named" in map(_origin, (first, second))
             return [
                 case
-                for side, holds, is_kept in zip((first, second), (True, False), keeps, strict=True)
+                for side, holds in ((first, True), (second, False))
                 for choice in [flow.choice(test, holds)]
-                for case in _under(cases_of(site, side), [choice], is_kept, any(keeps))
+                for case in _under(cases_of(site, side), [choice], _origin(side), any_kept)
             ]
         case nodes.TempNode():
             return _of_ops().get(expression.type, [])
@@ -127,13 +127,15 @@ def _of_binding(site: Site, binding: Binding, specs: list[TensorSpec]) -> list[C
     if binding.updated:
         return _of_binding(site, binding.updated, specs)
     if binding.arms:
-        keeps = [arm.is_kept or _is_alias(arm.binding) for arm in binding.arms]
+        origins: list[_Origin] = [
+            "kept" if is_kept else _origin(held.definition and held.definition.value)
+            for _, held, is_kept in binding.arms
+        ]
+        any_kept = origins != ["made"] * len(origins)
         return [
             case
-            for arm, is_kept in zip(binding.arms, keeps, strict=True)
-            for case in _under(
-                _of_binding(site, arm.binding, specs), arm.choices, is_kept, any(keeps)
-            )
+            for (choices, held, _), origin in zip(binding.arms, origins, strict=True)
+            for case in _under(_of_binding(site, held, specs), choices, origin, any_kept)
         ]
     if binding.definition and not binding.definition.path:
         value = binding.definition.value
@@ -184,26 +186,28 @@ def _of_loop(site: Site, binding: Binding, start: Binding, specs: list[TensorSpe
 
 
 def _under(
-    cases: list[Case], choices: Sequence[Choice], is_kept: bool = False, any_kept: bool = False
+    cases: list[Case], choices: Sequence[Choice], origin: _Origin = "made", any_kept: bool = False
 ) -> list[Case]:
     """The cases of one branch.
 
     A branch that keeps a value, beside one that projects it, is taken only where it fits already.
+    A test of an attribute may hold only for some of the object's sizes.
     """
-    test = choices[0].test
-    parts = get_subexpressions(test) if test else []
-    reads_state = any(isinstance(p, nodes.MemberExpr | nodes.CallExpr) for p in parts)
-    is_free = (any_kept or not reads_state) and not any(map(_tells_sizes_apart, parts))
-    blames = frozenset(() if is_kept else [Blame(choices[0], is_free)])
+    choice = choices[0]
+    parts = get_subexpressions(choice.test) if choice.test else []
+    is_free = origin == "made" and (any_kept or not choice.reads_attribute)
+    is_free &= not any(map(_tells_sizes_apart, parts))
+    blames = frozenset(() if origin == "kept" else [Blame(choice, is_free)])
     branch = Path(frozenset(choices), blames)
     return [Case(spec, both) for spec, path in cases if (both := path.joined(branch))]
 
 
 def _tells_sizes_apart(part: Expression) -> bool:
-    """Whether this is a test such as `n > 1`, of which no fact can be made."""
-    return isinstance(part, nodes.ComparisonExpr) and any(o[0] in "<>" for o in part.operators)
+    """Whether this is a test such as `n > 1` or `n % 2`, of which no fact can be made."""
+    if isinstance(part, nodes.ComparisonExpr):
+        return any(symbol[0] in "<>" for symbol in part.operators)
+    return isinstance(part, nodes.OpExpr) and part.op == "%"
 
 
-def _is_alias(binding: Binding) -> bool:
-    definition = binding.definition
-    return definition is not None and isinstance(definition.value, nodes.RefExpr)
+def _origin(value: Expression | None) -> _Origin:
+    return "named" if isinstance(value, nodes.NameExpr) else "made"

@@ -148,7 +148,9 @@ def _path_of_name(site: Site, name: NameExpr, depth: int) -> _Path:
 
 def _is_settled(site: Site, access: MemberExpr) -> bool:
     """Whether an attribute is fixed, and the constructor has done with it."""
-    return is_fixed(site, access) and len(site.scope.attribute_assignments(access.name)) < 2
+    lines = [target.line for target, _ in site.scope.attribute_assignments(access.name)]
+    is_done = len(lines) < 2 or (max(lines) < access.line and not site.flow(access).repeats(access))
+    return is_done and is_fixed(site, access)
 
 
 def _is_read_only(site: Site, container: Expression) -> bool:

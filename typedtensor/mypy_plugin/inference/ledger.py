@@ -6,8 +6,6 @@ from typedtensor._rules.equations import Equations
 from typedtensor._rules.refusals import clash
 from typedtensor._rules.sizes import (
     Demand,
-    Formula,
-    PlainInt,
     Symbol,
     are_distinct,
     has_plain,
@@ -43,24 +41,30 @@ class Ledger:
     def equations(self) -> Equations:
         return _solved(self._facts, self._entries)
 
-    def add(self, demand: Demand, line: int) -> str | None:
-        """Raises if the demand cannot be met. Returns the coincidence that it needs, if any."""
+    def add(self, demand: Demand, line: int) -> None:
+        """Raises if the demand cannot be met."""
         if any(name.is_passing for size in demand[:2] for name in symbols(size)):
-            return None
+            return
         before = self.equations
         left, right = map(before.size, demand[:2])
         if left == right or any(entry.demand == demand for entry in self._entries):
-            return None
+            return
         entry = _Entry(demand, self._choices, line)
         self._entries += (entry,)
         after = self.equations
         for earlier in (entry, *(e for e in self._entries if e.demand.broadcast)):
             sizes = [*map(after.size, earlier.demand[:2])]
             if are_distinct(*sizes) and not (earlier.demand.broadcast and 1 in sizes):
-                raise clash(f"{_words(demand)}, but {self._reasons(entry, earlier)}", *sizes)
+                raise clash(f"{words(demand)}, but {self._reasons(entry, earlier)}", *sizes)
         self._new.append(entry)
-        pair = _coinciding(before, before.given(left, right, plain_only=True), demand)
-        return pair and f"{_words(demand)}, so it works only if {pair}"
+
+    @property
+    def news(self) -> list[tuple[Demand, Equations]]:
+        """Each demand that this op has added, with what was known before it."""
+        return [
+            (entry.demand, _solved(self._facts, self._entries[: self._entries.index(entry)]))
+            for entry in self._new
+        ]
 
     def commit(self) -> None:
         _written().extend(self._new)
@@ -76,11 +80,7 @@ class Ledger:
                 names |= _plain_names(entry.demand)
         reasons = [
             *(f"{f.left} is {f.right} here" for f in self._facts if names & _plain_names(f)),
-            *(
-                f"line {e.line} {_words(e.demand)}"
-                for e in others
-                if names & _plain_names(e.demand)
-            ),
+            *(f"line {e.line} {words(e.demand)}" for e in others if names & _plain_names(e.demand)),
         ]
         return " and ".join(reasons[:3]) or "no integer makes it so"
 
@@ -98,41 +98,10 @@ def _solved(facts: tuple[Demand, ...], entries: tuple[_Entry, ...]) -> Equations
     return _solved(facts[:-1], ()).given(*facts[-1][:2]) if facts else Equations()
 
 
-def _words(demand: Demand) -> str:
+def words(demand: Demand) -> str:
     left, right = sorted(demand[:2], key=lambda size: not has_plain(size))
     return f"broadcasts {left} with {right}" if demand.broadcast else f"needs {left} to be {right}"
 
 
 def _plain_names(demand: Demand) -> set[Symbol]:
     return {name for size in demand[:2] for name in symbols(size) if name.plain}
-
-
-def _coinciding(before: Equations, after: Equations, demand: Demand) -> str | None:
-    """In words, what a demand makes of settings that the caller chooses one by one."""
-    settings = [name for name in {*after.values, *_plain_names(demand)} if _is_setting(name)]
-    settings.sort(key=str)
-    for place, first in enumerate(settings):
-        size = Formula((((first,), 1),))
-        if len(settings) > 1 and after.size(size) in (0, 1) and before.size(size) == size:
-            if len(_plain_names(demand)) > 1:
-                return f"{first} is {after.size(size)}"
-        for second in settings[place + 1 :]:
-            other = Formula((((second,), 1),))
-            is_new = before.size(size) != before.size(other)
-            if (
-                is_new
-                and _source(first) == _source(second)
-                and after.size(size) == after.size(other)
-            ):
-                return f"{first} equals {second}"
-    return None
-
-
-def _is_setting(name: Symbol) -> bool:
-    return name.plain and not name.is_axis
-
-
-def _source(name: Symbol) -> tuple[str, str]:
-    """The function and the object that a name is from. Two of those may well repeat one size."""
-    assert isinstance(name.key, PlainInt)
-    return name.key.place.partition("#")[0], name.name.rpartition(".")[0]

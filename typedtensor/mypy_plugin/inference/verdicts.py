@@ -16,10 +16,10 @@ from typedtensor._rules.sizes import DEMANDS, Demand
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.cases import Blame, Case, Path
-from typedtensor.mypy_plugin.inference.facts import Facts, facts_of
+from typedtensor.mypy_plugin.inference.facts import facts_of
 from typedtensor.mypy_plugin.inference.ledger import Ledger
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.source.flow import Binding
+from typedtensor.mypy_plugin.source.flow import Binding, Choice
 from typedtensor.mypy_plugin.terms.reading import either_tensor, read_tensor
 
 _MOST_WORLDS: Final = 16
@@ -56,9 +56,8 @@ class Trial(Generic[T]):
     results: list[T] = field(default_factory=list)
     error: Exception | None = None
     demands: list[Demand] = field(default_factory=list)
-    facts: Facts = Facts((), frozenset())
+    forced: frozenset[Choice] = frozenset()
     ledger: Ledger | None = None
-    coincidence: str | None = None
 
 
 @dataclass(slots=True)
@@ -75,7 +74,7 @@ class Verdict(Generic[T]):
         bad = [trial for trial in self.passed if is_bad(trial)]
         good = [trial for trial in self.passed if not is_bad(trial)]
         return next(
-            (t for t in bad if not good or _blame(self.site, t, good, needs_free=True)), None
+            (t for t in bad if not good or _blame(self.site, t, good, needs_free=False)), None
         )
 
     def result(self, type_of: Callable[[T], Type]) -> Type | None:
@@ -119,7 +118,7 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
             trials.append(
                 _settled(site, attempt, trial, Ledger(whole.choices, facts.equal), subject)
             )
-            trials[-1].facts = facts
+            trials[-1].forced = facts.forced
     if not trials:
         return Verdict(site, blurred, [] if blurred.error else [blurred])
     verdict = Verdict(site, blurred, [trial for trial in trials if not trial.error])
@@ -128,10 +127,6 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
         for trial in verdict.passed:
             if trial.ledger:
                 trial.ledger.commit()
-        if found := verdict.surely(lambda trial: trial.coincidence is not None):
-            if not _is_under_a_setting(site):
-                note = "use one name for both, or assert that they are equal"
-                site.report("tensor-coincidence", f"{subject} {found.coincidence}", note)
     return verdict
 
 
@@ -172,9 +167,9 @@ def _settled(
     trial.ledger = ledger
     try:
         for demand in () if trial.error else trial.demands:
-            trial.coincidence = ledger.add(demand, site.node.line) or trial.coincidence
+            ledger.add(demand, site.node.line)
     except REFUSALS as error:
-        if not (_is_under_a_setting(site) and _is_of_two_names(error)):
+        if not (is_under_a_setting(site) and _is_of_two_names(error)):
             return replace(trial, results=[], error=attributed(error, subject))
         trial.ledger = None
     return trial
@@ -200,7 +195,7 @@ def _decide(verdict: Verdict[T], attempt: Callable[[World], T], failed: list[Tri
 
 def _blame(site: Site, bad: Trial[T], good: Sequence[Trial[T]], needs_free: bool) -> Blame | None:
     """A choice that always leads to what is bad, with no later test that may keep it away."""
-    own = bad.world.path.choices | bad.facts.forced
+    own = bad.world.path.choices | bad.forced
     tested = max((g.line for g in site.flow().guards(site.node) if g not in own), default=0)
     blames = [
         blame
@@ -252,7 +247,7 @@ def _is_one_of_several_callees(site: Site) -> bool:
     )
 
 
-def _is_under_a_setting(site: Site) -> bool:
+def is_under_a_setting(site: Site) -> bool:
     """Whether a test of an attribute leads here, which may hold only for equal sizes."""
     return any(guard.reads_attribute for guard in site.flow().guards(site.node))
 

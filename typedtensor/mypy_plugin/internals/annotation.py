@@ -3,13 +3,20 @@
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from mypy.nodes import FuncDef
+from mypy.nodes import AssertTypeExpr, CallExpr, ExpressionStmt, FuncDef
 from mypy.plugin import AnalyzeTypeContext
 from mypy.semanal import SemanticAnalyzer
 from mypy.typeanal import TypeAnalyser
-from mypy.types import CallableType, Type, UnboundType, UnionType, get_proper_type
+from mypy.types import (
+    CallableType,
+    Type,
+    UnboundType,
+    UnionType,
+    get_proper_type,
+)
 
 from typedtensor.mypy_plugin.internals import watching
+from typedtensor.mypy_plugin.terms.trees import class_name, parts
 
 Reader: TypeAlias = Callable[["Annotation"], Type]
 
@@ -45,14 +52,18 @@ class Annotation:
             if isinstance(function, FuncDef) and isinstance(function.unanalyzed_type, CallableType):
                 yield from function.unanalyzed_type.arg_types
 
-    def watch_returns(self) -> None:
-        """If this is part of a function's return type, have a hook see what it returns."""
+    def watch(self, type_: Type) -> None:
+        """Have a hook see the values that this annotates: returned, or given to `assert_type`."""
         analyzer = self.analyzer
-        function = analyzer.statement if analyzer and not analyzer.options.mypyc else None
-        if analyzer and isinstance(function, FuncDef) and not analyzer.is_stub_file:
-            signature = function.unanalyzed_type
-            if isinstance(signature, CallableType) and _is_in(self.written, signature.ret_type):
-                watching.watch_returns(function, analyzer.named_type("builtins.function"))
+        if analyzer is None or analyzer.is_stub_file or analyzer.options.mypyc:
+            return
+        match analyzer.statement:
+            case FuncDef(unanalyzed_type=CallableType(ret_type=returned)) as function:
+                if _is_in(self.written, returned):
+                    watching.watch_returns(function, analyzer.named_type("builtins.function"))
+            case ExpressionStmt(expr=CallExpr(analyzed=AssertTypeExpr() as assertion)):
+                if "builtins.int" in map(class_name, parts(type_)):
+                    watching.watch_assertion(assertion, analyzer.named_type("builtins.function"))
 
     def fail(self, message: str) -> None:
         self._reader.fail(message, self.written)

@@ -27,7 +27,7 @@ from mypy.nodes import (
     NameExpr,
     OpExpr,
     RefExpr,
-    ReturnStmt,
+    Statement,
     TempNode,
     TypeInfo,
     UnaryExpr,
@@ -83,8 +83,7 @@ class Site:
         # Operands of several types, each with what those have in common.
         self.unions: list[tuple[TensorSpec, Expression]] = []
         self._checker = api
-        if caches.begin(api.binder) and not self.is_in_library:
-            watching.watch_assertions(self.scope, writer)
+        caches.begin(api.binder)
 
     def anew(self) -> "Site":
         """The same place, for another op."""
@@ -288,18 +287,25 @@ class Site:
             recorded = expression.node.type if isinstance(expression.node, Var) else None
         return get_proper_type(recorded or ANY)
 
-    def returned(self) -> tuple[ReturnStmt, Expression, Type, ProperType] | None:
-        """The `return` that is watched here, its value, the declared type and the value's type."""
-        function = self._checker.scope.current_function()
-        if function is None or (found := watching.return_at(function, self.node)) is None:
-            return None
-        declared = self._checker.return_types[-1]
-        if function.is_coroutine:
-            declared = self._checker.get_coroutine_return_type(declared)
-        proper = get_proper_type(declared)
-        return *found, declared, self._checker.infer_context_dependent(found[1], proper, False)
+    def watched(self) -> tuple[Statement, Expression]:
+        """The statement and the value for which this hook stands."""
+        owner = self._checker.scope.current_function() or self._checker.tree
+        return watching.watched_in(owner)[self.node]
 
-    def refuse_return(self, statement: ReturnStmt, message: str) -> None:
+    def accept(self, value: Expression) -> ProperType:
+        """As `infer`, for a value that mypy leaves to the plugin, and so with its errors."""
+        return get_proper_type(self._checker.expr_checker.accept(value, always_allow_any=True))
+
+    def accept_returned(self, value: Expression) -> tuple[Type, ProperType]:
+        """The declared return type, and the type of a returned value."""
+        declared, function = self._checker.return_types[-1], self._checker.scope.current_function()
+        if function and function.is_coroutine:
+            declared = self._checker.get_coroutine_return_type(declared)
+        return declared, self._checker.infer_context_dependent(
+            value, get_proper_type(declared), False
+        )
+
+    def refuse_return(self, statement: Statement, message: str) -> None:
         if not self._checker.current_node_deferred and statement not in _reported():
             _reported().add(statement)
             with self._unwatched():

@@ -90,7 +90,7 @@ class Flow:
         self._owner = owner
         self._body = owner.defs if isinstance(owner, nodes.MypyFile) else owner.body.body
         is_nested = parent is not None and parent.function is not None
-        self.function = owner if isinstance(owner, nodes.FuncDef) else None
+        self.function: nodes.FuncDef | None = owner if isinstance(owner, nodes.FuncDef) else None
         self.name = f"{owner.name}:{owner.line}" if is_nested else owner.fullname
         self._functions: list[nodes.FuncDef] = []
         self._inner: dict[nodes.FuncDef, Flow] = {}

@@ -188,13 +188,6 @@ class Scope:
         return {items[0]: items[1:] for items in displays if items}
 
     @cached_property
-    def type_assertions(self) -> list[nodes.AssertTypeExpr]:
-        """Each `assert_type` that is a statement."""
-        found = (s.expr for s in statements(self._body) if isinstance(s, nodes.ExpressionStmt))
-        analyzed = (call.analyzed for call in found if isinstance(call, nodes.CallExpr))
-        return [call for call in analyzed if isinstance(call, nodes.AssertTypeExpr)]
-
-    @cached_property
     def equalities(self) -> list[tuple[Expression, Expression]]:
         """The two sides of each `==` and `!=`."""
         return [

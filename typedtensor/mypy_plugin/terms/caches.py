@@ -19,12 +19,10 @@ def remembered(function: FunctionT) -> FunctionT:
     return cast(FunctionT, cached)
 
 
-def begin(owner: object) -> bool:
-    """Forget everything, unless `owner` is still the one at work. Returns whether it is new."""
+def begin(owner: object) -> None:
+    """Forget everything, unless `owner` is still the one at work."""
     global _owner
-    if owner is _owner:
-        return False
-    _owner = owner
-    for clear in _clearers:
-        clear()
-    return True
+    if owner is not _owner:
+        _owner = owner
+        for clear in _clearers:
+            clear()
