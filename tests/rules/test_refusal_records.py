@@ -1,6 +1,7 @@
 """A refusal is a record, which the error carries beside its message."""
 
 import pickle
+from typing import Literal
 
 import pytest
 
@@ -126,3 +127,13 @@ def test_a_failed_op_carries_its_record(call, op, kind):
         call()
     refusal = caught.value.refusal
     assert (refusal.op, refusal.kind, str(refusal)) == (op, kind, str(caught.value))
+
+
+def test_a_value_that_does_not_fit_a_hint_is_named_with_the_part_at_fault():
+    hint = dict[str, list[tt.Tensor[tt.float32, tt.Shape[Literal[3]]] | None]]
+    with pytest.raises(tt.ShapeError) as caught:
+        tt.expect({"rows": [tt.ones(3), tt.ones(4)]}, hint)
+    refusal = caught.value.refusal
+    assert (refusal.kind, refusal.sizes) == ("size", (3, 4))
+    assert (refusal.source, refusal.part) == ("expect's argument", "['rows'][1]")
+    assert str(caught.value).startswith("expect's argument['rows'][1] has shape (4,)")

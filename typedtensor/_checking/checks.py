@@ -1,14 +1,14 @@
 """What an annotation asks of a value, as a tree of checks.
 
 Each takes the state that earlier values left and returns the next, or raises one of `MISMATCHES`
-with a sentence that begins with its `source`.
+with a refusal that names its `source`.
 """
 
 import reprlib
 from abc import ABC, abstractmethod
 from collections import ChainMap, deque
 from collections.abc import Callable, Iterable, Mapping, MappingView
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from types import MappingProxyType
 from typing import Any, Final
@@ -18,6 +18,7 @@ from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints.forms import show_hint
 from typedtensor._hints.states import Claim, State, advance, either, end_item
 from typedtensor._masked import MaskedTensor
+from typedtensor._rules.refusals import Refusal, combined, refusal_of
 from typedtensor._tensor import Tensor
 
 
@@ -56,9 +57,9 @@ class Check(ABC):
     @abstractmethod
     def apply(self, value: Any, state: State) -> State: ...
 
-    def wrong_type(self, value: object) -> WrongType:
-        found = f"{self.source} is {describe(value)}"
-        return WrongType(f"{found}, but {show_hint(self.hint)} is expected")
+    def wrong_type(self, value: object) -> Exception:
+        words = f"is {describe(value)}, but {show_hint(self.hint)} is expected"
+        return Refusal("type", words, source=self.source).error(WrongType)
 
     def apply_inside(
         self, step: str, key: object, check: "Check", part: Any, state: State
@@ -67,10 +68,11 @@ class Check(ABC):
         try:
             return check.apply(part, state)
         except MISMATCHES as error:
-            message = str(error)
-            if message.startswith(self.source):
-                error.args = (self.source + step.format(key) + message[len(self.source) :],)
-            raise
+            # Arithmetic in an earlier argument's hint may have waited for this value.
+            if (refusal := refusal_of(error)).source != self.source:
+                raise
+            located = replace(refusal, part=step.format(key) + refusal.part)
+            raise located.error(type(error)) from None
 
 
 @dataclass(eq=False, repr=False)
@@ -161,7 +163,7 @@ class OneOf(Check):
         if value is None and self.is_optional:
             return state
         fits: list[State] = []
-        reasons: dict[str, type[Exception]] = {}
+        reasons: list[Exception] = []
         for arm in self.arms:
             # Wording a refusal takes far longer than this test.
             if isinstance(arm, _OF_A_CLASS) and not isinstance(value, arm.cls):
@@ -171,12 +173,13 @@ class OneOf(Check):
             try:
                 fits.append(arm.apply(value, state))
             except MISMATCHES as error:
-                if type(error) is not WrongType or not str(error).startswith(f"{self.source} is "):
-                    reasons[str(error)] = type(error)
+                # A value of another class was never meant for this arm.
+                if (refusal := refusal_of(error)).kind != "type" or refusal.part:
+                    reasons.append(error)
         if fits:
             return fits[0] if len(fits) == 1 else either(state, *fits)
         if reasons:
-            raise next(iter(reasons.values()))("; ".join(reasons))
+            raise combined(reasons)
         raise self.wrong_type(value)
 
 
@@ -295,7 +298,8 @@ class Keys(Check):
             if name in value:
                 state = self.apply_inside("[{!r}]", name, check, value[name], state)
             elif name in self.required:
-                raise WrongType(f"{self.source} lacks the key {name!r}")
+                words = f"lacks the key {name!r}"
+                raise Refusal("value", words, source=self.source).error(WrongType)
         return state
 
 

@@ -14,6 +14,7 @@ from typing import Any, Final, NamedTuple
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints.reading import Name
 from typedtensor._rules.matching import Bindings
+from typedtensor._rules.refusals import Refusal, combined
 from typedtensor._rules.shapes import Variadic, broadcast, fits_into, show
 from typedtensor._rules.sizes import Symbol
 from typedtensor._rules.specs import ANY_DTYPE, TensorSpec
@@ -80,7 +81,7 @@ def advance(state: State, claim: Claim, dtype: Any, shape: tuple[int, ...]) -> S
         else:
             choices.append(bindings)
     if not choices:
-        raise type(errors[0])("; ".join(list(dict.fromkeys(map(str, errors)))[:3]))
+        raise combined(errors, most=3)
     return _state_of(choices, state, step)
 
 
@@ -115,10 +116,8 @@ def _state_of(choices: Iterable[Bindings], before: State, step: object = None) -
 def _check_limits(bindings: Bindings) -> None:
     for symbol, size in bindings.sizes.items():
         if (allowed := _allowed(symbol)) and size not in allowed:
-            raise ShapeError(
-                f"{bindings.sources[symbol]} makes {symbol} {size}, "
-                f"but it must be {' or '.join(map(str, allowed))}"
-            )
+            words = f"makes {symbol} {size}, but it must be {' or '.join(map(str, allowed))}"
+            raise Refusal("shape", words, source=bindings.sources[symbol]).error()
 
 
 def _allowed(symbol: Symbol) -> tuple[int, ...]:
@@ -138,11 +137,10 @@ def _join_stretchy(bindings: Bindings, source: str) -> None:
             try:
                 shape = broadcast(bindings.segments.get(joined, ()), shape)
             except ShapeError as error:
-                raise ShapeError(f"{source} does not fit {joined}: one {error}") from None
+                words = f"does not fit {joined}: one {error}"
+                raise Refusal("shape", words, source=source).error() from None
             bindings.segments[joined] = shape
             bindings.sources.setdefault(joined, source)
         if target in bindings.segments and not fits_into(shape, bindings.segments[target]):
-            raise ShapeError(
-                f"{source} does not fit {target}: {show(shape)} does not broadcast to "
-                f"{show(bindings.segments[target])}"
-            )
+            reason = f"{show(shape)} does not broadcast to {show(bindings.segments[target])}"
+            raise Refusal("shape", f"does not fit {target}: {reason}", source=source).error()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import array
 from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Final, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Final, TypeVar, cast, overload
 
 import numpy as np
 
@@ -170,8 +170,10 @@ def _filled(data: object, dtype: NumPyDType, natural: NumPyDType) -> Array:
         if dtype == bfloat16.dtype:  # ml_dtypes reads fewer kinds of item than NumPy does
             return np.array(data, np.float32).astype(dtype)
         return np.array(data, dtype)
-    except ValueError as error:
-        if "inhomogeneous" in str(error):
+    except ValueError:
+        try:
+            np.shape(cast(Any, data))
+        except ValueError:
             raise refused("shape", "got a ragged list, whose items differ in shape") from None
         raise
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from typedtensor._errors import ShapeError
 from typedtensor._rules.equations import Equations
-from typedtensor._rules.refusals import clash, mismatch, refused, reworded
+from typedtensor._rules.refusals import blamed, clash, mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_AXES,
     ANY_SHAPE,
@@ -96,22 +96,21 @@ class Bindings:
     def match_dtype(self, declared: DTypeSpec, actual: DTypeSpec, source: str) -> None:
         if actual == ANY_DTYPE:
             return
-        problem = f"{source} has dtype {actual}, but {declared} is expected"
+        problem = f"has dtype {actual}, but {declared} is expected"
         if not set(members(actual)) <= set(members(declared)):
             if isinstance(declared, OpenDType) and declared.key is not None:
                 problem += f": one of {', '.join(declared.members)}"
-            raise refused("dtype", problem)
+            raise blamed(source, refused("dtype", problem))
         if isinstance(declared, str) or declared.key is None:
             return
         if not self.is_free(declared):
             if actual != declared:
-                raise refused("dtype", problem)
+                raise blamed(source, refused("dtype", problem))
         elif self.dtypes.setdefault(declared, actual) != actual:
             bound = self.dtypes[declared]
             if not any(_is_base_of(*pair) for pair in ((bound, actual), (actual, bound))):
-                raise refused(
-                    "dtype", f"{problem}: {declared} is {bound} from {self.sources[declared]}"
-                )
+                problem += f": {declared} is {bound} from {self.sources[declared]}"
+                raise blamed(source, refused("dtype", problem))
         else:
             self.sources.setdefault(declared, source)
 
@@ -166,7 +165,8 @@ class Bindings:
                     self.sizes[symbol], self.sources[symbol] = actual, claim.source
                 return
         if differ(self.size(declared), actual):
-            raise clash(self._problem(claim, *symbols(declared)), self.size(declared), actual)
+            problem = self._problem(claim, *symbols(declared))
+            raise blamed(claim.source, clash(problem, self.size(declared), actual))
         if isinstance(declared, Formula) and has_plain(bound := self.size(declared)):
             (symbol,) = symbols(declared)
             if self.is_free(symbol) and common(bound, actual) != bound:
@@ -176,16 +176,14 @@ class Bindings:
         rank = least_rank(declared)
         if is_ranked(declared):
             if least_rank(actual) > rank or (is_ranked(actual) and len(actual) < rank):
-                raise refused(
-                    "rank", self._problem(claim, reason=f"it must have {count_axes(rank)}")
-                )
+                problem = self._problem(claim, reason=f"it must have {count_axes(rank)}")
+                raise blamed(claim.source, refused("rank", problem))
             for pair in zip(declared, with_rank(actual, rank), strict=True):
                 self._match_size(*pair, claim)
             return
         if is_ranked(actual) and len(actual) < rank:
-            raise refused(
-                "rank", self._problem(claim, reason=f"it must have at least {count_axes(rank)}")
-            )
+            problem = self._problem(claim, reason=f"it must have at least {count_axes(rank)}")
+            raise blamed(claim.source, refused("rank", problem))
         first = list(zip(leading_sizes(declared), leading_sizes(actual), strict=False))
         last = list(zip(trailing_sizes(declared)[::-1], trailing_sizes(actual)[::-1], strict=False))
         for pair in first + last:
@@ -196,7 +194,8 @@ class Bindings:
             case (Variadic() as segment,) if self._is_open(segment):
                 merged = unify(self.segments.get(segment, ANY_SHAPE), actual)
                 if merged is None:
-                    raise mismatch(self._problem(claim, segment), self.segments[segment], actual)
+                    problem = self._problem(claim, segment)
+                    raise blamed(claim.source, mismatch(problem, self.segments[segment], actual))
                 if merged != self.segments.get(segment):
                     self.segments[segment], self.sources[segment] = merged, claim.source
             case _:
@@ -219,11 +218,13 @@ class Bindings:
             solution = divide(actual - offset, slope)
             if differ(at(solution), actual) or (isinstance(solution, int) and solution < 0):
                 reason = f"no size {name} makes {declared} equal {actual}"
-                raise refused("shape", self._problem(claim, *symbols(declared), reason=reason))
+                problem = self._problem(claim, *symbols(declared), reason=reason)
+                raise blamed(claim.source, refused("shape", problem))
             self.sizes[name], self.sources[name] = solution, claim.source
             return True
         if differ(self.size(declared), actual):
-            raise clash(self._problem(claim, *symbols(declared)), self.size(declared), actual)
+            problem = self._problem(claim, *symbols(declared))
+            raise blamed(claim.source, clash(problem, self.size(declared), actual))
         return not unbound
 
     def _settle_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> bool:
@@ -231,10 +232,11 @@ class Bindings:
         try:
             expected = self.shape(declared)
         except ShapeError as error:
-            raise reworded(error, self._problem(claim, reason=f"the call {error}")) from None
+            problem = self._problem(claim, reason=f"the call {error}")
+            raise blamed(claim.source, reworded(error, problem)) from None
         if unify(expected, actual) is None:
             problem = self._problem(claim, reason=f"that is {show(expected)} here")
-            raise mismatch(problem, expected, actual)
+            raise blamed(claim.source, mismatch(problem, expected, actual))
         return ANY_AXES not in expected
 
     def _problem(self, claim: _Claim, *names: Symbol | Variadic, reason: str = "") -> str:
@@ -244,11 +246,9 @@ class Bindings:
         clashes = not reason and {name.name for name in bound} & _spellings(sum(shown, ()))
         expected = self._as_far_as_bound(claim.declared) if clashes else claim.declared
         if claim.is_size:
-            problem = f"{claim.source} is {claim.actual[0]}, but {expected[0]} is expected"
+            problem = f"is {claim.actual[0]}, but {expected[0]} is expected"
         else:
-            problem = (
-                f"{claim.source} has shape {show(claim.actual)}, but {show(expected)} is expected"
-            )
+            problem = f"has shape {show(claim.actual)}, but {show(expected)} is expected"
         if clashes:
             sources = dict.fromkeys(self.sources[name] for name in bound)
             return f"{problem}, to match {' and '.join(sources)}"

@@ -33,7 +33,9 @@ class Refusal:
     """What is wrong. `sizes` are the two that clash, if the kind is "size".
 
     `words` continue a sentence that starts with the op, as "needs a matrix" does. Where they are
-    a sentence of their own, as NumPy's are, `operands` lists what the op was given.
+    a sentence of their own, as NumPy's are, `operands` lists what the op was given. Where a value
+    does not fit an annotation, they continue from its `source`, such as 'argument "x"', and the
+    `part` of it that is at fault, such as "[0].weight".
     """
 
     kind: Fault
@@ -41,8 +43,12 @@ class Refusal:
     op: str = ""
     sizes: tuple[Size, Size] | None = None
     operands: tuple[str, ...] | None = None
+    source: str = ""
+    part: str = ""
 
     def __str__(self) -> str:
+        if self.source:
+            return f"{self.source}{self.part} {self.words}"
         if self.operands:
             return f"{self.op} of {' and '.join(self.operands)}: {self.words}"
         if self.operands is not None:
@@ -107,9 +113,20 @@ def extended(error: Exception, more: str) -> Exception:
     return reworded(error, refusal_of(error).words + more)
 
 
+def combined(errors: Sequence[Exception], most: int | None = None) -> Exception:
+    """The first refusal, followed by the messages of the others that say something else."""
+    messages = list(dict.fromkeys(map(str, errors)))
+    return extended(errors[0], "".join(f"; {message}" for message in messages[1:most]))
+
+
 def attributed(error: Exception, op: str) -> Exception:
     """The same refusal, as one of this op."""
     return replace(refusal_of(error), op=op).error(type(error))
+
+
+def blamed(source: str, error: Exception) -> Exception:
+    """The same refusal, as one of the value that `source` names."""
+    return replace(refusal_of(error), source=source).error(type(error))
 
 
 def _until_segment(shape: Sequence[object]) -> list[Size]:
