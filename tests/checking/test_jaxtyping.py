@@ -1,5 +1,7 @@
 """jaxtyping's annotations, under its own decorator and under `checked`."""
 
+from dataclasses import dataclass
+
 import jaxtyping
 import numpy as np
 import pytest
@@ -79,3 +81,32 @@ def test_arrays_of_other_libraries_share_the_names(decorate):
     assert passes(convert, np.zeros(2), 2)
     assert not passes(convert, np.zeros(2), 3)
     assert not passes(convert, np.zeros(2, int), 2)
+
+
+def test_a_nested_alias_keeps_its_axes_and_its_dtype(decorate):
+    pose = jaxtyping.Float32[Tensor, "joints 3"]
+    clip = jaxtyping.Shaped[pose, "frames"]
+
+    @decorate
+    def function(x: clip, y: pose): ...
+
+    assert passes(function, tt.zeros((7, 5, 3)), tt.zeros((5, 3)))
+    assert not passes(function, tt.zeros((7, 5, 3)), tt.zeros((7, 3)))
+    assert not passes(function, tt.zeros((5, 3)), tt.zeros((5, 3)))
+    assert not passes(function, tt.zeros((7, 5, 3), dtype=tt.float64), tt.zeros((5, 3)))
+
+
+def test_fields_share_their_names(decorate):
+    bins, ends = Float[Tensor, "e-1"], Float[Tensor, "e"]
+
+    @dataclass
+    class Edges:
+        edges: ends
+
+    @decorate
+    @dataclass
+    class Histogram(Edges):
+        counts: bins
+
+    assert passes(Histogram, tt.zeros(5), tt.zeros(4))
+    assert not passes(Histogram, tt.zeros(5), tt.zeros(5))

@@ -18,8 +18,9 @@ from typing import TYPE_CHECKING, Final
 from mypy.plugin import Plugin, ReportConfigContext
 
 from typedtensor.mypy_plugin import codes  # noqa: F401  (registers the codes)
-from typedtensor.mypy_plugin.internals import defaults
+from typedtensor.mypy_plugin.internals import defaults, importers
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
+from typedtensor.mypy_plugin.versions import warn_if_untested
 
 if TYPE_CHECKING:
     from typedtensor.mypy_plugin.dispatch import Dispatcher, Hook
@@ -27,13 +28,16 @@ if TYPE_CHECKING:
 __all__ = ["plugin"]
 
 # mypy types these well alone.
-_FOREIGN: Final = sys.stdlib_module_names | {"numpy", "_typeshed", "typing_extensions"}
+_FOREIGN: Final = sys.stdlib_module_names.union(
+    ("numpy", "_typeshed", "typing_extensions", "mypy_extensions")
+)
 # Nearly all of the 100,000 annotations that a first run reads, so these are dismissed first.
 _COMMONEST: Final = ("builtins.", "typing.", "typing_extensions.", "numpy.")
 
 
 def plugin(version: str) -> type[Plugin]:
     """The entry point that mypy calls."""
+    warn_if_untested(version)
     return _TensorPlugin
 
 
@@ -42,6 +46,8 @@ class _TensorPlugin(Plugin):
         package = ctx.id.partition(".")[0]
         if package == "typedtensor" or (package in _FOREIGN and ctx.path.endswith(".pyi")):
             return None
+        if not ctx.is_check and ctx.id in importers.JUDGED_BY_OTHERS:
+            return "never fresh"
         return _source_hash()
 
     def get_customize_class_mro_hook(self, fullname: str) -> Hook | None:
@@ -93,7 +99,9 @@ class _TensorPlugin(Plugin):
         elif self._is_foreign(fullname):
             return None
         symbol = self.lookup_fully_qualified(fullname)
-        # A variable declared in place, as in `def f[N: int]`, is in no module's table.
+        # A function's own alias, or a variable as in `def f[N: int]`, is in no module's table.
+        if symbol is None and self._has_library():
+            return self._dispatcher.local_name
         if symbol is None or defaults.may_have_default(symbol.node):
             return defaults.with_default
         return self._dispatcher.annotation(fullname, symbol.node) if self._has_library() else None

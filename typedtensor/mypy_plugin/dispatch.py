@@ -25,8 +25,9 @@ from typedtensor.mypy_plugin.hooks import (
     signatures,
     transforms,
 )
-from typedtensor.mypy_plugin.internals import watching
+from typedtensor.mypy_plugin.internals import defaults, watching
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
+from typedtensor.mypy_plugin.internals.classes import make_subtype_of_all
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms import caches
 from typedtensor.mypy_plugin.terms.reading import (
@@ -68,7 +69,7 @@ class Dispatcher:
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN) else None
+        return make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN) else None
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
@@ -84,7 +85,15 @@ class Dispatcher:
             return partial(jaxtyping.annotated, self._write)
         if isinstance(node, AliasNode) and hints.has_formula(node):
             return partial(hints.alias, self._write)
+        if jaxtyping.may_be_aliased(self._write, node):
+            return partial(jaxtyping.aliased, self._write)
         return None
+
+    def local_name(self, annotation: Annotation) -> Type:
+        if jaxtyping.is_hint(annotation.alias_target(annotation.written)):
+            caches.begin(self)
+            return jaxtyping.aliased(self._write, annotation)
+        return defaults.with_default(annotation)
 
     def _function_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         name = fullname.rpartition(".")[2]
@@ -116,7 +125,7 @@ class Dispatcher:
         if fullname == watching.ASSERTION:
             return lambda ctx: self._write.without_plain(ctx.arg_types[0][0])
         if answer := _OTHER_FUNCTIONS.get(fullname):
-            return self._on_result(answer)
+            return _after(self._default.get_function_hook(fullname), self._on_result(answer))
         if op := ops.function_op(fullname):
             return self._on_result(partial(ops.call_function, op))
         unannounced = self._on_result(calls.unannounced)
@@ -129,7 +138,8 @@ class Dispatcher:
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:
-            return lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx)
+            own = self._default.get_method_hook(fullname)
+            return _after(own, lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx))
         if fullname in scalars.ARITHMETIC:
             return self._arithmetic
         if fullname in containers.FETCHING:
@@ -211,6 +221,11 @@ def _answers() -> dict[object, Type]:
     return {}
 
 
+def _after(own: Hook | None, hook: Hook) -> Hook:
+    """A hook that starts from the answer of mypy's own, which to claim a name would silence."""
+    return hook if own is None else lambda ctx: hook(ctx._replace(default_return_type=own(ctx)))
+
+
 def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Type:
     if name in ops.METHODS and read_tensor(call.type):
         return ops.call_method(name, site, call)
@@ -219,7 +234,3 @@ def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Ty
 
 def _is_subscripted(call: plugin.FunctionContext) -> bool:
     return isinstance(call.context, CallExpr) and isinstance(call.context.callee, IndexExpr)
-
-
-def _make_subtype_of_all(ctx: plugin.ClassDefContext) -> None:
-    ctx.cls.info.fallback_to_any = True

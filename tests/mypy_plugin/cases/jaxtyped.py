@@ -1,11 +1,12 @@
 # ruff: noqa: F722, F821
-from typing import Annotated, Any, assert_type
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, NamedTuple, assert_type
 from typing import Literal as L
 
 import jaxtyping
 import numpy as np
 from common import B, D, F, K
-from jaxtyping import Bool, Float, Float32, Int
+from jaxtyping import Bool, Float, Float32, Int, Shaped
 
 import typedtensor as tt
 from typedtensor import Tensor, nn
@@ -83,3 +84,96 @@ def other_annotations(
     assert_type(x, F[B])
     assert_type(count, int)
     assert_type(array, np.ndarray[Any, Any])
+
+
+Pose = Float32[Tensor, "joints 3"]
+Clip = Shaped[Pose, "frames"]
+Point = Float[Tensor, "3"]
+MaybePair = Float32[Tensor, "2"] | None
+Stack = Float32[Tensor, "*rest d"]
+
+
+def centres(clip: Float[Pose, "frames"]) -> Float32[Tensor, "frames 3"]:
+    return clip.mean(1)
+
+
+def mean_pose(clip: Float[Pose, "frames"]) -> Float32[Tensor, "joints 3"]:
+    return clip.mean(1)  # error: return-value
+
+
+def first_pose(clips: Shaped[Clip, "b"], weights: Float32[Tensor, "frames"]) -> Pose:
+    clips[0, 0, :, 0] * weights  # error: tensor-shape
+    return clips[0, 0]
+
+
+def moved(clip: Clip, to: Pose | None = None) -> Clip:
+    return clip if to is None else clip + to
+
+
+def spelled_out(x: Float[Float32[Tensor, "3"], "2"], y: Float32[Point | None, "4"]) -> None:
+    assert_type(x, F[L[2], L[3]])
+    assert_type(y, F[L[4], L[3]] | None)
+
+
+def last_axis_summed(x: Float32[Stack, "b"]) -> Float32[Tensor, "b *rest"]:
+    return x.sum(axis=-1)
+
+
+def alias_meets_a_fixed_size(pose: Pose, others: list[Pose]) -> Pose:
+    return nn.Linear(17, 5)(pose.T).T
+
+
+def over_our_own_alias(x: Float32[F[B, D], "2 3"]) -> None:
+    assert_type(x, F[L[2], L[3]])
+
+
+def aliases_in_other_places(anything: object, pair: Float32[MaybePair, "4"], point: Point) -> None:
+    Row = Float32[Tensor, "5"]
+    rows: Float32[Row, 2] = tt.ones((2, 5))
+    assert_type(rows, F[L[2], L[5]])
+    assert_type(pair, F[L[4], L[2]] | None)
+    point + tt.ones(4)  # error: tensor-shape
+    if isinstance(anything, Pose):
+        anything.sum()
+
+
+def nested_calls(clip: F[L[7], L[5], L[3]]) -> None:
+    assert_type(centres(clip), F[L[7], L[3]])
+    assert_type(first_pose(clip[None], tt.ones(7)), F[L[5], L[3]])
+    assert_type(moved(clip, clip[0]), F[L[7], L[5], L[3]])
+    assert_type(last_axis_summed(clip), F[L[7], L[5]])
+    alias_meets_a_fixed_size(tt.ones((17, 3)), [clip[0], clip[:, 0]])
+    centres(clip[0])  # error: tensor-shape
+    centres(clip.mT)  # error: tensor-shape
+    centres(clip.astype(tt.float64))  # error: tensor-dtype
+    moved(clip, clip[:, 0])  # error: tensor-shape
+
+
+@dataclass
+class Histogram:
+    counts: Float[Tensor, "e-1"]
+    edges: Float[Tensor, "e"]
+
+    def widths(self) -> Float[Tensor, "4"]:
+        self.edges = tt.ones(5)
+        return self.edges[1:] - self.edges[:-1]
+
+
+@dataclass
+class Weighted(Histogram):
+    weights: Float[Tensor, "e"] | None = None
+    spare: Float[Tensor, "k"] = field(default_factory=lambda: tt.ones(2))
+
+
+class Skeleton(NamedTuple):
+    pose: Pose
+    visible: Bool[Tensor, "joints"]
+
+
+def fields(four: F[L[4]], five: F[L[5]], pose: F[B, L[3]]) -> None:
+    Histogram(four, five).edges + five
+    replace(Weighted(four, edges=five, weights=five), counts=five, edges=tt.ones(6), weights=None)
+    assert_type(Skeleton(pose, pose[:, 0] > 0).pose[0], F[L[3]])
+    Histogram(five, five)  # error: tensor-shape
+    Weighted(four, five, four)  # error: tensor-shape
+    Skeleton(pose, five > 0)  # error: tensor-shape

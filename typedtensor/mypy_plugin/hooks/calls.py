@@ -27,7 +27,7 @@ from mypy.types import (
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
 from typedtensor.mypy_plugin.advice import untracked
-from typedtensor.mypy_plugin.hooks import constructors, layers
+from typedtensor.mypy_plugin.hooks import constructors, jaxtyping, layers
 from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.inference.binding import Binder
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
@@ -82,7 +82,7 @@ def specialized(
     An overload that does not fit is only made to fail, so that mypy goes on to the next.
     """
     if site.has_loaded("jaxtyping") or signature.name == "__call__ of Layer":
-        signature = placeholders.as_variables(site.write, signature)
+        signature = placeholders.as_variables(site.write, jaxtyping.as_called(signature))
     site = site.anew()
     if is_overload:
         return _Call(site, signature, arguments, World()).as_overload()

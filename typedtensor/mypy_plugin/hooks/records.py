@@ -11,12 +11,11 @@ from mypy.types import CallableType, Instance, Type, get_proper_type
 from mypy.typevars import fill_typevars
 
 from typedtensor.mypy_plugin.hooks import calls
+from typedtensor.mypy_plugin.internals.classes import dataclass_fields
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.trees import ANY, is_size_variable, parts
 
 REPLACE: Final = "dataclasses.replace"
-# Where mypy keeps the fields of a dataclass, as the parameters of a method.
-_FIELDS: Final = "__mypy-replace"
 
 
 def replaced(site: Site, call: FunctionSigContext) -> CallableType:
@@ -25,8 +24,8 @@ def replaced(site: Site, call: FunctionSigContext) -> CallableType:
     old = get_proper_type(fixed.ret_type)
     if not (site.imports_library and isinstance(old, Instance) and isinstance(node, CallExpr)):
         return fixed
-    fields = get_proper_type(symbol.type) if (symbol := old.type.get(_FIELDS)) else None
-    if not isinstance(fields, CallableType) or old.type.has_type_var_tuple_type:
+    fields = dataclass_fields(old.type)
+    if fields is None or old.type.has_type_var_tuple_type:
         return fixed
     given, kept = set[Type](), set[Type]()
     for name, field in zip(fields.arg_names, fields.arg_types, strict=True):

@@ -8,7 +8,6 @@ from typing import Final
 
 from mypy.nodes import OpExpr
 from mypy.plugin import FunctionContext, MethodContext
-from mypy.plugins.default import int_pow_callback
 from mypy.types import AnyType, Instance, Type, get_proper_type
 
 from typedtensor._rules.domains import UNARY
@@ -19,7 +18,6 @@ from typedtensor._rules.specs import members, scalar_kind
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import as_instance_of, literal_value, read_tensor
-from typedtensor.mypy_plugin.terms.trees import class_name
 from typedtensor.mypy_plugin.terms.values_of_types import SCALAR_CLASSES, read_value
 
 _FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is inexact}
@@ -32,8 +30,7 @@ ARITHMETIC: Final = {
 
 
 def power(site: Site, call: MethodContext) -> Type:
-    is_int = class_name(call.type) == "builtins.int"
-    result = int_pow_callback(call) if is_int else call.default_return_type
+    result = call.default_return_type
     if not is_open(site, result) or not _takes_reals(site, call):
         return result
     operands = (call.type, call.arg_types[0][0])

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from mypy.nodes import FuncDef
+from mypy import nodes
+from mypy.nodes import Expression, FuncDef
+from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugin import AnalyzeTypeContext
 from mypy.semanal import SemanticAnalyzer
 from mypy.typeanal import TypeAnalyser
-from mypy.types import CallableType, Type, UnboundType, UnionType, get_proper_type
+from mypy.types import ANNOTATED_TYPE_NAMES, CallableType, Type, UnboundType, UnionType, get_proper_type
 
 from typedtensor.mypy_plugin.internals import watching
+from typedtensor.mypy_plugin.internals.carriers import Carrier
+from typedtensor.mypy_plugin.source.syntax import last_name
 
 Reader: TypeAlias = Callable[["Annotation"], Type]
 
@@ -53,6 +57,50 @@ class Annotation:
             signature = function.unanalyzed_type
             if isinstance(signature, CallableType) and _is_in(self.written, signature.ret_type):
                 watching.watch_returns(function, analyzer.named_type("builtins.function"))
+
+    def carrying(self, carrier: Carrier, declared: Type, load: Type) -> Type:
+        return carrier.around(self.analyzer, declared, load) if self.analyzer else declared
+
+    def in_alias(self) -> list[nodes.IndexExpr] | None:
+        """Each `Annotated[...]` around this name, outermost first, which mypy drops from an alias.
+
+        None unless the name is the whole of an alias that is being defined, or an arm of it.
+        """
+        match self.analyzer.statement if self.analyzer and self._reader.defining_alias else None:
+            case nodes.AssignmentStmt(rvalue=value):
+                return self._around(value)
+            case nodes.TypeAliasStmt(value=lazy):
+                return self._around(lazy.expr())
+        return None
+
+    def _around(self, whole: Expression) -> list[nodes.IndexExpr] | None:
+        if isinstance(whole, nodes.OpExpr):
+            return self._in_any([whole.left, whole.right])
+        if isinstance(whole, nodes.IndexExpr):
+            items = whole.index.items if isinstance(whole.index, nodes.TupleExpr) else [whole.index]
+            if self._full_name(whole.base) in ANNOTATED_TYPE_NAMES:
+                inner = self._in_any(items[:1])
+                return None if inner is None else [whole, *inner]
+            if last_name(whole.base) in ("Optional", "Union"):
+                return self._in_any(items)
+        is_here = (whole.line, whole.column) == (self.written.line, self.written.column)
+        return [] if is_here else None
+
+    def _full_name(self, base: Expression) -> str | None:
+        dotted = isinstance(base, nodes.MemberExpr) and nodes.get_member_expr_fullname(base)
+        name = dotted or last_name(base)
+        symbol = self._reader.api.lookup_qualified(name, base, suppress_errors=True)
+        return symbol.fullname if symbol else None
+
+    def _in_any(self, arms: list[Expression]) -> list[nodes.IndexExpr] | None:
+        return next((found for arm in arms if (found := self._around(arm)) is not None), None)
+
+    def alias_target(self, hint: Type) -> Type | None:
+        """What a name stands for here, if it is an alias."""
+        if not isinstance(hint, UnboundType):
+            return None
+        symbol = self._reader.api.lookup_qualified(hint.name, hint, suppress_errors=True)
+        return symbol.node.target if symbol and isinstance(symbol.node, AliasNode) else None
 
     def fail(self, message: str) -> None:
         self._reader.fail(message, self.written)

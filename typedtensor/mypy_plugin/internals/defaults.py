@@ -4,6 +4,7 @@ mypy refuses them, and its cache keeps no default values. So `N` becomes `Defaul
 an alias for `N` that carries the value to each call, and the value is checked against the bound.
 
 A file of settings may import nothing of typedtensor's, so this module asks nothing of the library.
+Such a file is known by its importers. Any other keeps mypy's verdict.
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,6 @@ from mypy.nodes import Expression
 from mypy.semanal import SemanticAnalyzer
 from mypy.semanal_shared import find_dataclass_transform_spec
 from mypy.types import (
-    AnyType,
     CallableType,
     EllipsisType,
     Instance,
@@ -23,10 +23,7 @@ from mypy.types import (
     TupleType,
     Type,
     TypeAliasType,
-    TypeOfAny,
     TypeType,
-    TypeVarId,
-    TypeVarLikeType,
     TypeVarType,
     UnboundType,
     UnionType,
@@ -34,12 +31,12 @@ from mypy.types import (
 )
 
 from typedtensor.mypy_plugin.internals.annotation import Annotation
+from typedtensor.mypy_plugin.internals.carriers import DEFAULT
+from typedtensor.mypy_plugin.internals.importers import serves_tensor_code
 from typedtensor.mypy_plugin.source.scopes import Scope
 from typedtensor.mypy_plugin.source.syntax import is_none, last_name
 from typedtensor.mypy_plugin.terms.trees import ANY, class_name, is_size_variable
 
-# With "@" in its name, a symbol is hidden from the program and outlives the daemon's rechecks.
-_ALIAS: Final = "Default@typedtensor"
 _UNIONS: Final = ("Optional", "Union")
 _WRAPPERS: Final = ("Annotated", "Final", "InitVar")
 _TUPLES: Final = ("tuple", "Tuple", "Shape")
@@ -71,9 +68,7 @@ def with_default(annotation: Annotation) -> Type:
             for statement in body.body:
                 if isinstance(statement, nodes.AssignmentStmt):
                     found.accept_field(statement)
-    if found.type is None:
-        return declared
-    return TypeAliasType(_alias(analyzer), [declared, found.type], declared.line, declared.column)
+    return declared if found.type is None else DEFAULT.around(analyzer, declared, found.type)
 
 
 def carried(formal: Type) -> Iterator[tuple[Type, Type]]:
@@ -81,8 +76,8 @@ def carried(formal: Type) -> Iterator[tuple[Type, Type]]:
 
     A default such as `Config()` stands as a function that returns an instance of the class.
     """
-    if isinstance(formal, TypeAliasType) and formal.alias and formal.alias.name == _ALIAS:
-        yield formal.args[0], formal.args[1]
+    if isinstance(formal, TypeAliasType) and (default := DEFAULT.load(formal)):
+        yield formal.args[0], default
     elif isinstance(formal, UnionType | TupleType):
         for item in formal.items:
             yield from carried(item)
@@ -107,7 +102,8 @@ class _Default:
                 if name in ("default", None):
                     value.args[place] = self.accepted(hint, value.args[place])
                 elif name == "default_factory" and hint is self._hint:
-                    self.type = _constructed(self._analyzer, value.args[place])
+                    made = _constructed(self._analyzer, value.args[place])
+                    self.type = made if made and serves_tensor_code(self._analyzer) else None
 
     def accepted(self, hint: Type | None, value: Expression, is_arm: bool = False) -> Expression:
         """The value, with the part that belongs to the annotation passing for what it declares."""
@@ -134,6 +130,8 @@ class _Default:
         is_no_value = isinstance(written, nodes.TempNode | nodes.EllipsisExpr)
         if is_no_value or is_none(written) or (is_arm and known is None):
             return value
+        if not serves_tensor_code(analyzer):
+            return written
         self.type = known or ANY
         fallback = analyzer.named_type("builtins.function")
         signature = CallableType([self._bound], [nodes.ARG_POS], [None], self._declared, fallback)
@@ -235,19 +233,3 @@ def _constant(analyzer: SemanticAnalyzer, value: Expression) -> int | None:
                 folded = constant_fold_binary_op(value.op, left, right)
                 return folded if isinstance(folded, int) else None
     return None
-
-
-def _alias(analyzer: SemanticAnalyzer) -> nodes.TypeAlias:
-    """`Default[T, V] = T`, which each module that needs it has for itself."""
-    module = analyzer.cur_mod_node
-    if (symbol := module.names.get(_ALIAS)) and isinstance(symbol.node, nodes.TypeAlias):
-        return symbol.node
-    fullname = f"{module.fullname}.{_ALIAS}"
-    anything, none = analyzer.object_type(), AnyType(TypeOfAny.from_omitted_generics)
-    variables: list[TypeVarLikeType] = [
-        TypeVarType(name, name, TypeVarId(place, namespace=fullname), [], anything, none)
-        for place, name in enumerate("TV", 1)
-    ]
-    alias = nodes.TypeAlias(variables[0], fullname, module.fullname, 1, 0, alias_tvars=variables)
-    module.names[_ALIAS] = nodes.SymbolTableNode(nodes.GDEF, alias, module_public=False)
-    return alias

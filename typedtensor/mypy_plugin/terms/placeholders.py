@@ -35,7 +35,8 @@ def as_variables(write: Writer, signature: CallableType) -> CallableType:
 
     def variable(marker: Instance) -> TypeVarLikeType:
         name = str(literal_value(marker.args[0]))
-        identity = TypeVarId(-1 - len(variables), namespace=AXIS)
+        # Variables of one identity count as equal, whatever their names.
+        identity = TypeVarId(-1 - len(variables), namespace=f"{AXIS}.{name}")
         default = AnyType(TypeOfAny.from_omitted_generics)
         if marker.type.fullname == AXES:
             pack = TypeVarTupleType(name, name, identity, tuples, tuples, default)
