@@ -135,6 +135,7 @@ def main(settings: Settings) -> None:
 """
 NEW_SYNTAX = """\
 from typing import Literal, assert_type
+from jaxtyping import Float
 import typedtensor as tt
 from typedtensor import Add, Shape, Tensor, float32, nn
 
@@ -162,6 +163,13 @@ four: Longer[Literal[3]] = grow(tt.ones(3))
 assert_type(Net()(four), Vector[Literal[5]])
 assert_type(last(tt.ones((2, 3))), Vector[Literal[2]])
 Net(3)(four)  # error: tensor-shape
+
+type Pose = Float[Tensor, "joints 3"]
+
+def centres(clip: Float[Pose, "frames"]) -> Float[Tensor, "frames 3"]:
+    return clip.mean(1)
+
+centres(tt.ones((7, 3)))  # error: tensor-shape
 """
 
 
