@@ -24,8 +24,8 @@ class Slot(NamedTuple, Generic[N]):
 """
 # Something for each name that the plugin claims.
 CLAIMED = """\
-import ctypes, dataclasses, enum, functools
-from typing import Annotated, Generic, Literal, TypeVar, reveal_type
+import ctypes, dataclasses, enum, functools, sys
+from typing import Annotated, Any, Generic, Literal, NoReturn, TypeVar, assert_type, reveal_type
 import mypy_extensions
 import user
 
@@ -54,6 +54,32 @@ class Span(Generic[N]):
 class Longer(Span[Port]):
     def grown(self, by: Port) -> Port:
         return super().grown(3)
+
+def returns(whole: Range[N], anything: Any, case: int) -> Range[N]:
+    if case == 0:
+        return anything
+    if case == 1:
+        return Range(1, 2)
+    if case == 2:
+        return print()
+    if case == 3:
+        return (
+            whole.low
+        )
+    if case == 4:
+        return ""  # type: ignore[return-value]
+    return Range(whole.high, whole.low)
+
+def never() -> Annotated[NoReturn, "exits"]:
+    return sys.exit()
+
+def nothing(whole: Range[int]) -> Annotated[None, "prints"]:
+    return print(whole)
+
+def pairs(size: N, rows: list[int]) -> Annotated[tuple[list[float], N], "both"]:
+    assert_type(len(rows), int)
+    assert_type(size, int)
+    return ([], size) if rows else ([1], 2)
 
 def powers(n: int, two: Literal[2], either: int | bool, size: N, x: float) -> None:
     reveal_type((n ** 30, n ** -30, n ** n, two ** 30, two ** -30, either ** 30, size ** 30))

@@ -85,7 +85,7 @@ class Dispatcher:
             return partial(jaxtyping.annotated, self._write)
         if isinstance(node, AliasNode) and hints.has_formula(node):
             return partial(hints.alias, self._write)
-        if jaxtyping.may_be_aliased(self._write, node):
+        if jaxtyping.may_be_aliased(node):
             return partial(jaxtyping.aliased, self._write)
         return None
 

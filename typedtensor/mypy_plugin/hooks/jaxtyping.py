@@ -69,10 +69,8 @@ def annotated(write: Writer, annotation: Annotation) -> Type:
     )
 
 
-def may_be_aliased(write: Writer, node: nodes.SymbolNode | None) -> bool:
+def may_be_aliased(node: nodes.SymbolNode | None) -> bool:
     """Whether a name may be an alias of a jaxtyping hint, or the array in the making of one."""
-    if write.find_class("jaxtyping.AbstractArray") is None:
-        return False
     if isinstance(node, nodes.TypeInfo):
         return reading.is_tensor(Instance(node, []))
     return isinstance(node, nodes.TypeAlias) and (is_hint(node.target) or _is_array(node.target))

@@ -9,7 +9,14 @@ from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugin import AnalyzeTypeContext
 from mypy.semanal import SemanticAnalyzer
 from mypy.typeanal import TypeAnalyser
-from mypy.types import ANNOTATED_TYPE_NAMES, CallableType, Type, UnboundType, UnionType, get_proper_type
+from mypy.types import (
+    ANNOTATED_TYPE_NAMES,
+    CallableType,
+    Type,
+    UnboundType,
+    UnionType,
+    get_proper_type,
+)
 
 from typedtensor.mypy_plugin.internals import watching
 from typedtensor.mypy_plugin.internals.carriers import Carrier
