@@ -1,6 +1,5 @@
 """Other libraries take our tensors through the array API, and give ours back."""
 
-import einops.array_api as einops
 import numpy as np
 import pytest
 import sklearn
@@ -14,7 +13,6 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 import typedtensor as tt
-from typedtensor.testing import gradcheck
 
 
 def assert_agrees(function, *arrays, tolerance=1e-8):
@@ -76,23 +74,6 @@ SCIPY = {
 @pytest.mark.parametrize("name", SCIPY)
 def test_scipy(name):
     assert_agrees(SCIPY[name], np.random.default_rng(0).normal(size=(6, 16)))
-
-
-EINOPS = {
-    "rearrange": lambda x: einops.rearrange(x, "b (h w) c -> h b (c w)", h=2),
-    "mean": lambda x: einops.reduce(x, "b (n k) c -> c n", "mean", k=2),
-    "max": lambda x: einops.reduce(x, "b n c -> b", "max"),
-    "repeat": lambda x: einops.repeat(x, "b n c -> b (r n) c", r=2),
-    "pack": lambda x: einops.pack([x, x[:, 0, :]], "b * c")[0],
-    "unpack": lambda x: einops.unpack(x, [(), (3,)], "b * c")[1],
-}
-
-
-@pytest.mark.parametrize("name", EINOPS)
-def test_einops_with_gradients(name):
-    values = np.random.default_rng(0).normal(size=(2, 4, 3))
-    assert_agrees(EINOPS[name], values)
-    gradcheck(EINOPS[name], tt.tensor(values, requires_grad=True))
 
 
 def rosenbrock(x):

@@ -15,6 +15,7 @@ def test_the_library_loads_no_checker_and_nothing_optional():
     loaded = modules_after("import typedtensor as tt\nassert 'exp' in dir(tt)\ntt.ones(3).exp()")
     assert "typedtensor.optim" in loaded
     assert loaded.isdisjoint({"mypy", "beartype", "numba", "hypothesis", "jaxtyping", "scipy"})
+    assert "einops" not in loaded
 
 
 def test_the_plugin_does_not_load_numpy():

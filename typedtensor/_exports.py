@@ -37,6 +37,7 @@ from typedtensor._dtypes import (
     uint32,
     uint64,
 )
+from typedtensor._einops import register as _register_with_einops
 from typedtensor._engine.mode import enable_grad, is_grad_enabled, no_grad
 from typedtensor._errors import DTypeError, GradientError, ShapeError
 from typedtensor._hints import Add, Broadcast, Div, Mul, Shape, Sub
@@ -509,3 +510,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_register_with_einops()

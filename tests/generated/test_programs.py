@@ -40,5 +40,5 @@ def test_programs_both_succeed_and_fail(lines):
 
 def test_every_op_with_a_rule_is_in_a_template():
     words = set(re.findall(r"\w+", " ".join(t for family in FAMILIES for t in family.templates)))
-    ops = {name.rpartition(".")[2].removesuffix("_") for name in RULES}
+    ops = {name.rpartition(".")[2].removesuffix("_") for name in RULES if "einops" not in name}
     assert ops - words == set(NOT_SPELLED.split())

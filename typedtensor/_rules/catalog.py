@@ -11,6 +11,7 @@ from typedtensor._rules import (
     contraction,
     conversion,
     creation,
+    einops,
     elementwise,
     fft,
     functional,
@@ -32,7 +33,7 @@ REFUSALS: Final = (ShapeError, DTypeError, IndexError)
 
 _FAMILIES: Final = (
     *(creation, conversion, elementwise, indexing, reshaping, joining, reductions, contraction),
-    *(statistics, linalg, fft, functional, windows, losses, layers),
+    *(statistics, linalg, fft, functional, windows, losses, layers, einops),
 )
 # mypy sees `asin = arcsin` as a function of its own.
 _ALIASES: Final = {

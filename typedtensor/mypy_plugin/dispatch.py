@@ -10,6 +10,7 @@ from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
 
+from typedtensor.mypy_plugin.dialects import einops
 from typedtensor.mypy_plugin.hooks import (
     attributes,
     builtin_calls,
@@ -82,6 +83,8 @@ class Dispatcher:
             return lambda ctx: records.replaced(self._site(ctx), ctx)
         if is_foreign or self._default.get_function_signature_hook(fullname):
             return None
+        if fullname in einops.OPS:
+            return self._on_signature(partial(einops.signature, name))
         if fullname in hints.TAKING_HINTS:
             return self._on_signature(hints.giving_hint)
         if fullname in transforms.NAMES:
@@ -103,6 +106,8 @@ class Dispatcher:
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
         if answer := _OTHER_FUNCTIONS.get(fullname):
             return self._on_result(answer)
+        if fullname in einops.OPS:
+            return self._on_result(partial(einops.call, einops.OPS[fullname]))
         if op := ops.function_op(fullname):
             return self._on_result(partial(ops.call_function, op))
         unannounced = self._on_result(calls.unannounced)

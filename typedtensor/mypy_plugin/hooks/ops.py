@@ -100,7 +100,7 @@ METHODS: Final = {**{name: Op(name, name) for name in catalog.RULES}, **dict(_me
 _FUNCTIONS: Final = {
     name.rpartition(".")[2]: Op(name, name)
     for name in sorted(catalog.RULES, key=len, reverse=True)
-    if not name.startswith("nn.")
+    if not name.startswith(("nn.", "einops."))
 }
 
 

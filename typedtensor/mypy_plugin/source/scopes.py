@@ -95,6 +95,18 @@ class Scope:
         calls = (found for found in self._expressions if isinstance(found, nodes.CallExpr))
         return next((call for call in calls if call.callee is callee), None)
 
+    def is_indexed(self, value: object) -> bool:
+        """Whether an expression is the `value` of `value[i]`."""
+        lookups = (found for found in self._expressions if isinstance(found, nodes.IndexExpr))
+        return any(e.base is value and not isinstance(e.index, nodes.SliceExpr) for e in lookups)
+
+    def is_only_passed_to(self, variable: Var, function: str) -> bool:
+        """Whether a variable is assigned once, and stands elsewhere only in calls of this name."""
+        calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
+        passed = {given for call in calls if last_name(call) == function for given in call.args}
+        names = (name for name in self._names[variable.name] if name.node is variable)
+        return sum(name not in passed for name in names) == 1
+
     def is_stacked(self, target: Expression) -> bool:
         """Whether a list is given to `stack`, so that its items must be alike."""
         calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
