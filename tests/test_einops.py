@@ -59,5 +59,6 @@ def test_missing_values_stay_missing():
     ],
 )
 def test_either_may_be_imported_first(imports):
-    code = f"{imports}\nimport gc\ngc.collect()\nprint(einops.rearrange(ones(2, 3), 'a b -> b a').shape)"
+    call = "einops.rearrange(ones(2, 3), 'a b -> b a')"
+    code = f"{imports}\nimport gc\ngc.collect()\nprint({call}.shape)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "(3, 2)"

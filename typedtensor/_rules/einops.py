@@ -20,6 +20,7 @@ from typedtensor._rules.patterns import (
     show_group,
     split_arrow,
 )
+from typedtensor._rules.refusals import clash, refusal_of, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Segment,
@@ -68,7 +69,7 @@ def reduce(
     if reduction in ("rearrange", "repeat"):
         return (repeat if reduction == "repeat" else rearrange)(tensor, pattern, **lengths)
     if isinstance(reduction, str) and reduction not in _REDUCTIONS:
-        raise ShapeError(f'knows no reduction "{reduction}", only {", ".join(_REDUCTIONS)}')
+        raise refused("shape", f'knows no reduction "{reduction}", only {", ".join(_REDUCTIONS)}')
     kept, dropped = _regrouped(_stacked(tensor), pattern, lengths, may_drop=True)
     if not dropped:
         return kept
@@ -95,8 +96,8 @@ def einsum(*operands_and_pattern: object) -> TensorSpec:
     left, right = split_arrow(pattern)
     texts = left.split(",")
     if len(texts) != len(tensors):
-        raise ShapeError(
-            f'"{pattern}" needs one tensor for each term: {len(texts)}, not {len(tensors)}'
+        raise refused(
+            "shape", f'"{pattern}" needs one tensor for each term: {len(texts)}, not {len(tensors)}'
         )
     sizes: dict[str, Size] = {}
     batches = []
@@ -109,15 +110,14 @@ def einsum(*operands_and_pattern: object) -> TensorSpec:
             # A unit axis broadcasts against another operand's, but not along a diagonal.
             known = own.get(name, sizes.get(name, 1))
             if (name in own or 1 not in (known, size)) and differ(known, size):
-                shapes = " and ".join(show(each.shape) for each in tensors)
-                raise ShapeError(f'"{pattern}" got {shapes}: "{name}" is both {known} and {size}')
+                raise _two_sizes(pattern, tensors, name, known, size)
             own[name], known = size, sizes.get(name, 1)
             sizes[name] = size if known == 1 else known if size == 1 else common(known, size)
     batch = broadcast(*batches)
     shape: list[Size | Segment] = []
     for name in _plain_names(right):
         if name != ELLIPSIS and name not in sizes:
-            raise ShapeError(f'"{pattern}" has "{name}" on the right only')
+            raise refused("shape", f'"{pattern}" has "{name}" on the right only')
         shape += batch if name == ELLIPSIS else [sizes[name]]
     return result.with_shape(tuple(shape))
 
@@ -137,8 +137,7 @@ def pack(tensors: object, pattern: object) -> tuple[TensorSpec, object]:
     for sizes, _ in laid:
         for name, first, second in zip(term[:star] + term[star + 1 :], shared, sizes, strict=True):
             if differ(first, second):
-                shapes = " and ".join(show(spec.shape) for spec in specs)
-                raise ShapeError(f'"{pattern}" got {shapes}: "{name}" is both {first} and {second}')
+                raise _two_sizes(pattern, specs, name, first, second)
         shared = tuple(map(common, shared, sizes))
     hidden = [axes for _, axes in laid]
     flat = [result.with_shape((_merged(axes),)) for axes in hidden]
@@ -171,17 +170,17 @@ def unpack(tensor: object, packed_shapes: object, pattern: object) -> object:
     left_open = [axes for axes in shapes if -1 in axes]
     problem = f"cannot cut axis {star} of {show(whole.shape)} into {', '.join(map(show, shapes))}"
     if len(left_open) > 1:
-        raise ShapeError(f"{problem}: only one size may be -1")
+        raise refused("shape", f"{problem}: only one size may be -1")
     if not left_open:
         if shapes and differ(sizes[star], taken):
-            raise ShapeError(f"{problem}: {sizes[star]} elements are not {taken}")
+            raise clash(f"{problem}: {sizes[star]} elements are not {taken}", sizes[star], taken)
         return tuple(map(piece, shapes))
     if isinstance(rest := sizes[star] - taken, int) and rest < 0:
-        raise ShapeError(f"{problem}: the axis is too short")
+        raise refused("shape", f"{problem}: the axis is too short")
     try:
         filled = reshaping.reshape(TensorSpec(shape=(rest,)), left_open[0]).shape
     except ShapeError:
-        raise ShapeError(f"{problem}: {rest} elements are left for the -1") from None
+        raise refused("shape", f"{problem}: {rest} elements are left for the -1") from None
     return tuple(piece(filled if -1 in axes else axes) for axes in shapes)
 
 
@@ -197,10 +196,19 @@ def parse_shape(x: object, pattern: object) -> dict[str, Size]:
                 found[name] = size
             case (int() as fixed,):
                 if differ(size, fixed):
-                    raise ShapeError(f'"{pattern}" got {show(shape)}: {size} is not {fixed}')
+                    raise clash(
+                        f'"{pattern}" got {show(shape)}: {size} is not {fixed}', size, fixed
+                    )
             case _:
-                raise ShapeError(f'takes no group, but "{pattern}" has {show_group(group)}')
+                raise refused("shape", f'takes no group, but "{pattern}" has {show_group(group)}')
     return {name: size for name, size in found.items() if name != "_"}
+
+
+def _two_sizes(
+    pattern: str, tensors: Sequence[TensorSpec], name: str, first: Size, second: Size
+) -> Exception:
+    shapes = " and ".join(show(tensor.shape) for tensor in tensors)
+    return clash(f'"{pattern}" got {shapes}: "{name}" is both {first} and {second}', first, second)
 
 
 def _stacked(value: object) -> TensorSpec:
@@ -236,7 +244,7 @@ def _regrouped(
     for name, length in lengths.items():
         if name != MORE_LENGTHS:
             if name not in names:
-                raise ShapeError(f'got a size for "{name}", which is not in "{pattern}"')
+                raise refused("shape", f'got a size for "{name}", which is not in "{pattern}"')
             size = as_size(length)
             # What a negative size gives depends on the library.
             given[name] = UNKNOWN if isinstance(size, int) and size < 0 else size
@@ -246,11 +254,12 @@ def _regrouped(
     try:
         _check_sides(left, right, given, may_add, may_drop)
     except ShapeError as error:
-        raise ShapeError(f'"{pattern}" {error}') from None
+        raise reworded(error, f'"{pattern}" {refusal_of(error).words}') from None
     try:
         parts.solve()
     except ShapeError as error:
-        raise ShapeError(f'"{pattern}" got {show(tensor.shape)}: {error}') from None
+        words = f'"{pattern}" got {show(tensor.shape)}: {refusal_of(error).words}'
+        raise reworded(error, words) from None
     shape = [
         size
         for axis in right
@@ -264,18 +273,18 @@ def _check_sides(
     left: Term, right: Term, given: Mapping[str, Size], may_add: bool, may_drop: bool
 ) -> None:
     if ELLIPSIS in names_in(left) and ELLIPSIS not in left:
-        raise ShapeError('cannot split an axis into "..."')
+        raise refused("shape", 'cannot split an axis into "..."')
     for part in parts_in(left):
         if not may_drop and part not in names_in(right):
-            raise ShapeError(f'has "{part}" on the left only, which takes reduce')
+            raise refused("shape", f'has "{part}" on the left only, which takes reduce')
     for part in parts_in(right):
         if part in names_in(left):
             continue
         if not may_add or part == ELLIPSIS:
             advice = "" if part == ELLIPSIS else ", which takes repeat"
-            raise ShapeError(f'has "{part}" on the right only{advice}')
+            raise refused("shape", f'has "{part}" on the right only{advice}')
         if isinstance(part, str) and part not in given:
-            raise ShapeError(f'needs a size for the new axis "{part}"')
+            raise refused("shape", f'needs a size for the new axis "{part}"')
 
 
 @dataclass
@@ -290,7 +299,9 @@ class _Parts:
         for group, size in self.axes:
             missing = [part for part in names_in([group]) if part not in self.known]
             if len(missing) > 1:
-                raise ShapeError(f"{show_group(group)} needs a size for all its names but one")
+                raise refused(
+                    "shape", f"{show_group(group)} needs a size for all its names but one"
+                )
             vague = [part for part in names_in([group]) if isinstance(self.known.get(part), Vague)]
             name = next(iter(missing or vague), None)
             others = self.sizes([part for part in group if part != name])
@@ -320,7 +331,7 @@ class _Parts:
     def _check(self, group: Group, size: Size, parts: Shape) -> None:
         total = _merged(parts)
         if differ(size, total):
-            raise ShapeError(f"{show_group(group)} is both {size} and {total}")
+            raise clash(f"{show_group(group)} is both {size} and {total}", size, total)
 
 
 def _quotient(size: Size, others: Shape, group: Group) -> Size:
@@ -330,7 +341,7 @@ def _quotient(size: Size, others: Shape, group: Group) -> Size:
     by = product(map(as_size, others))
     remainder = size - by * divide(size, by)
     if by == 0 or (isinstance(remainder, int) and remainder):
-        raise ShapeError(f"{show_group(group)} is {size}, which does not divide by {by}")
+        raise refused("shape", f"{show_group(group)} is {size}, which does not divide by {by}")
     return as_size(reshaping.unflatten(TensorSpec(shape=(size,)), 0, (-1, by)).shape[0])
 
 
@@ -345,7 +356,7 @@ def _plain_names(text: str, *, repeats: bool = False) -> list[str]:
     term = parse_term(text, blank=True, repeats=repeats)
     for axis in term:
         if not isinstance(axis, str) and (len(axis) != 1 or isinstance(axis[0], int)):
-            raise ShapeError(f"takes only names for axes, not {show_group(axis)}")
+            raise refused("shape", f"takes only names for axes, not {show_group(axis)}")
     return names_in(term)
 
 
@@ -354,7 +365,7 @@ def _starred(pattern: str) -> list[str]:
     words = pattern.split()
     names = {word for word in words if is_name(word)}
     if words.count("*") != 1 or len(names) != len(words) - 1:
-        raise ShapeError(f'needs one "*" among different names, not "{pattern}"')
+        raise refused("shape", f'needs one "*" among different names, not "{pattern}"')
     return [ELLIPSIS if word == "*" else word for word in words]
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Final, TypeAlias
 
-from typedtensor._errors import ShapeError
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.shapes import (
     Shape,
     Sizes,
@@ -28,7 +28,7 @@ _AXIS: Final = re.compile(r"\(([^()]*)\)|([^() ]+)|([()])")
 def split_arrow(pattern: str) -> tuple[str, str]:
     left, *right = pattern.split("->")
     if len(right) != 1:
-        raise ShapeError(f'needs one "->" in "{pattern}"')
+        raise refused("shape", f'needs one "->" in "{pattern}"')
     return left, right[0]
 
 
@@ -37,13 +37,15 @@ def parse_term(text: str, *, blank: bool = False, repeats: bool = False) -> Term
     term: list[Group | str] = []
     for inside, alone, stray in _AXIS.findall(text):
         if stray:
-            raise ShapeError(f'needs brackets that match and do not nest, not "{text.strip()}"')
+            raise refused(
+                "shape", f'needs brackets that match and do not nest, not "{text.strip()}"'
+            )
         words = filter(None, (alone or inside).split(" "))
         parts = [_part(word, text, blank) for word in words]
         term.append(ELLIPSIS if alone == ELLIPSIS else tuple(part for part in parts if part != 1))
     for name, count in Counter(names_in(term)).items():
         if count > 1 and (name == ELLIPSIS or not (repeats or name == "_")):
-            raise ShapeError(f'got the name "{name}" twice in "{text.strip()}"')
+            raise refused("shape", f'got the name "{name}" twice in "{text.strip()}"')
     return tuple(term)
 
 
@@ -72,7 +74,7 @@ def lay_on(term: Sequence[object], shape: Shape, text: str) -> tuple[Sizes, Shap
         return with_rank(shape, len(term), why=why), ()
     spelled, before = len(term) - 1, term.index(ELLIPSIS)
     if is_ranked(shape) and len(shape) < spelled:
-        raise ShapeError(f"needs at least {count_axes(spelled)}{why}, not {show(shape)}")
+        raise refused("rank", f"needs at least {count_axes(spelled)}{why}, not {show(shape)}")
     # A name may fall on a segment, as "b" of "b ... d" does on `(*Ts, D)`.
     rest, last = split_last(shape, spelled - before)
     hidden, first = split_last(rest[::-1], before)
@@ -84,4 +86,4 @@ def _part(word: str, text: str, blank: bool) -> str | int:
         return int(word)
     if word == ELLIPSIS or is_name(word) or (blank and word == "_"):
         return word
-    raise ShapeError(f'cannot read "{word}" in "{text.strip()}"')
+    raise refused("shape", f'cannot read "{word}" in "{text.strip()}"')

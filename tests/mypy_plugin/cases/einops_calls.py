@@ -36,7 +36,7 @@ def the_expected_type_is_no_evidence(x: F[N, D]) -> F[N, D]:
 def rebound(x: F[B, T, D]) -> F[B, T]:
     x = rearrange(x, "b t d -> b d t")
     x = reduce(x, "b d t -> b t", "max")
-    return x
+    return x.exp()
 
 
 def ellipses(x: Tensor[R, Shape[*Ts, N, D]], y: F[B, T, D]) -> None:
