@@ -23,7 +23,7 @@ CONFIG = f"""[mypy]
 strict = True
 allow_redefinition = True
 plugins = typedtensor.mypy_plugin
-mypy_path = {ROOT}
+mypy_path = {ROOT}, {ROOT}/tests/mypy_plugin/libraries
 follow_imports = silent
 """
 

@@ -102,7 +102,8 @@ class _TensorPlugin(Plugin):
         return self._modules is not None and "typedtensor._static" in self._modules
 
     def _may_claim(self, fullname: str) -> bool:
-        return self._has_library() and not self._is_foreign(fullname)
+        is_transpose = fullname.endswith((".T", ".mT"))
+        return self._has_library() and (is_transpose or not self._is_foreign(fullname))
 
     def _is_foreign(self, fullname: str) -> bool:
         package, dot, _ = fullname.partition(".")

@@ -16,6 +16,7 @@ from typedtensor.mypy_plugin.hooks import (
     builtin_calls,
     calls,
     containers,
+    foreign,
     hints,
     jaxtyping,
     layers,
@@ -26,6 +27,7 @@ from typedtensor.mypy_plugin.hooks import (
     transforms,
 )
 from typedtensor.mypy_plugin.internals.annotation import Reader
+from typedtensor.mypy_plugin.internals.libraries import definition_in_library
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms import caches
 from typedtensor.mypy_plugin.terms.reading import (
@@ -57,6 +59,7 @@ class Dispatcher:
     """Each public method gives the hook for a full name, or None to leave the name to mypy."""
 
     def __init__(self, owner: plugin.Plugin) -> None:
+        self._owner = owner
         self._write = Writer(owner.lookup_fully_qualified)
         self._default = DefaultPlugin(owner.options)
         # These depend on the name alone, and mypy asks for every call and attribute.
@@ -81,10 +84,14 @@ class Dispatcher:
         name = fullname.rpartition(".")[2]
         if fullname == records.REPLACE:
             return lambda ctx: records.replaced(self._site(ctx), ctx)
-        if is_foreign or self._default.get_function_signature_hook(fullname):
-            return None
         if fullname in einops.OPS:
-            return self._on_signature(partial(einops.signature, name))
+            return self._on_signature(einops.signature)
+        if self._default.get_function_signature_hook(fullname):
+            return None
+        if self._doubtful(fullname):
+            return self._on_signature(foreign.signature)
+        if is_foreign:
+            return None
         if fullname in hints.TAKING_HINTS:
             return self._on_signature(hints.giving_hint)
         if fullname in transforms.NAMES:
@@ -98,6 +105,8 @@ class Dispatcher:
             return self._on_signature(partial(containers.storing, name))
         if ops.is_array_operator(fullname):
             return self._on_signature(ops.before_array_operator)
+        if self._doubtful(fullname):
+            return self._on_signature(foreign.signature)
         if is_foreign:
             return None
         is_op = self._library_method(fullname) is not None
@@ -110,6 +119,8 @@ class Dispatcher:
             return self._on_result(partial(einops.call, einops.OPS[fullname]))
         if op := ops.function_op(fullname):
             return self._on_result(partial(ops.call_function, op))
+        if (found := self._doubtful(fullname)) and not self._default.get_function_hook(fullname):
+            return self._on_result(partial(foreign.result, found))
         unannounced = self._on_result(calls.unannounced)
         if _UNANNOUNCED in fullname or fullname.isidentifier():
             return unannounced
@@ -125,6 +136,8 @@ class Dispatcher:
             return self._arithmetic
         if fullname in containers.FETCHING:
             return self._on_result(containers.fetched)
+        if found := self._doubtful(fullname):
+            return self._on_result(partial(foreign.result, found))
         if is_foreign:
             return None
         name, separator, _ = fullname.partition(_UNANNOUNCED)
@@ -133,6 +146,8 @@ class Dispatcher:
 
     def _attribute(self, fullname: str) -> Hook | None:
         owner, _, name = fullname.rpartition(".")
+        if fullname in foreign.TRANSPOSES:
+            return self._on_attribute(partial(foreign.transposed, name))
         if not owner.startswith("typedtensor."):
             return self._on_attribute(attributes.simplified)
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
@@ -142,6 +157,11 @@ class Dispatcher:
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
+
+    def _doubtful(self, fullname: str) -> str | None:
+        """The defining name of a library's function that may claim a shape it cannot know."""
+        found = definition_in_library(self._owner, fullname)
+        return found.fullname if found and foreign.is_doubtful(found) else None
 
     def _library_method(self, fullname: str) -> Answer | None:
         """What answers a method of a tensor or a layer, be it called on a subclass."""

@@ -3,13 +3,20 @@
 from collections.abc import Iterable, Iterator
 from typing import Final
 
+from mypy.nodes import CallExpr, OpExpr
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
-from typedtensor._rules.shapes import ANY_AXES, show
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, show
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.terms.reading import SOME_SIZE, UNTRACKED, is_tensor, read_tensor
+from typedtensor.mypy_plugin.terms.reading import (
+    SOME_SIZE,
+    UNTRACKED,
+    array_shape,
+    is_tensor,
+    read_tensor,
+)
 from typedtensor.mypy_plugin.terms.trees import class_name, is_size_variable, parts
 
 _CODE: Final = "tensor-untracked"
@@ -21,6 +28,9 @@ def check_op(site: Site, shown: str, operands: Iterable[object], result: Type) -
     if not site.is_enabled(_CODE):
         return
     inputs = [spec.shape for spec in _tensors(operands)]
+    # An untracked array has been reported nowhere else, so it counts where it meets an op.
+    for _ in range(min(_untracked_arrays(site), inputs.count(ANY_SHAPE))):
+        inputs[inputs.index(ANY_SHAPE)] = ()
     if not inputs or any(ANY_AXES in shape for shape in inputs):
         return
     already_lost = sum(shape.count(UNKNOWN) for shape in inputs)
@@ -49,6 +59,19 @@ def check_construction(site: Site, result: Type) -> None:
                 f"size {variable.name} of {made.type.name} is {what}, so it is not checked",
                 "give it a name with a TypeVar or a NewType",
             )
+
+
+def _untracked_arrays(site: Site) -> int:
+    """How many operands are NumPy arrays of no known shape, unless the result is given one."""
+    match site.node:
+        case CallExpr(args=given):
+            types = map(site.recorded_type, given)
+        case OpExpr(left=left, right=right):
+            types = map(site.recorded_type, (left, right))
+        case _:
+            return 0
+    count = sum(array_shape(type_) == ANY_SHAPE and not is_tensor(type_) for type_ in types)
+    return 0 if count and site.scope.is_passed_to(site.node, ("expect", "expect_shape")) else count
 
 
 def _tensors(values: Iterable[object]) -> Iterator[TensorSpec]:

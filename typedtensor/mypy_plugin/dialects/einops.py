@@ -14,7 +14,7 @@ from typedtensor._rules.shapes import ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import ANY_DTYPE, TensorSpec
 from typedtensor.mypy_plugin.advice import untracked
-from typedtensor.mypy_plugin.hooks import calls, ops
+from typedtensor.mypy_plugin.hooks import foreign, ops
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
@@ -39,14 +39,14 @@ OPS: Final = {
 }
 
 
-def signature(name: str, site: Site, call: FunctionSigContext) -> CallableType:
+def signature(site: Site, call: FunctionSigContext) -> CallableType:
     """The signature with nothing left to infer, if the call is on tensors.
 
     mypy would solve `T` from the type that is expected of the result, and blame the argument.
     """
     declared, inputs = call.default_signature, _inputs(site, call.args)
     if not inputs:
-        return calls.signature(name, site, call)
+        return foreign.signature(site, call)
     some = site.write.tensor(inputs[0].with_shape(ANY_SHAPE).with_dtype(ANY_DTYPE))
     result = expand_type(declared.ret_type, {variable.id: some for variable in declared.variables})
     erased = expand_type(declared, {variable.id: ANY for variable in declared.variables})
@@ -56,7 +56,7 @@ def signature(name: str, site: Site, call: FunctionSigContext) -> CallableType:
 def call(op: ops.Op, site: Site, call: FunctionContext) -> Type:
     declared = call.default_return_type
     if not _inputs(site, call.args):
-        return declared
+        return foreign.result(op.shown, site, call)
     operands = _operands(site, call)
     if op.shown == "unpack":
         return _unpacked(op, site, operands, declared)

@@ -109,6 +109,10 @@ class Site:
     def expected_type(self) -> ProperType | None:
         return get_proper_type(self._checker.type_context[-1])
 
+    def expect(self, type_: Type) -> None:
+        """Have mypy infer this call's type variables as if this type were expected of it."""
+        self._checker.type_context[-1] = type_
+
     @property
     def scope(self) -> Scope:
         function = self._checker.scope.top_level_function()

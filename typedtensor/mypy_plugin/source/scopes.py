@@ -100,6 +100,11 @@ class Scope:
         lookups = (found for found in self._expressions if isinstance(found, nodes.IndexExpr))
         return any(e.base is value and not isinstance(e.index, nodes.SliceExpr) for e in lookups)
 
+    def is_passed_to(self, value: object, functions: Sequence[str]) -> bool:
+        """Whether an expression is an argument in a call of one of these names."""
+        calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
+        return any(value in call.args for call in calls if last_name(call) in functions)
+
     def is_only_passed_to(self, variable: Var, function: str) -> bool:
         """Whether a variable is assigned once, and stands elsewhere only in calls of this name."""
         calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))

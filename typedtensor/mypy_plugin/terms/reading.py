@@ -214,6 +214,12 @@ def read_tensor(type_: Type) -> TensorSpec | None:
     return None
 
 
+def array_shape(type_: Type) -> Shape | None:
+    """The shape of one of NumPy's arrays; None for any other type."""
+    array = as_instance_of(type_, "numpy.ndarray")
+    return read_shape(array.args[0]) if array else None
+
+
 def either_tensor(specs: Sequence[TensorSpec]) -> TensorSpec:
     return TensorSpec(
         _shared([spec.dtype for spec in specs], ANY_DTYPE),
