@@ -66,7 +66,7 @@ def reshape(x: object, /, *sizes: object, shape: object = None, copy: object = N
             product(before),
             product(after),
         )
-    return replace(tensor.with_shape(result), findings=_scrambles(tensor.shape, result))
+    return replace(tensor.with_shape(result), findings=scrambles(tensor.shape, result))
 
 
 def flatten(x: object, /, start_axis: object = 0, end_axis: object = -1) -> TensorSpec:
@@ -279,7 +279,7 @@ def _merged(sizes: Sizes) -> Size:
     return assume_exact(product(sizes))
 
 
-def _scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
+def scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
     """A named size that a reshape moves without a transpose, which mixes up its elements."""
 
     def strides(shape: Shape, size: Size) -> list[Size]:

@@ -20,7 +20,7 @@ from typedtensor._rules.domains import PREDICATES
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Size
 from typedtensor._rules.specs import Repeated, TensorSpec, as_size
-from typedtensor.mypy_plugin.advice import broadcast, untracked
+from typedtensor.mypy_plugin.advice import broadcast, reshape, untracked
 from typedtensor.mypy_plugin.hooks import scalars
 from typedtensor.mypy_plugin.hooks.operands import (
     Operands,
@@ -160,6 +160,8 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
     if isinstance(result, TensorSpec):
         for finding in result.findings:
             site.report(*finding)
+        for code, message, note in reshape.check(site, op.rule, *operands, result.shape):
+            site.report(code, f"{op.shown} {message}", note)
         if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
             apply(Op("bool", "a condition"), site, Operands([result], {}), ANY)
         if op.rule == "subtract":

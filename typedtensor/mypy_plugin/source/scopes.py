@@ -52,6 +52,26 @@ class Scope:
     def first_definition(self, variable: Var) -> Definition | None:
         return next(iter(self._definitions(variable)), None)
 
+    def latest_value(self, use: NameExpr, only_use: bool = False) -> Expression | None:
+        """What a name was last assigned, if that is on every path to this use.
+
+        With `only_use`, the name must not have been read since.
+        """
+        earlier = [
+            (name, definition)
+            for name, definition in self._assignments.get(use.name, ())
+            if name.node is use.node and name.line <= use.line
+            if not (definition and spans(definition.value, use.line))
+        ]
+        _, found = max(earlier, key=lambda pair: pair[0].line, default=(None, None))
+        if found is None or found.path:
+            return None
+        lines = range((found.value.end_line or found.value.line) + 1, use.line)
+        if only_use and any(name.line in lines for name in self._names[use.name]):
+            return None
+        is_on_path = any(spans(later, use.line) for later in self._following(found.value))
+        return found.value if is_on_path else None
+
     def meets_every_assignment(self, variable: Var, use: Expression) -> bool:
         """Whether no test decides both what a variable holds and whether this use is reached."""
         lines = [n.line for n, _ in self._assignments[variable.name] if n.node is variable]
