@@ -46,7 +46,8 @@ Layout: TypeAlias = tuple[tuple[Part, ...], ...]
 
 
 def whole(size: Size) -> tuple[Part, ...]:
-    return () if size == 1 else (Part(size, object()),)
+    """An axis with no known history. A size such as `H//P` says that it is a piece of another."""
+    return () if size == 1 else (Part(size, object(), is_piece=bool(_quotients(size))),)
 
 
 def reshaped(layout: Layout, shape: Sizes) -> Layout:
@@ -109,6 +110,11 @@ def _parts(layout: Layout) -> list[Part]:
     return [part for held in layout for part in held]
 
 
+def _quotients(size: Size) -> list[Quotient]:
+    factors = size.terms[0][0] if isinstance(size, Formula) else ()
+    return [factor for factor in factors if isinstance(factor, Quotient)]
+
+
 def _count_sources(parts: Sequence[Part]) -> int:
     return len({part.source for part in parts})
 
@@ -128,13 +134,7 @@ def _is_scrambled(run: list[Part], made: list[Size]) -> bool:
 
 def _ignores_blocks(before: Sizes, after: Sizes) -> bool:
     """Whether the new axes are out of order whichever way the counted axes are split."""
-    counts = {
-        factor.numerator: factor.denominator
-        for size in after
-        if isinstance(size, Formula)
-        for factor in size.terms[0][0]
-        if isinstance(factor, Quotient)
-    }
+    counts = {count.numerator: count.denominator for size in after for count in _quotients(size)}
     ways: list[list[Sizes]] = [[(size,)] for size in before]
     for place, size in enumerate(before):
         if isinstance(size, Formula) and (block := counts.get(size)):
@@ -174,6 +174,12 @@ def _runs(before: Sequence[Size], after: Sizes) -> Iterator[tuple[list[int], lis
     old, new = ([i for i, size in enumerate(shape) if size != 1] for shape in (before, after))
     if 0 in before or 0 in after or not old or not new:
         return
+    ends = (before[old[0]], before[old[-1]], after[new[0]], after[new[-1]])
+    if all(isinstance(size, Vague) for size in ends):
+        # The ends are taken to be the same axes if all between them has one total.
+        old, new = old[1:-1], new[1:-1]
+        if not (old and _agree(product(before[i] for i in old), product(after[i] for i in new))):
+            return
     old_strides = [*accumulate((before[i] for i in old[:0:-1]), mul)][::-1]
     new_strides = [*accumulate((after[i] for i in new[:0:-1]), mul)][::-1]
     if any(isinstance(stride, Vague) for stride in (*old_strides, *new_strides)):

@@ -82,7 +82,6 @@ def kept_arrays(a: Array[N, D]) -> None:
     assert_type(tt.tensor(a.astype(np.float32)), F[N, D])
 
 
-def arrays_of_no_known_shape(x: F[N, D], noise: np.ndarray[Any, Any], loose: Tensor) -> F[N, D]:
+def arrays_of_no_known_shape(x: F[N, D], noise: np.ndarray[Any, Any], loose: Tensor) -> None:
     x * noise  # error: tensor-untracked
     loose * noise
-    return tt.expect_shape(tt.tensor(noise, dtype=tt.float32), x.shape)

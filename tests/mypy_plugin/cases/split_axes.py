@@ -130,3 +130,34 @@ def merged_and_split_again(x: F[B, T, D], layer: nn.Linear[D, K], w: F[D, K]) ->
     (rows @ w).exp().reshape(t, b, -1)  # error: tensor-reshape
     layer(rows).reshape(t, b, -1)  # error: tensor-reshape
     x.swapaxes(0, 1).flatten(0, 1).reshape(t, b, d)
+
+
+class Windows:
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def partition(self, x: F[int, int, int, int]) -> None:
+        b, h, w, c = x.shape
+        x = x.reshape(b, h // self.size, self.size, w // self.size, self.size, c)
+        x.swapaxes(2, 3).reshape(-1, self.size, self.size, c)
+        x.reshape(-1, self.size, self.size, c)  # error: tensor-reshape
+
+    def reverse(self, tiles: F[int, int, int, int], h: int, w: int) -> None:
+        m, c = self.size, tiles.shape[-1]
+        x = tiles.reshape(-1, h // m, w // m, m, m, c)
+        x.swapaxes(2, 3).reshape(-1, h, w, c)
+        x.reshape(-1, h, w, c)  # error: tensor-reshape
+
+
+def plain_shuffle(x: F[B, C, H, W], r: int) -> None:
+    b, c, h, w = x.shape
+    y = x.reshape(b, c // (r * r), r, r, h, w)
+    y.permute(0, 1, 4, 2, 5, 3).reshape(b, -1, h * r, w * r)
+    y.reshape(b, -1, h * r, w * r)  # error: tensor-reshape
+
+
+def reverse_with_open_ends(tiles: F[N, P, P, C], m: P, h: H, w: W) -> None:
+    b = int(len(tiles) / (h * w / m / m))
+    x = tiles.reshape(b, h // m, w // m, m, m, -1)
+    x.permute(0, 1, 3, 2, 4, 5).reshape(b, h, w, -1)
+    x.reshape(b, h, w, -1)  # error: tensor-reshape

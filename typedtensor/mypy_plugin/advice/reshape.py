@@ -48,7 +48,7 @@ def check(
             return parts.check_blocks(before, after)
         if found := parts.check(layout, before, after) or parts.check_blocks(before, after):
             return found
-        maker = history.maker(operand, spec.shape, only_use=True)
+        maker = history.maker(operand, only_use=True)
         if maker and _steps()[maker].is_reshape:
             for _, _, first in history.operands(maker)[:1]:
                 return parts.check_undone(layout, _sizes(first.shape), before, after)
@@ -87,22 +87,33 @@ class _History:
             return []
         return [(i, tensor, spec) for (i, spec), tensor in zip(specs, tensors, strict=True)]
 
-    def maker(self, value: Expression, shape: Shape, only_use: bool = False) -> Context | None:
-        """The step whose result an expression is."""
-        found: Expression | None = value
-        while isinstance(found, nodes.NameExpr):
-            found = self._site.scope.latest_value(found, only_use)
-        step = _steps().get(found) if found else None
-        return found if step and step.shape == shape else None
+    def maker(self, value: Expression, only_use: bool = False) -> Expression | None:
+        """The step whose result an expression is. With `only_use`, nothing else has had it."""
+        while isinstance(value, nodes.NameExpr):
+            binding = self._site.flow().binding(value)
+            found = binding and binding.definition
+            if not found or found.path:
+                return None
+            made = found.value.end_line or found.value.line
+            if made >= value.line or (
+                only_use and self._site.scope.is_read_between(value.name, made, value.line)
+            ):
+                return None
+            value = found.value
+        return value if value in _steps() else None
 
     def layout(self, value: Expression, shape: Shape, depth: int = 0) -> Layout | None:
         """What an expression's axes are made of; None if no reshape is known to have made them."""
-        node = self.maker(value, shape) if depth < _FARTHEST else None
-        if node is None:
+        node = self.maker(value) if depth < _FARTHEST else None
+        if node is None or len(made := _steps()[node].shape) != len(shape):
             return None
         if node not in self._layouts:
             self._layouts[node] = self._after(node, depth + 1)
-        return self._layouts[node]
+        if (layout := self._layouts[node]) is None:
+            return None
+        # An untracked size may have been given a name since.
+        axes = zip(layout, _sizes(made), _sizes(shape), strict=True)
+        return tuple(held if old == new else parts.whole(new) for held, old, new in axes)
 
     def _after(self, node: Context, depth: int) -> Layout | None:
         step = _steps()[node]

@@ -151,5 +151,6 @@ def _unpacked(op: ops.Op, site: Site, operands: Operands | None, declared: Type)
     if not items:
         return site.lenient(declared)
     listed = outline.copy_modified(args=[site.write.tensor(either_tensor(items))])
-    untracked.check_op(site, op.shown, items, listed)
+    if untracked.is_wanted(site):
+        untracked.check_op(site, op.shown, [items], listed)
     return site.lenient(listed)

@@ -99,8 +99,9 @@ def result(fullname: str, site: Site, call: FunctionContext | MethodContext) -> 
         # NumPy's stubs are right about ranks.
         shapes = {shape for shape in shapes if not all(isinstance(s, Vague) for s in shape)}
     blurred = _blurred(site, declared, shapes)
-    inputs = [read_tensor(part) for type_ in given for part in parts(type_)]
-    untracked.check_op(site, name, inputs, blurred)
+    if untracked.is_wanted(site):
+        inputs = [read_tensor(part) for type_ in given for part in parts(type_)]
+        untracked.check_op(site, name, [inputs], blurred)
     return site.lenient(blurred)
 
 
