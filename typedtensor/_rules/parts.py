@@ -4,6 +4,7 @@ Any order of parts may be meant: a channel shuffle swaps two, and a partial tran
 axes. So a merge is a fault only where the sizes that it asks for are those of other axes.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, combinations, pairwise
@@ -90,9 +91,11 @@ def check_blocks(before: Sizes, after: Sizes) -> tuple[Finding, ...]:
     return (Finding("tensor-reshape", message, note),)
 
 
-def check_undone(layout: Layout, first: Sizes, before: Sizes, after: Sizes) -> tuple[Finding, ...]:
+def check_undone(first: Sizes, before: Sizes, after: Sizes) -> tuple[Finding, ...]:
     """Two axes are cut into blocks, and the very next step joins the pieces of one again."""
-    if after == first or _count_sources([p for p in _parts(layout) if p.is_piece]) < 2:
+    layout = reshaped(tuple(map(whole, first)), before)
+    pieces = Counter(part.source for part in _parts(layout))
+    if after == first or sum(count > 1 for count in pieces.values()) < 2:
         return ()
     for held in reshaped(layout, after):
         for left, right in pairwise(held):

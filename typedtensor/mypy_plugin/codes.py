@@ -11,7 +11,7 @@ CODES: Final = {
         "tensor-shape": "Check that the shapes of tensors fit",
         "tensor-dtype": "Check that an op can work on a dtype",
         "tensor-broadcast": "Report broadcasting that crosses one size with itself",
-        "tensor-reshape": "Report a reshape that scrambles a named axis",
+        "tensor-reshape": "Report a reshape that scrambles an axis",
         "tensor-untracked": "Report an op whose result loses a size or its rank",
         "tensor-coincidence": "Report two plain ints that an op needs to be equal",
         "tensor-precision": "Report a write into a tensor of a narrower dtype",

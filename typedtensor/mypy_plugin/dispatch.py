@@ -107,7 +107,8 @@ class Dispatcher:
         if fullname in transforms.NAMES:
             return self._on_signature(partial(transforms.signature, name))
         is_op = fullname == DIM or ops.function_op(fullname) is not None
-        return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
+        hook = self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
+        return self._or_aliased(self.function_signature, hook)
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         name = fullname.rpartition(".")[2]
@@ -137,11 +138,14 @@ class Dispatcher:
             return self._on_result(partial(foreign.result, found))
         unannounced = self._on_result(calls.unannounced)
         if _UNANNOUNCED in fullname or fullname.isidentifier():
-            return unannounced
+            return self._or_aliased(self.function, unannounced)
         if is_foreign or self._default.get_function_hook(fullname):
             return None
         # `Net[L[4]]()` is unannounced too, but goes by the name of its class.
-        return lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type
+        return self._or_aliased(
+            self.function,
+            lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type,
+        )
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:
@@ -171,6 +175,16 @@ class Dispatcher:
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
+
+    def _or_aliased(self, hook_of: Callable[[str, bool], Hook | None], otherwise: Hook) -> Hook:
+        """After `flip = rearrange`, mypy names a call after the variable."""
+
+        def hook(ctx: Any) -> Any:
+            name = foreign.aliased(ctx.context)
+            is_doubtful = name and (name in einops.OPS or self._doubtful(name))
+            return ((hook_of(name, False) if is_doubtful else None) or otherwise)(ctx)
+
+        return hook
 
     def _doubtful(self, fullname: str) -> str | None:
         """The defining name of a library's function that may claim a shape it cannot know."""

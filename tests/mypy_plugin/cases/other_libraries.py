@@ -41,6 +41,15 @@ def signatures_are_no_evidence(x: F[N, D], trainer: Trainer) -> F[K]:
     return unruled.pool(x)  # error: tensor-untracked
 
 
+shrink = unruled.pool
+
+
+def under_another_name(x: F[N, D]) -> F[K]:
+    flip = rearrange
+    assert_type(flip(x, "n d -> d n"), F[D, N])
+    return shrink(x)  # error: tensor-untracked
+
+
 def identities(x: F[N, D], layer: nn.Linear[D, K], loose: Any) -> None:
     assert_type(copy.copy(x), F[N, D])
     assert_type(copy.deepcopy([x]), list[F[N, D]])

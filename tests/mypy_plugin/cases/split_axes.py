@@ -114,6 +114,7 @@ def heads(x: F[B, L[16], L[256]], y: F[B, T, D], n: H) -> None:
     mixed.reshape(b, 16, 256)  # error: tensor-reshape
     q.reshape(b, 2, 4 * 16, 32)
     q.reshape(-1, 8, 32)
+    mixed.swapaxes(1, 2).reshape(b, 4, 4, 8, 32).reshape(4 * b, 4, 256)
     folded = y.reshape(b, t, n, d // n).swapaxes(1, 2).reshape(b * n, t, d // n)
     folded.reshape(b, n, t, d // n).swapaxes(1, 2).reshape(b, t, d)
     folded.reshape(n, b, t, d // n)  # error: tensor-reshape

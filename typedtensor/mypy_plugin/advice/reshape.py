@@ -51,7 +51,7 @@ def check(
         maker = history.maker(operand, only_use=True)
         if maker and _steps()[maker].is_reshape:
             for _, _, first in history.operands(maker)[:1]:
-                return parts.check_undone(layout, _sizes(first.shape), before, after)
+                return parts.check_undone(_sizes(first.shape), before, after)
     return ()
 
 

@@ -74,6 +74,16 @@ def is_doubtful(definition: SymbolNode) -> bool:
     return not is_ours and definition.name not in _PASSING_ON and any(map(_echoes, whole.items))
 
 
+def aliased(call: nodes.Context) -> str:
+    """The name of the function that a called variable was given; empty for any other call."""
+    match call:
+        case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.Var(type=Type() as held))):
+            function = get_proper_type(held)
+            if isinstance(function, FunctionLike) and (defined := function.items[0].definition):
+                return defined.fullname
+    return ""
+
+
 def signature(site: Site, call: FunctionSigContext | MethodSigContext) -> CallableType:
     """mypy would solve `T` from the type that is expected of the result, and blame the argument."""
     expected = site.expected_type
