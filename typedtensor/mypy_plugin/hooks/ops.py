@@ -20,7 +20,7 @@ from typedtensor._rules.domains import PREDICATES
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Size, has_plain
 from typedtensor._rules.specs import Finding, Repeated, TensorSpec, as_size
-from typedtensor.mypy_plugin.advice import broadcast, coincidence, untracked
+from typedtensor.mypy_plugin.advice import broadcast, coincidence, reshape, untracked
 from typedtensor.mypy_plugin.hooks import scalars
 from typedtensor.mypy_plugin.hooks.operands import (
     Operands,
@@ -99,7 +99,7 @@ METHODS: Final = {**{name: Op(name, name) for name in catalog.RULES}, **dict(_me
 _FUNCTIONS: Final = {
     name.rpartition(".")[2]: Op(name, name)
     for name in sorted(catalog.RULES, key=len, reverse=True)
-    if not name.startswith("nn.")
+    if not name.startswith(("nn.", "einops."))
 }
 
 
@@ -165,6 +165,9 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
     coincidence.check(site, op.shown, verdict, lambda: operands.args)
     result = verdict.passed[0].results[0]
     if isinstance(result, TensorSpec):
+        if not site.unions:
+            for code, message, note in reshape.check(site, op.rule, *operands, result.shape):
+                site.report(code, f"{op.shown} {message}", note)
         if result.dtype == "bool" and result.shape and site.node in site.scope.conditions:
             apply(Op("bool", "a condition"), site.anew(), Operands([result], {}), ANY)
         if op.rule == "subtract":
