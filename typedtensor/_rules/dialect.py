@@ -1,11 +1,11 @@
 """A dialect: tables from another library's names to rules that have that library's signatures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import import_module
 
-from typedtensor._rules.specs import Repeated, Rule, TensorSpec
+from typedtensor._rules.specs import ANY_DTYPE, Repeated, Rule, TensorSpec
 
 
 @dataclass(frozen=True)
@@ -68,3 +68,16 @@ def in_library(library: str, result: object) -> object:
     return map_tensors(
         lambda spec: spec if spec.library == library else replace(spec, library=library), result
     )
+
+
+def for_any_library(args: Sequence[object]) -> tuple[str, Sequence[object]]:
+    """Whose arrays a function such as einops' gives, and its arguments.
+
+    Its rule promotes as we do, so another library's dtypes are kept only if they are all one.
+    """
+    specs: list[TensorSpec] = []
+    map_tensors(specs.append, args)
+    library = specs[0].library if specs else "typedtensor"
+    if library != "typedtensor" and len({spec.dtype for spec in specs}) > 1:
+        args = [map_tensors(lambda spec: spec.with_dtype(ANY_DTYPE), arg) for arg in args]
+    return library, args

@@ -11,7 +11,7 @@ from mypy.types import CallableType, Instance, TupleType, Type
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.dialects.tables import Tables, answered, written_arguments
 from typedtensor.mypy_plugin.hooks import ops
-from typedtensor.mypy_plugin.internals.promotion import promote
+from typedtensor.mypy_plugin.internals.classes import promote
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.source.syntax import full_name, receiver
 from typedtensor.mypy_plugin.terms.arrays.numpy import STATIC

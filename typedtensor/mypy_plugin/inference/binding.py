@@ -220,7 +220,10 @@ class Binder:
         if _is_loose(declared.dtype) and isinstance(declared.dtype, OpenDType):
             declared = declared.with_dtype(replace(declared.dtype, key=None))
         self.bindings.match(declared, actual.with_dtype(dtype), source)
-        return pattern.copy_modified(args=[ANY] * len(pattern.args))
+        # A variable for NumPy's dtype, or one that has no name here, is mypy's to match.
+        unread = pattern.args if declared.dtype == ANY_DTYPE else ()
+        kept = [a for a in unread if as_instance_of(a, "numpy.dtype")]
+        return pattern.copy_modified(args=[a if a in kept else ANY for a in pattern.args])
 
     def _display(self, pattern: ProperType, display: Expression, source: str) -> Type | None:
         """`[a, b]` item by item, since mypy would join the types of the items."""
