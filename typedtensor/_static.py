@@ -45,6 +45,10 @@ class Open(Protocol[A_co]):
     """A size that each call of a `Layer` binds, by this name. Elsewhere it is as `Untracked`."""
 
 
+class Promoted(Protocol[A_co, B_co]):
+    """What a dtype variable and another dtype promote to. To mypy it is as `Untracked`."""
+
+
 class UntrackedSize(int):
     """The value of an untracked size, as `x.shape` gives it."""
 

@@ -21,11 +21,13 @@ from typedtensor._rules.sizes import Size, differ
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
+    OpenDType,
     Rule,
     TensorSpec,
     as_shape,
     as_tensor,
     by_name,
+    is_mixed,
     members,
     require,
 )
@@ -37,12 +39,19 @@ def floating(input: object, **others: object) -> DTypeSpec:
     require(dtype, ("floating",))
     for name, other in others.items():
         given = ANY_DTYPE if other is None else as_tensor(other).dtype
-        if not {*members(dtype)} & {*members(given)}:
+        if not {*members(dtype)} & {*members(given)} or _differ_at_times(dtype, given):
             raise refused(
                 "dtype", f"got {dtype} input, but its {name} is {given}; convert with astype"
             )
         dtype = given if dtype == ANY_DTYPE else dtype
     return dtype
+
+
+def _differ_at_times(*dtypes: DTypeSpec) -> bool:
+    """Whether a variable meets a dtype that is not the same for each of its values."""
+    variables = [d for d in dtypes if isinstance(d, OpenDType) and d.is_variable and d.members[1:]]
+    is_fixed = any(isinstance(dtype, str) or is_mixed(dtype) for dtype in dtypes)
+    return bool(variables) and is_fixed
 
 
 def require_shape(wanted: Shape, **operands: object) -> Shape:

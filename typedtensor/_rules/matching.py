@@ -37,7 +37,7 @@ from typedtensor._rules.sizes import (
     substitute,
     symbols,
 )
-from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, OpenDType, TensorSpec, members
+from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, OpenDType, TensorSpec, is_mixed, members
 
 Variable: TypeAlias = Symbol | Variadic | OpenDType
 
@@ -97,7 +97,8 @@ class Bindings:
         if actual == ANY_DTYPE:
             return
         problem = f"has dtype {actual}, but {declared} is expected"
-        if not set(members(actual)) <= set(members(declared)):
+        allowed = {*members(actual)} & {*members(declared)}
+        if not allowed or (len(allowed) < len(members(actual)) and not is_mixed(actual)):
             if isinstance(declared, OpenDType) and declared.key is not None:
                 problem += f": one of {', '.join(declared.members)}"
             raise blamed(source, refused("dtype", problem))
@@ -274,5 +275,5 @@ def _spellings(shape: Shape) -> set[str]:
 
 
 def _is_base_of(base: DTypeSpec, dtype: DTypeSpec) -> bool:
-    is_base = isinstance(base, OpenDType) and base.key is None
+    is_base = isinstance(base, OpenDType) and (base.key is None or is_mixed(base))
     return is_base and set(members(dtype)) <= set(members(base))

@@ -26,11 +26,22 @@ class OpenDType:
     members: tuple[str, ...]
     key: Hashable = None
 
+    @property
+    def is_variable(self) -> bool:
+        """Whether the code must work for each member, which jaxtyping's `Float` does not say."""
+        return getattr(self.key, "is_variable", False)
+
     def __str__(self) -> str:
         return self.name
 
 
 DTypeSpec: TypeAlias = str | OpenDType
+
+
+class Mixed(NamedTuple):
+    """The key of what some dtypes promote to, where that depends on a variable among them."""
+
+    sources: tuple[DTypeSpec, ...]
 
 
 def _base(name: str, *kinds: Kind) -> OpenDType:
@@ -195,8 +206,45 @@ def promoted(*operands: object) -> DTypeSpec:
         return ANY_DTYPE
     result = dtypes[0] if dtypes else highest
     for dtype in dtypes[1:]:
-        result = lift(promote, result, dtype)
+        result = promoted_pair(result, dtype)
     return lift(_promote_with_scalar, result, highest)
+
+
+def promoted_pair(left: DTypeSpec, right: DTypeSpec) -> DTypeSpec:
+    """As `promoted`. A variable that meets another dtype may give one that is neither."""
+    result = lift(promote, left, right)
+    sources = {source for dtype in (left, right) for source in _sources(dtype)}
+    for wide, narrow in ((left, right), (right, left)):
+        if {*_sources(narrow)} < {*_sources(wide)}:
+            return wide
+    if result != ANY_DTYPE or not all(isinstance(s, str) or s.is_variable for s in sources):
+        return result
+    names = {promote(a, b) for a in members(left) for b in members(right) if _meet(a, b)}
+    first, *others = sorted(sources, key=lambda source: (isinstance(source, str), str(source)))
+    spelling = f"{first} promoted with {' and '.join(map(str, others))}"
+    return OpenDType(
+        spelling, tuple(name for name in KIND if name in names), Mixed((first, *others))
+    )
+
+
+def is_mixed(dtype: DTypeSpec) -> bool:
+    return isinstance(dtype, OpenDType) and isinstance(dtype.key, Mixed)
+
+
+def _sources(dtype: DTypeSpec) -> tuple[DTypeSpec, ...]:
+    return (
+        dtype.key.sources
+        if isinstance(dtype, OpenDType) and isinstance(dtype.key, Mixed)
+        else (dtype,)
+    )
+
+
+def _meet(left: str, right: str) -> bool:
+    try:
+        promote(left, right)
+    except DTypeError:
+        return False
+    return True
 
 
 def as_tensor(value: object) -> TensorSpec:

@@ -102,9 +102,9 @@ class _TensorPlugin(Plugin):
         # A function's own alias, or a variable as in `def f[N: int]`, is in no module's table.
         if symbol is None and self._has_library():
             return self._dispatcher.local_name
-        if symbol is None or defaults.may_have_default(symbol.node):
-            return defaults.with_default
-        return self._dispatcher.annotation(fullname, symbol.node) if self._has_library() else None
+        if symbol and self._has_library():
+            return self._dispatcher.annotation(fullname, symbol.node)
+        return defaults.with_default if symbol is None or defaults.may_have_default(symbol.node) else None
 
     def _has_library(self) -> bool:
         return self._modules is not None and "typedtensor._static" in self._modules

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any, Final, TypeAlias
 
 from mypy import plugin
-from mypy.nodes import CallExpr, IndexExpr, SymbolNode
+from mypy.nodes import CallExpr, IndexExpr, SymbolNode, TypeVarExpr
 from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
@@ -16,7 +16,9 @@ from typedtensor.mypy_plugin.hooks import (
     builtin_calls,
     calls,
     containers,
+    conversions,
     foreign,
+    higher_order,
     hints,
     jaxtyping,
     layers,
@@ -36,8 +38,10 @@ from typedtensor.mypy_plugin.terms import caches
 from typedtensor.mypy_plugin.terms.reading import (
     DIM,
     MASKED,
+    MODULE,
     OPEN,
     PLAIN,
+    PROMOTED,
     SOME_SIZE,
     TENSOR,
     UNTRACKED,
@@ -52,6 +56,7 @@ _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     "typedtensor._autograd.custom.custom_op": transforms.custom_op,
     "typedtensor._autograd.gradients.grad": ops.call_gradients,
     DIM: ops.call_dim,
+    "builtins.map": higher_order.mapped,
     **builtin_calls.ANSWERS,
 }
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
@@ -73,16 +78,22 @@ class Dispatcher:
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN) else None
+        return (
+            make_subtype_of_all
+            if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN, PROMOTED)
+            else None
+        )
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
         reader = self._reader(fullname, node)
-        if reader is None and not returns.may_hold_sizes(node):
-            return None
+        if isinstance(node, TypeVarExpr) or not (reader or returns.may_hold_sizes(node)):
+            return reader
         return partial(returns.watched, reader or Annotation.plain)
 
     def _reader(self, fullname: str, node: SymbolNode | None) -> Reader | None:
+        if defaults.may_have_default(node):
+            return defaults.with_default
         if fullname in hints.FORMULAS:
             return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
@@ -113,6 +124,8 @@ class Dispatcher:
             return None
         if fullname in hints.TAKING_HINTS:
             return self._on_signature(hints.giving_hint)
+        if fullname == higher_order.CHECKPOINT:
+            return self._on_signature(higher_order.checkpoint)
         if fullname in transforms.NAMES:
             return self._on_signature(partial(transforms.signature, name))
         is_op = fullname == DIM or ops.function_op(fullname) is not None
@@ -204,7 +217,7 @@ class Dispatcher:
     def _library_method(self, fullname: str) -> Answer | None:
         """What answers a method of a tensor or a layer, be it called on a subclass."""
         owner, _, name = fullname.rpartition(".")
-        if name not in ops.METHODS and name not in ("__call__", "tolist"):
+        if name not in ops.METHODS and name not in ("__call__", "tolist", "to"):
             return None
         if owner in (TENSOR, MASKED):
             if name == "tolist":
@@ -216,6 +229,8 @@ class Dispatcher:
             return None
         if info.has_base(TENSOR):
             return self._library_method(f"{TENSOR}.{name}")
+        if name == "to" and definer.fullname == MODULE:
+            return conversions.converted
         return layers.method(info, name)
 
     def _arithmetic(self, ctx: plugin.MethodContext) -> Type:

@@ -158,8 +158,8 @@ class Module:
     def to(self, dtype: type[Floating]) -> Any:
         """Convert the floating parameters and buffers in place, and return this module.
 
-        A static type cannot follow that, so the result is untyped. Typed code passes `dtype=` to
-        the layers instead.
+        With the mypy plugin the module keeps its sizes and takes the new dtype. To other checkers
+        the result is untyped.
         """
         target = weight_dtype(dtype)
         for tensor in (*self.parameters(), *self.buffers()):

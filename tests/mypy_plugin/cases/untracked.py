@@ -18,6 +18,8 @@ def losses(x: F[B, D], keep: Mask[B], axis: int, grown: F[int, D], loose: Tensor
 
 
 def plain_sizes(width: int, d: D) -> None:
-    tt.nn.Linear(d, 4 * width)  # error: tensor-untracked
+    tt.nn.Linear(d, 4 * width)
+    for size in (width, 8):
+        tt.nn.Linear(d, size)  # error: tensor-untracked
     tt.nn.Linear(d, 4 * d)
     tt.nn.Linear(d, int(tt.ones(()).item()))  # error: tensor-untracked

@@ -16,7 +16,7 @@ from mypy.types import (
 
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, is_ranked
 from typedtensor._rules.sizes import SOME, UNKNOWN, Vague, has_plain
-from typedtensor.mypy_plugin.hooks import containers, ops
+from typedtensor.mypy_plugin.hooks import containers, conversions, ops
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
 from typedtensor.mypy_plugin.inference import identities
 from typedtensor.mypy_plugin.internals.site import Site
@@ -68,6 +68,7 @@ def simplified(site: Site, access: AttributeContext) -> Type:
         return rewrite(part, out_of_scope) if is_from_library(part) else None
 
     declared = containers.reassigned(site, access) if access.is_lvalue else access.default_attr_type
+    declared = conversions.of_attribute(site, access, declared)
     found = list(parts(declared))
     if any(site.is_out_of_scope(part) for part in found):
         declared = rewrite(declared, within_library_types)

@@ -27,7 +27,7 @@ from mypy.types import (
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
 from typedtensor.mypy_plugin.advice import coincidence, untracked
-from typedtensor.mypy_plugin.hooks import constructors, jaxtyping, layers
+from typedtensor.mypy_plugin.hooks import constructors, conversions, jaxtyping, layers
 from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.inference.binding import Binder
 from typedtensor.mypy_plugin.inference.values import Values
@@ -52,6 +52,8 @@ def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext
     declared = call.default_signature
     if not _concerns_tensors(site, declared, call.args):
         return declared
+    if isinstance(call, MethodSigContext):
+        declared = conversions.of_method(site, call.type, declared)
     callee: Type | None = None
     if isinstance(call, MethodSigContext) and isinstance(call.type, Instance):
         member = call.type.type.get(name)

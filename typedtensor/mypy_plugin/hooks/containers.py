@@ -31,10 +31,9 @@ from typedtensor.mypy_plugin.terms.reading import (
 )
 from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name, parts
 
-_MODULE: Final = "typedtensor.nn._module.Module"
 _CONTAINERS: Final = "typedtensor.nn._containers"
 _JOINED: Final = ("builtins.int", reading.UNTRACKED)
-_VAGUE: Final = (*_JOINED, reading.SOME_SIZE, _MODULE)
+_VAGUE: Final = (*_JOINED, reading.SOME_SIZE, reading.MODULE)
 # The last argument of each is the item, and the last type argument of its class is the items' type.
 STORING: Final = (
     *(
@@ -80,7 +79,7 @@ def reassigned(site: Site, access: AttributeContext) -> Type:
         value = site.scope.value_of(target) if reading.mentions_library(old) else None
         new = site.infer(value) if value else old
         common = in_common(site, old, new)
-        if common is None and all(as_instance_of(arm, _MODULE) for arm in (*arms(old), new)):
+        if common is None and all(as_instance_of(arm, reading.MODULE) for arm in (*arms(old), new)):
             common = UnionType.make_union([*arms(old), new])
         if value and common:
             site.widen(target, common)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from mypy import operators
+from mypy import nodes, operators
 from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.types import (
     CallableType,
@@ -20,7 +20,7 @@ from typedtensor._rules.domains import PREDICATES
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Size, has_plain
 from typedtensor._rules.specs import Finding, Repeated, TensorSpec, as_size
-from typedtensor.mypy_plugin.advice import broadcast, coincidence, reshape, untracked
+from typedtensor.mypy_plugin.advice import broadcast, coincidence, precision, reshape, untracked
 from typedtensor.mypy_plugin.hooks import scalars
 from typedtensor.mypy_plugin.hooks.operands import (
     Operands,
@@ -114,6 +114,12 @@ def call_function(op: Op, site: Site, call: FunctionContext) -> Type:
 
 def call_method(name: str, site: Site, call: MethodContext) -> Type:
     op, operands = METHODS[name], read_arguments(site, call)
+    if isinstance(site.node, nodes.OpExpr) and site.scope.is_updated(site.node.left):
+        # For a union, mypy takes `x += y` for `x = x + y`.
+        in_place = METHODS.get(f"__i{name[2:]}")
+        if in_place and operands and read_tensor(site.recorded_type(site.node.left)):
+            operands.args.insert(0, read_operand(site, site.node.left, call.type))
+            return apply(in_place, site, operands, call.default_return_type)
     if operands is not None and op.rule in PREDICATES and UNKNOWN in operands.args:
         # A class of the user's own answers a comparison for itself.
         return call.default_return_type
@@ -163,6 +169,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
         for finding in _findings(found.results[0]):
             site.report(*finding)
     coincidence.check(site, op.shown, verdict, lambda: operands.args)
+    precision.check(site, op.rule, op.shown, *operands.within(site, verdict.passed[0].world))
     result = verdict.passed[0].results[0]
     if isinstance(result, TensorSpec):
         if not site.unions:

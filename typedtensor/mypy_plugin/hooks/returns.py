@@ -15,7 +15,7 @@ from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms import reading
 from typedtensor.mypy_plugin.terms.trees import class_name, is_size_variable, parts
 
-_UNCHECKED = (reading.PLAIN, "builtins.int", reading.SOME_SIZE)
+_UNCHECKED = (reading.PLAIN, reading.PROMOTED, "builtins.int", reading.SOME_SIZE)
 
 
 def may_hold_sizes(node: nodes.SymbolNode | None) -> bool:

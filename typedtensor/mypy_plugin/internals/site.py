@@ -185,6 +185,14 @@ class Site:
         variable.type = type_
         self._checker.binder.cleanse(target)
 
+    def own_type(self, target: Expression) -> Type | None:
+        """The type of a variable that this function may `widen`: a local one, or one it made."""
+        variable = self._variable(target)
+        if variable is None or variable.type is None or variable.is_self:
+            return None
+        is_parameter = variable.is_argument and variable.name in self.parameter_types
+        return variable.type if is_parameter or self.has_inferred(target, variable.type) else None
+
     def replace_number(self, name: NameExpr, type_: Type) -> None:
         """Give a variable this type on each path to here on which it is a Python number."""
         key, binder = literal_hash(name), self._checker.binder

@@ -130,6 +130,9 @@ class Flow:
         only, *others = flow._assigned[name.name]
         return None if others else only
 
+    def count_assignments(self, name: NameExpr) -> int:
+        return len(self._assigned.get(name.name, ()))
+
     def line_of(self, node: Context) -> int:
         """Where the statement starts that holds a node."""
         return (self._mark(node)[0] or node).line

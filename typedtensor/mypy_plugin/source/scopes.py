@@ -68,6 +68,15 @@ class Scope:
         found = next((found for assigned, found in self._targets if assigned is target), None)
         return found.value if found and not found.path else None
 
+    def is_updated(self, target: Expression) -> bool:
+        """Whether an expression is the left side of `+=` or the like."""
+        return target in self._updated
+
+    @cached_property
+    def _updated(self) -> set[Expression]:
+        found = statements(self._body)
+        return {s.lvalue for s in found if isinstance(s, nodes.OperatorAssignmentStmt)}
+
     def is_unpacked(self, value: object) -> bool:
         """Whether an expression is the right side of `a, b = ...`."""
         return any(found and found.path and found.value is value for _, found in self._targets)

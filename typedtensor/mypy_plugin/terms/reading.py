@@ -33,12 +33,14 @@ from typedtensor._rules.specs import (
     OpenDType,
     TensorSpec,
     members,
+    promoted,
 )
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.trees import arms, class_name, parts
 
 TENSOR: Final = "typedtensor._tensor.Tensor"
 MASKED: Final = "typedtensor._masked.MaskedTensor"
+MODULE: Final = "typedtensor.nn._module.Module"
 LAYER: Final = "typedtensor.nn._module.Layer"
 DTYPES: Final = "typedtensor._dtypes"
 DTYPE: Final = f"{DTYPES}.DType"
@@ -51,6 +53,7 @@ OPEN: Final = f"{STATIC}.Open"
 UNTRACKED: Final = f"{STATIC}.Untracked"
 SOME_SIZE: Final = f"{STATIC}.SomeSize"
 PLAIN: Final = f"{STATIC}.PlainSize"
+PROMOTED: Final = f"{STATIC}.Promoted"
 UNTRACKED_SIZE: Final = f"{STATIC}.UntrackedSize"
 ARITHMETIC: Final[dict[str, Callable[[Size, Size], Size]]] = {
     f"{STATIC}.Add": operator.add,
@@ -68,6 +71,10 @@ class Origin:
 
     identity: TypeVarId | str
     type: ProperType = field(compare=False)
+
+    @property
+    def is_variable(self) -> bool:
+        return isinstance(self.identity, TypeVarId)
 
     def __repr__(self) -> str:
         # The canonical order of sizes that share a name rests on this.
@@ -192,6 +199,8 @@ def read_dtype(type_: Type) -> DTypeSpec:
         allowed = [read_dtype(choice) for choice in proper.values or arms(proper.upper_bound)]
         names = tuple(dict.fromkeys(name for dtype in allowed for name in members(dtype)))
         return OpenDType(proper.name, names, origin(proper))
+    if isinstance(proper, Instance) and proper.type.fullname == PROMOTED:
+        return promoted(*(TensorSpec(read_dtype(source)) for source in proper.args))
     if not isinstance(proper, Instance) or proper.type.module_name != DTYPES:
         return ANY_DTYPE
     name = proper.type.name

@@ -32,7 +32,7 @@ from typedtensor._rules.sizes import (
     has_plain,
     symbols,
 )
-from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, TensorSpec
+from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, Mixed, TensorSpec
 from typedtensor.mypy_plugin.terms import reading
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import DTYPES, STATIC, Origin
@@ -120,6 +120,9 @@ class Writer:
             return self.instance(reading.UNTRACKED)
         if isinstance(dtype, str) or dtype.key is None:
             return self.instance(f"{DTYPES}.{dtype}")
+        if isinstance(dtype.key, Mixed):
+            sources = map(self.dtype, dtype.key.sources)
+            return reduce(lambda left, right: self.instance(reading.PROMOTED, left, right), sources)
         return _original(dtype.key)
 
     @remembered

@@ -1,0 +1,83 @@
+"""Functions that call what they are given: `checkpoint` and `map`."""
+
+from functools import reduce
+from typing import Final
+
+from mypy import nodes
+from mypy.nodes import Expression
+from mypy.plugin import FunctionContext, FunctionSigContext
+from mypy.types import CallableType, Instance, TupleType, Type, UnpackType, get_proper_type
+
+from typedtensor.mypy_plugin.hooks import calls, containers
+from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.terms.reading import as_instance_of, mentions_library, read_tensor
+from typedtensor.mypy_plugin.terms.trees import ANY
+
+CHECKPOINT: Final = "typedtensor._autograd.recompute.checkpoint"
+
+
+def checkpoint(site: Site, call: FunctionSigContext) -> CallableType:
+    """`checkpoint(f, x)` is checked as `f(x)`."""
+    declared, node = call.default_signature, site.node
+    if not isinstance(node, nodes.CallExpr) or node.arg_kinds[:1] != [nodes.ARG_POS]:
+        return declared
+    function, *arguments = node.args
+    if isinstance(function, nodes.LambdaExpr):
+        if {*node.arg_kinds} != {nodes.ARG_POS}:
+            return declared
+        inputs = list[Type](map(site.infer, arguments))
+        expected, result = site.write.function(inputs, ANY), _result(site, function, inputs)
+    else:
+        direct = nodes.CallExpr(function, arguments, node.arg_kinds[1:], node.arg_names[1:])
+        direct.set_line(node)
+        expected, result = ANY, site.accept(direct)
+    return declared.copy_modified(
+        arg_types=[expected, ANY, ANY], ret_type=result or ANY, variables=[]
+    )
+
+
+def mapped(site: Site, call: FunctionContext) -> Type:
+    """`q, k = map(f, (q, k))` calls `f` on each item as it is, and not on their join."""
+    made, node = get_proper_type(call.default_return_type), site.node
+    if not (
+        isinstance(made, Instance) and isinstance(node, nodes.CallExpr) and site.imports_library
+    ):
+        return made
+    if len(node.args) < 2 or {*node.arg_kinds} != {nodes.ARG_POS}:
+        return made
+    function, *sources = node.args
+    columns = [_items(site, source) for source in sources]
+    count = max(map(len, columns))
+    if not all(columns) or not any(mentions_library(column[0]) for column in columns):
+        return made
+    rows = zip(
+        *(column * count if len(column) == 1 else column for column in columns), strict=False
+    )
+    found = [_result(site, function, list(row)) for row in rows]
+    results = [result for result in found if result is not None]
+    if len(results) < len(found):
+        return made
+    if count > 1 and site.scope.is_unpacked(node):
+        return site.write.tuple_of(results)
+    common = reduce(lambda a, b: containers.in_common(site, a, b) or made.args[0], results)
+    return made.copy_modified(args=[common])
+
+
+def _result(site: Site, function: Expression, inputs: list[Type]) -> Type | None:
+    if not isinstance(function, nodes.LambdaExpr):
+        return calls.result_of(site, site.infer(function), inputs)
+    inferred = site.infer(function, site.write.function(inputs, ANY))
+    return inferred.ret_type if isinstance(inferred, CallableType) else None
+
+
+def _items(site: Site, source: Expression) -> list[Type]:
+    """The type of each item of a tuple or a display, or else the one type of all."""
+    if isinstance(source, nodes.ListExpr) and nodes.StarExpr not in map(type, source.items):
+        return [*map(site.infer, source.items)]
+    whole = site.infer(source)
+    if isinstance(whole, TupleType) and UnpackType not in map(type, whole.items):
+        return whole.items
+    if read_tensor(whole):
+        whole = get_proper_type(site.try_call(whole, [], "__iter__") or ANY)
+    iterable = as_instance_of(whole, "typing.Iterable")
+    return [iterable.args[0]] if iterable else []
