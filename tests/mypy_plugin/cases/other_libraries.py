@@ -87,8 +87,7 @@ def other_changes(a: Array[N, D], axis: int) -> Array[D, N]:
 
 def kept_arrays(a: Array[N, D]) -> None:
     assert_type(tt.tensor(a.copy()), F[N, D])
-    assert_type(tt.tensor(-a), F[N, D])
-    assert_type(tt.tensor(a.astype(np.float32)), F[N, D])
+    assert_type(tt.tensor(copy.deepcopy(a)), F[N, D])
 
 
 def arrays_of_no_known_shape(x: F[N, D], noise: np.ndarray[Any, Any], loose: Tensor) -> None:

@@ -110,8 +110,9 @@ def result(fullname: str, site: Site, call: FunctionContext | MethodContext) -> 
         shapes = {shape for shape in shapes if not all(isinstance(s, Vague) for s in shape)}
     blurred = _blurred(site, declared, shapes)
     if untracked.is_wanted(site):
-        inputs = [read_tensor(part) for type_ in given for part in parts(type_)]
-        untracked.check_op(site, name, [inputs], blurred)
+        # Inferred anew, since a list has taken the untracked type that was expected of it.
+        arguments = [*map(nodes.TempNode, receiver), *(a for formal in call.args for a in formal)]
+        untracked.check_call(site, name, arguments, blurred)
     return site.lenient(blurred)
 
 
