@@ -281,6 +281,16 @@ def _merged(sizes: Sizes) -> Size:
     return assume_exact(product(sizes))
 
 
+def _pools_axes(before: Sizes, after: Sizes) -> bool:
+    """Whether a size divides several axes together, as a -1 does that makes any totals agree."""
+    factors = (f for size in after if isinstance(size, Formula) for f in size.terms[0][0])
+    return any(
+        not any({*symbols(factor.numerator)} <= {*symbols(size)} for size in before)
+        for factor in factors
+        if isinstance(factor, Quotient)
+    )
+
+
 def scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
     """A named size that a reshape moves without a transpose, which mixes up its elements."""
 
@@ -299,7 +309,7 @@ def scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
     sizes = _sizes_apart_from_segments(before, after)
     names = {name for size in (*sizes[0], *sizes[1]) for name in symbols(size)}
     is_closed = not differ_as_names(*map(product, sizes)) and not any(n.is_axis for n in names)
-    is_moved = differ_as_names if is_closed else are_distinct
+    is_moved = differ_as_names if is_closed and not _pools_axes(*sizes) else are_distinct
     for size in before:
         if isinstance(size, Formula) and size in after:
             if is_shared(before, size) and is_shared(after, size):
