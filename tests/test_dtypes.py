@@ -17,7 +17,8 @@ def test_numpy_and_we_understand_each_others_dtypes(dtype):
 @pytest.mark.parametrize(
     ("spelling", "dtype"),
     [
-        (float, tt.float32),
+        (float, tt.float64),
+        (complex, tt.complex128),
         (int, tt.int64),
         (bool, tt.bool_),
         ("uint8", tt.uint8),
@@ -26,6 +27,7 @@ def test_numpy_and_we_understand_each_others_dtypes(dtype):
 )
 def test_other_spellings(spelling, dtype):
     assert tt.ones(1).astype(spelling).dtype is dtype
+    assert tt.zeros(1, dtype=spelling).dtype is tt.tensor([1], dtype=spelling).dtype is dtype
 
 
 @pytest.mark.parametrize("wrong", [None, str, tt.Floating, [], np.datetime64])

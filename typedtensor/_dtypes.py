@@ -177,11 +177,7 @@ NUMPY: Final = {dtype.__name__: dtype.dtype for dtype in ALL}
 HALF: Final = frozenset({float16.dtype, bfloat16.dtype})
 FLOATING: Final = HALF | {float32.dtype, float64.dtype}
 
-_SPELLINGS: Final[dict[object, np.dtype[Any]]] = {
-    **{dtype: dtype.dtype for dtype in ALL},
-    float: float32.dtype,
-    complex: complex64.dtype,
-}
+_SPELLINGS: Final[dict[object, np.dtype[Any]]] = {dtype: dtype.dtype for dtype in ALL}
 
 
 def numpy_dtype(dtype: DTypeLike) -> np.dtype[Any]:
