@@ -1,3 +1,4 @@
+import tracemalloc
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -146,3 +147,64 @@ def test_a_path_in_place_of_a_state_is_refused():
     for part in (model, optimizer, StepLR(optimizer, 1), tt.data.batches(tt.ones(2), batch_size=1)):
         with pytest.raises(TypeError, match="a mapping, not str; read a file with load"):
             part.load_state_dict("run.safetensors")
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.ma.array([[1.0, 999.0], [3.0, 4.0]], mask=[[0, 1], [0, 0]], dtype=np.float32).T,
+        np.ma.array([1, 2], mask=[1, 0], dtype=np.int8),
+        np.ma.array([1, 2], mask=[1, 0], fill_value=-1),
+        np.ma.array([True, False]),
+        np.ma.masked,
+    ],
+    ids=["turned", "narrow", "own fill", "no mask", "constant"],
+)
+def test_a_masked_array_keeps_its_mask(path, array):
+    tt.save_checkpoint(path, extra={"readings": [array]})
+    (loaded,) = tt.load_checkpoint(path)["readings"]
+    assert (loaded.dtype, loaded.tolist()) == (array.dtype, array.tolist())
+    assert loaded.filled().tolist() == np.ma.array(array, subok=False).filled().tolist()
+
+
+def test_only_a_mask_needs_the_later_version(path):
+    tt.save_checkpoint(path, extra={"masked_array": '{"masked_array": 1}'})
+    assert _io.read(path)[1]["typedtensor.checkpoint"] == "1"
+    tt.save_checkpoint(path, extra={"a": np.ma.array([1])})
+    assert _io.read(path)[1]["typedtensor.checkpoint"] == "1.1"
+
+
+def test_the_version_with_masks_still_opens():
+    readings = tt.load_checkpoint(VERSION_1.with_name("checkpoint_v1_1.safetensors"))["readings"]
+    assert (readings.tolist(), readings.fill_value) == ([1.5, None], -1)
+
+
+def test_an_optimizer_is_saved_without_a_copy_of_its_state(path):
+    weight = tt.zeros(1_000_000, requires_grad=True)
+    adam = tt.optim.Adam([weight])
+    adam.state[weight] = {"step": 1, "exp_avg": weight.detach() + 1, "exp_avg_sq": weight.detach()}
+    tt.save_checkpoint(path)  # imports what saving needs
+    tracemalloc.start()
+    try:
+        tt.save_checkpoint(path, adam=adam)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 0.2 * weight.numpy().nbytes
+    assert tt.load(path)["adam/state/0/exp_avg"].min() == 1
+
+
+def test_an_optimizer_with_a_state_dict_of_its_own_is_saved_by_it(path):
+    class Counting(tt.optim.SGD):
+        def state_dict(self):
+            return {"count": tt.tensor(7)}
+
+    tt.save_checkpoint(path, sgd=Counting([tt.zeros(1, requires_grad=True)]))
+    assert tt.load(path)["sgd/count"] == 7
+
+
+def test_plain_values_that_no_reader_would_take_are_refused(path, monkeypatch):
+    monkeypatch.setattr(_io, "_LONGEST_HEADER", 1000)
+    with pytest.raises(ValueError, match="store long data as a tensor"):
+        tt.save_checkpoint(path, extra={"log": "x" * 1000})
+    assert not path.exists()

@@ -1,10 +1,14 @@
 import errno
 import json
+import os
 import pickle
 import signal
 import struct
 import subprocess
 import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,3 +138,72 @@ def test_saving_again_keeps_links_and_permissions(path):
     tt.save({"x": tt.zeros(1)}, link)
     assert tt.load(path)["x"].tolist() == [0]
     assert path.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("shape", [(1_500_001,), (3, 500_000), (700, 11, 200)])
+def test_large_tensors_are_saved_in_any_layout_without_a_copy(path, shape):
+    x = tt.rand(shape)
+    tensors = {"whole": x, "turned": x.transpose(), "flipped": x[::-1], "byte": tt.ones(1) > 0}
+    tt.save({}, path)  # imports what saving needs
+    tracemalloc.start()
+    try:
+        tt.save(tensors, path)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 0.2 * x.numpy().nbytes
+    for name, loaded in tt.load(path).items():
+        assert np.array_equal(loaded.numpy(), tensors[name].numpy())
+
+
+def test_the_bytes_are_those_of_safetensors_own_writer(path):
+    import safetensors.numpy
+
+    arrays = {
+        "b": np.ones(3, np.uint8),
+        'ü"\n': np.arange(6.0).reshape(2, 3),
+        "a": np.ones((), "f"),
+    }
+    tt.save({name: tt.tensor(array) for name, array in arrays.items()}, path)
+    assert path.read_bytes() == safetensors.numpy.save(arrays)
+
+
+@pytest.mark.parametrize("ending", ["/", "/.", "/inner/.."])
+def test_the_name_of_a_folder_is_not_taken_for_a_file(path, ending):
+    with pytest.raises(IsADirectoryError, match="names a folder"):
+        tt.save({}, f"{path}{ending}")
+    assert not path.exists()
+
+
+def test_a_read_only_file_is_not_replaced():
+    user = os.geteuid()
+    with tempfile.TemporaryDirectory() as folder:  # pytest's folders are closed to other users
+        os.chmod(folder, 0o777)
+        best = Path(folder, "best")
+        tt.save({"x": tt.ones(1)}, best)
+        best.chmod(0o444)
+        os.seteuid(user or 65534)  # root may write any file
+        try:
+            with pytest.raises(PermissionError, match="best"):
+                tt.save({"x": tt.zeros(1)}, best)
+        finally:
+            os.seteuid(user)
+        assert tt.load(best)["x"].tolist() == [1]
+        assert os.listdir(folder) == ["best"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_saving_again_keeps_the_owner(path):
+    tt.save({}, path)
+    os.chown(path, 1234, 4321)
+    tt.save({}, path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 4321)
+
+
+def test_the_file_is_flushed_before_the_rename_and_the_folder_after(path, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(
+        os, "fsync", lambda fd: flushed.append((os.fstat(fd).st_ino, path.exists()))
+    )
+    tt.save({}, path)
+    assert flushed == [(path.stat().st_ino, False), (path.parent.stat().st_ino, True)]

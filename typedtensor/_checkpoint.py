@@ -17,6 +17,8 @@ from typedtensor._ops.random import get_rng_state, set_rng_state
 from typedtensor._tensor import Tensor
 
 VERSION: Final = "1"
+# Only a file with a masked array has this version, so that older releases read all the others.
+VERSION_WITH_MASKS: Final = "1.1"
 _VERSION_KEY: Final = "typedtensor.checkpoint"
 
 _Tensors: TypeAlias = dict[str, Tensor[Any, Any]]
@@ -42,7 +44,7 @@ def save_checkpoint(
     extra
         Values for `load_checkpoint` to return, such as the epoch: tensors, arrays, numbers,
         strings, None, and lists, tuples and dicts of them. A subclass, such as a named tuple,
-        comes back as the plain class.
+        comes back as the plain class, but a NumPy masked array keeps its mask.
     **parts
         Modules, optimizers, schedules and batches, under any names: `model=model, adam=optimizer`.
     """
@@ -51,10 +53,13 @@ def save_checkpoint(
     _check_parts("save_checkpoint", parts)
     tensors: _Tensors = {"@random": get_rng_state()}
     contents = {
-        "parts": {name: _encode(part.state_dict(), name, tensors) for name, part in parts.items()},
+        "parts": {name: _encode(_state_of(part), name, tensors) for name, part in parts.items()},
         "extra": _encode(extra or {}, "extra", tensors),
     }
-    write(tensors, path, {_VERSION_KEY: VERSION, "contents": json.dumps(contents)})
+    text = json.dumps(contents)
+    # Inside a string these quotes would be escaped.
+    version = VERSION_WITH_MASKS if '{"masked_array": ' in text else VERSION
+    write(tensors, path, {_VERSION_KEY: version, "contents": text})
 
 
 def load_checkpoint(path: FilePath, /, **parts: Stateful) -> dict[str, Any]:
@@ -91,6 +96,13 @@ def load_checkpoint(path: FilePath, /, **parts: Stateful) -> dict[str, Any]:
     return extra
 
 
+def _state_of(part: Stateful) -> Mapping[str, Any]:
+    """An optimizer's `state_dict` is a copy, for which a large model may have no room."""
+    # Asked of the class, since a wrapper may pass unknown names on to the optimizer inside it.
+    uncopied = getattr(type(part), "_state_to_save", None)
+    return uncopied(part) if uncopied else part.state_dict()
+
+
 def _check_parts(function: str, parts: Mapping[str, object]) -> None:
     for name, part in parts.items():
         if not hasattr(part, "load_state_dict"):
@@ -106,10 +118,10 @@ def _read_checkpoint(path: FilePath) -> tuple[dict[str, Any], dict[str, Any], Te
     tensors, metadata = read(path)
     if _VERSION_KEY not in metadata:
         raise ValueError(f"{path} holds tensors but is no checkpoint; read it with load")
-    if (version := metadata[_VERSION_KEY]) != VERSION:
+    if (version := metadata[_VERSION_KEY]) not in (VERSION, VERSION_WITH_MASKS):
         raise ValueError(
-            f"{path} is a checkpoint of version {version}, but this release reads version "
-            f"{VERSION}; upgrade typedtensor"
+            f"{path} is a checkpoint of version {version}, but this release reads versions up "
+            f"to {VERSION_WITH_MASKS}; upgrade typedtensor"
         )
     try:
         contents = json.loads(metadata["contents"])
@@ -127,6 +139,8 @@ def _encode(value: object, name: str, tensors: _Tensors) -> object:
                 raise ValueError(f"save_checkpoint got two tensors for the name {name!r}")
             return {"tensor": name}
         case np.ndarray() if value.dtype in NAME:
+            if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
+                return {"masked_array": _encode(_masked_parts(value), name, tensors)}
             return {"array": _encode(wrap(value), name, tensors)}
         case Mapping():
             # As pairs, because a JSON object would turn an optimizer's int keys into strings.
@@ -149,12 +163,23 @@ def _encode(value: object, name: str, tensors: _Tensors) -> object:
     )
 
 
+def _masked_parts(array: "np.ma.MaskedArray[Any, Any]") -> dict[str, object]:
+    """The arguments from which `MaskedArray` makes it again."""
+    parts: dict[str, object] = {"data": np.asarray(array), "mask": np.ma.getmaskarray(array)}
+    # The default may not fit the dtype, and the constant `masked` cannot be asked for its own.
+    if array is not np.ma.masked and array.fill_value != np.ma.array(array.data).fill_value:
+        parts["fill_value"] = np.asarray(array.fill_value)
+    return parts
+
+
 def _decode(value: object, tensors: _Tensors) -> Any:
     match value:
         case {"tensor": name}:
             return tensors[name]
         case {"array": tensor}:
             return _decode(tensor, tensors)._data
+        case {"masked_array": parts}:
+            return np.ma.MaskedArray(**_decode(parts, tensors))
         case {"dict": pairs}:
             return dict(_decode(pairs, tensors))
         case {"tuple": items}:

@@ -1,21 +1,31 @@
 """Named tensors in safetensors files. The package is imported on first use."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, Final, TypeAlias
 
 import numpy as np
 
-from typedtensor._engine.traced import wrap
+from typedtensor._dtypes import NAME
+from typedtensor._engine.traced import Array, wrap
 from typedtensor._errors import DTypeError
+from typedtensor._files import replace_file
 from typedtensor._tensor import Tensor
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_READABLE: Final = frozenset(
-    {"BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"}
-    | {"F16", "BF16", "F32", "F64", "C64"}
-)
+# The format's name for each dtype.
+_CODES: Final = {
+    "bool": "BOOL",
+    **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
+    "bfloat16": "BF16",
+    "complex64": "C64",
+}
+_LONGEST_HEADER: Final = 100_000_000  # bytes; readers refuse more
+_PIECE: Final = 2**18  # bytes
 
 
 def save(tensors: Mapping[str, Tensor[Any, Any]], path: FilePath) -> None:
@@ -27,6 +37,8 @@ def save(tensors: Mapping[str, Tensor[Any, Any]], path: FilePath) -> None:
     ------
     DTypeError
         For `complex128`, which the format lacks.
+    OSError
+        If the path names a folder, or a file that may not be written.
     """
     if not isinstance(tensors, Mapping):
         raise TypeError(f"save needs a dict of named tensors, not {type(tensors).__name__}")
@@ -63,8 +75,7 @@ def require_state(owner: str, state: object) -> None:
 def write(
     tensors: Mapping[str, Tensor[Any, Any]], path: FilePath, metadata: dict[str, str] | None
 ) -> None:
-    import safetensors.numpy
-
+    # safetensors' own writer needs every tensor contiguous at once, and so a copy of each view.
     if "__metadata__" in tensors:
         raise ValueError('cannot save a tensor as "__metadata__": the format keeps that name')
     for name, tensor in tensors.items():
@@ -73,9 +84,41 @@ def write(
                 f"cannot save {name!r}: safetensors has no complex128; "
                 "save its real and imaginary parts, or convert it to complex64"
             )
-    # The writer copies raw memory, so it would scramble any other layout.
-    arrays = {name: np.asarray(tensor._data, order="C") for name, tensor in tensors.items()}
-    _replace(path, safetensors.numpy.save(arrays, metadata))
+    # The widest dtypes come first, so that every tensor is aligned.
+    names = sorted(tensors, key=lambda name: (-tensors[name]._data.itemsize, name))
+    arrays = {name: tensors[name]._data for name in names}
+    replace_file(path, chain([_header(arrays, metadata)], *map(_pieces, arrays.values())))
+
+
+def _header(arrays: Mapping[str, Array], metadata: dict[str, str] | None) -> bytes:
+    import json
+
+    entries: dict[str, object] = {"__metadata__": metadata} if metadata else {}
+    end = 0
+    for name, array in arrays.items():
+        start, end = end, end + array.nbytes
+        code = _CODES[NAME[array.dtype]]
+        entries[name] = {"dtype": code, "shape": array.shape, "data_offsets": (start, end)}
+    text = json.dumps(entries, ensure_ascii=False, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    if len(text) > _LONGEST_HEADER:
+        raise ValueError(
+            f"cannot save {len(text):,} bytes of names and plain values, as safetensors allows "
+            f"{_LONGEST_HEADER:,}; store long data as a tensor or an array"
+        )
+    return len(text).to_bytes(8, "little") + text
+
+
+def _pieces(array: Array) -> Iterator[bytes]:
+    """The values in row-major order and little-endian, a little at a time."""
+    if array.nbytes <= _PIECE:
+        yield (array if np.little_endian else array.byteswap()).tobytes()
+    elif rows := _PIECE // array[0].nbytes:
+        for start in range(0, len(array), rows):
+            yield from _pieces(array[start : start + rows])
+    else:
+        for row in array:
+            yield from _pieces(row)
 
 
 def read(path: FilePath) -> tuple[dict[str, Tensor[Any, Any]], dict[str, str]]:
@@ -89,7 +132,7 @@ def read(path: FilePath) -> tuple[dict[str, Tensor[Any, Any]], dict[str, str]]:
         with safetensors.safe_open(path, framework="np") as file:
             names = file.keys()
             for name in names:
-                if (dtype := file.get_slice(name).get_dtype()) not in _READABLE:
+                if (dtype := file.get_slice(name).get_dtype()) not in _CODES.values():
                     raise ValueError(f"{path} holds {name!r} as {dtype}, which typedtensor lacks")
             return {name: wrap(file.get_tensor(name)) for name in names}, file.metadata() or {}
     except safetensors.SafetensorError as error:
@@ -103,23 +146,3 @@ def _diagnose(start: bytes) -> str:
     if start.startswith((b"PK\x03\x04", b"\x80")):
         return "is no safetensors file but a zip or a pickle, as torch.save and np.savez write"
     return f"is no safetensors file, as it begins with {start!r}"
-
-
-def _replace(path: FilePath, content: bytes) -> None:
-    target = os.path.realpath(path)
-    if (is_there := os.path.exists(target)) and not os.path.isfile(target):
-        raise OSError(f"cannot save to {path}: it is a folder or a device, not a file")
-    draft = os.path.join(os.path.dirname(target), f".typedtensor-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            if is_there:
-                os.chmod(draft, os.stat(target).st_mode & 0o777)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        if os.path.exists(draft):
-            os.unlink(draft)

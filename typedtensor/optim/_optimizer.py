@@ -97,6 +97,14 @@ class Optimizer(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of `state` and `param_groups`, with each parameter replaced by its position."""
+        return deepcopy(self._shared_state())
+
+    def _state_to_save(self) -> dict[str, Any]:
+        """For `save_checkpoint`: `state_dict()` without the copy, unless a subclass has its own."""
+        is_ours = getattr(self.state_dict, "__func__", None) is Optimizer.state_dict
+        return self._shared_state() if is_ours else self.state_dict()
+
+    def _shared_state(self) -> dict[str, Any]:
         position = {parameter: index for index, parameter in enumerate(self._parameters())}
         groups = [
             {**group, "params": [position[parameter] for parameter in group["params"]]}
@@ -107,7 +115,7 @@ class Optimizer(ABC):
             for parameter, index in position.items()
             if self.state.get(parameter)
         }
-        return deepcopy({"state": state, "param_groups": groups})
+        return {"state": state, "param_groups": groups}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take over the options and a copy of the state that `state_dict` returned.
