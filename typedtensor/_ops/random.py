@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 from functools import cache
 from typing import TYPE_CHECKING, Any, overload
 
@@ -26,7 +27,25 @@ if TYPE_CHECKING:
 
 @cache
 def _shared() -> Generator:
-    return np.random.Generator(np.random.PCG64())
+    bits = np.random.PCG64()
+    # Each seed selects a stream of its own, so this tells whether one has been set since.
+    unseeded_stream = bits.state["state"]["inc"]
+
+    def part_from_parent() -> None:
+        nonlocal unseeded_stream
+        bits.lock.release()
+        if bits.state["state"]["inc"] == unseeded_stream:
+            bits.state = np.random.PCG64().state
+            unseeded_stream = bits.state["state"]["inc"]
+
+    if hasattr(os, "register_at_fork"):
+        # With the lock, as a child would wait for ever for a thread that was drawing.
+        os.register_at_fork(
+            before=bits.lock.acquire,
+            after_in_parent=bits.lock.release,
+            after_in_child=part_from_parent,
+        )
+    return np.random.Generator(bits)
 
 
 def generator(rng: Generator | None = None) -> Generator:
@@ -38,6 +57,9 @@ def generator(rng: Generator | None = None) -> Generator:
 @op
 def manual_seed(seed: int) -> None:
     """Restart the library's generator, which random functions, layers and dropout use.
+
+    Without a seed, each forked process draws numbers of its own. After one, a child goes on from
+    its parent's state, so give each worker a seed if they are to differ.
 
     Examples
     --------
