@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -71,6 +73,22 @@ def test_each_thread_has_its_own_mode():
         pool.submit(records).result()
         with tt.no_grad():
             assert pool.submit(records).result()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="threads inherit no context")
+def test_a_thread_that_inherits_the_context_does_not_inherit_the_mode():
+    program = """
+import typedtensor as tt
+from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor(1) as pool:
+    with tt.no_grad():
+        print(tt.is_grad_enabled(), pool.submit(tt.is_grad_enabled).result())
+    print(tt.is_grad_enabled(), pool.submit(tt.is_grad_enabled).result())
+    print(pool.submit(tt.no_grad(tt.is_grad_enabled)).result())
+"""
+    command = [sys.executable, "-X", "thread_inherit_context=1", "-c", program]
+    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert printed.split() == ["False", "True", "True", "True", "False"]
 
 
 def test_each_task_has_its_own_mode():

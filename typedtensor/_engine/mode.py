@@ -1,15 +1,42 @@
 """Switches that say whether and how ops are recorded, each local to a thread or task."""
 
+import sys
+import threading
 from collections.abc import Callable
 from contextvars import ContextVar, Token
 from functools import partial, wraps
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeAlias, TypeVar, cast, overload
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
-recording: ContextVar[bool] = ContextVar("typedtensor_recording", default=True)
-tracing: ContextVar[bool] = ContextVar("typedtensor_tracing", default=False)
+
+class _ThreadBound:
+    """A context variable that has its default in every thread but the one that set it."""
+
+    def __init__(self, name: str, *, default: bool) -> None:
+        self._default = default
+        self._setting: ContextVar[tuple[bool, threading.Thread]] = ContextVar(name)
+
+    def get(self) -> bool:
+        setting = self._setting.get(None)
+        return setting[0] if setting and setting[1] is threading.current_thread() else self._default
+
+    def set(self, value: bool) -> Token[Any]:
+        return self._setting.set((value, threading.current_thread()))
+
+    def reset(self, token: Token[Any]) -> None:
+        self._setting.reset(token)
+
+
+_Variable: TypeAlias = ContextVar[bool] | _ThreadBound
+
+# A thread that inherits its starter's context would stay in `no_grad` for all its life.
+_variable: Callable[..., _Variable] = (
+    _ThreadBound if getattr(sys.flags, "thread_inherit_context", False) else ContextVar
+)
+recording = _variable("typedtensor_recording", default=True)
+tracing = _variable("typedtensor_tracing", default=False)
 
 
 class Switch:
@@ -17,7 +44,7 @@ class Switch:
 
     __slots__ = ("_tokens", "_value", "_variable")
 
-    def __init__(self, variable: ContextVar[bool], value: bool) -> None:
+    def __init__(self, variable: _Variable, value: bool) -> None:
         self._variable, self._value = variable, value
         self._tokens: list[Token[bool]] = []
 
