@@ -9,6 +9,7 @@ import numpy as np
 
 from typedtensor._dtypes import DTypeLike, bool_, int64
 from typedtensor._engine.traced import Array, Traced, wrap
+from typedtensor._engine.variables import warn_if_differentiated
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import DTypeError
 from typedtensor._hints import tensor_hint
@@ -158,7 +159,9 @@ class MaskedTensor(SharedMethods, Gapped, Generic[D_co, S_co]):
         return int(self._present())
 
     def __float__(self) -> float:
-        return float(self._present())
+        value = float(self._present().item())
+        warn_if_differentiated("float", self._values)
+        return value
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(

@@ -15,6 +15,7 @@ from typedtensor._engine import backward
 from typedtensor._engine.nodes import Leaf
 from typedtensor._engine.tape import refuse_escape
 from typedtensor._engine.traced import Array, Memory, Traced, wrap
+from typedtensor._engine.variables import warn_if_differentiated
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints import tensor_hint
 from typedtensor._inspection import API_VERSIONS
@@ -259,10 +260,14 @@ class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
         return int(self.item())
 
     def __float__(self) -> float:
-        return float(self.item())
+        value = float(self.item())
+        warn_if_differentiated("float", self)
+        return value
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        value = complex(self.item())
+        warn_if_differentiated("complex", self)
+        return value
 
     def __index__(self) -> int:
         if self._data.ndim or self._data.dtype.kind not in "iu":
@@ -308,6 +313,10 @@ class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
         refuse_escape("DLPack", self)
         if self.dtype is bfloat16:
             raise BufferError("DLPack export does not support bfloat16; convert with astype")
+        if min(self._data.strides, default=0) < 0:  # on which PyTorch ends the process
+            if copy is False:
+                raise BufferError("DLPack export of a reversed view needs a copy, but copy=False")
+            copy = True
         capsule = self._data.__dlpack__(
             stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
         )

@@ -12,6 +12,7 @@ from typedtensor._engine.mode import enable_grad, recording
 from typedtensor._engine.nodes import Leaf, Node, Step
 from typedtensor._engine.tape import current_node, is_tracked, record
 from typedtensor._engine.traced import tick
+from typedtensor._engine.variables import differentiating
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._ops import conversion
 from typedtensor._ops.gradients import unchanged
@@ -30,7 +31,7 @@ class Trace:
         start = tick()
         self.inputs = [variable(_floating(op, leaf)) for leaf in leaves(argument)]
         self.argument = rebuild(argument, (tensor for tensor, _ in self.inputs))
-        with enable_grad():
+        with enable_grad(), differentiating(op, (node for _, node in self.inputs), start):
             self.result = function(self.argument)
         self.outputs = [require_tensor(op, "results", leaf) for leaf in leaves(self.result)]
         # Whether a gradient from outside may pass through what this call gives.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import array
 from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Final, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Final, TypeVar, cast, overload
 
 import numpy as np
 
@@ -179,6 +179,9 @@ def from_dlpack(
 ) -> Tensor[Any, AnyShape]:
     """A tensor on the memory of any array that supports DLPack, such as PyTorch's.
 
+    `device="cpu"` asks an array on another device for a copy here. `copy=True` always copies, and
+    `copy=False` raises `BufferError` if the memory cannot be shared.
+
     Examples
     --------
     >>> tt.from_dlpack(np.arange(3))
@@ -190,8 +193,13 @@ def from_dlpack(
         return asarray(wrap_shared(x._data, x._memory), copy=copy)
     if not hasattr(x, "__dlpack__"):  # the array API asks for this type of error
         raise AttributeError(f"from_dlpack needs an array with __dlpack__, not {type(x).__name__}")
+    if isinstance(x, np.ndarray):
+        borrowed(x)  # refuses a masked array
     try:
-        values = np.from_dlpack(x)
+        try:
+            values = np.from_dlpack(x, device=cast(Any, device), copy=copy)
+        except TypeError:  # a producer from before the 2023 standard takes neither
+            values = np.from_dlpack(x)
     except RuntimeError as error:  # NumPy's word for a dtype, such as bfloat16, or a device
         raise BufferError(f"from_dlpack cannot read this {type(x).__name__}: {error}") from None
     return asarray(values, copy=copy)
