@@ -1,5 +1,6 @@
 """The part that beartype plays. Import this lazily: beartype takes a while to load."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Final
@@ -11,6 +12,8 @@ from beartype.roar import (
     BeartypeCallHintReturnViolation,
     BeartypeException,
 )
+
+from typedtensor._checking.checks import describe
 
 _CONF: Final = BeartypeConf(is_pep484_tower=True)
 
@@ -29,4 +32,6 @@ def tester(hint: Any) -> Callable[[object], bool]:
 
 def violation(message: str, culprit: object, is_result: bool) -> Exception:
     cls = BeartypeCallHintReturnViolation if is_result else BeartypeCallHintParamViolation
-    return cls(message, (culprit,))
+    # beartype prints a culprit in full before it cuts the text short: seconds, for many tensors.
+    is_container = isinstance(culprit, list | tuple | dict | set | frozenset | deque)
+    return cls(message, (describe(culprit) if is_container else culprit,))

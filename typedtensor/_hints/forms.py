@@ -13,13 +13,13 @@ UNIONS: Final = (typing.Union, types.UnionType)
 
 _ALIASES: Final = (typing_extensions.TypeAliasType, getattr(typing, "TypeAliasType", ()))
 _UNPACKS: Final = (typing.Unpack, typing_extensions.Unpack)
-# A module path, or the mark that `typing` puts before a type variable.
-_PREFIX: Final = re.compile(r"[\w.<>]+\.(?=[^\W\d])|(?<![^\[ ])[~+-](?=[^\W\d])")
+# A module path, the mark that `typing` puts before a type variable, or a tensor hint's number.
+_UNWRITTEN: Final = re.compile(r"[\w.<>]+\.(?=[^\W\d])|(?<![^\[ ])[~+-](?=[^\W\d])|(?<=\])#\d+")
 
 
 def show_hint(hint: object) -> str:
     """A hint without module names: `Tensor[float32, Shape[N, Literal[3]]]`."""
-    return hint.__name__ if isinstance(hint, type) else _PREFIX.sub("", repr(hint))
+    return hint.__name__ if isinstance(hint, type) else _UNWRITTEN.sub("", repr(hint))
 
 
 def size_operator(hint: object) -> str | None:

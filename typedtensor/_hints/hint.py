@@ -2,12 +2,16 @@
 
 from functools import cached_property, lru_cache
 from types import GenericAlias
-from typing import Any, get_args, get_origin
+from typing import Any, Final, NewType, TypeVar, TypeVarTuple, get_args, get_origin
 
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints.forms import show_hint
 from typedtensor._hints.reading import Reader
 from typedtensor._hints.states import START, Claim, advance
+
+_LIMITS: Final = ("__bound__", "__constraints__", "__supertype__")
+# For each spelling of a hint, the meanings that it has had.
+_meanings: dict[str, list[object]] = {}
 
 
 class _Declaration:
@@ -69,7 +73,30 @@ class TensorHint(GenericAlias):
         return tensor_hint, (self.declaration.cls, self.__args__)
 
     def __repr__(self) -> str:
-        return str(self.__name__)
+        # beartype caches a hint, and any that holds it, by its repr. So a spelling that has had
+        # another meaning, as by an alias `Width` in another module, gets a number.
+        spelling, known = str(self.__name__), _meanings.setdefault(self.__name__, [])
+        meaning = self.declaration.cls, _meaning(self.__args__, [])
+        if meaning not in known:
+            known.append(meaning)
+        return f"{spelling}#{place + 1}" if (place := known.index(meaning)) else spelling
+
+
+def _meaning(hints: tuple[Any, ...], variables: list[object]) -> list[object]:
+    """The hints, with each variable reduced to what the check of a single value sees of it."""
+    found: list[object] = []
+    for hint in hints:
+        if isinstance(hint, TypeVar | TypeVarTuple | NewType):
+            variables.append(hint)
+            try:
+                limits: object = [getattr(hint, name, None) for name in _LIMITS]
+            except NameError:  # the bound is defined later
+                limits = hint
+            found.append((variables.index(hint), limits))
+        else:
+            parts = get_args(hint)
+            found.append((get_origin(hint), _meaning(parts, variables)) if parts else hint)
+    return found
 
 
 def tensor_hint(cls: type, arguments: object) -> Any:
