@@ -55,6 +55,13 @@ def test_every_dtype(decorate, kind):
         ("n", (3,), "#n", (1,), (2,)),
         ("#n", (1,), "n n", (3, 3), (3, 1)),
         ("n m", (2, 3), "2*n+m-1", (6,), (7,)),
+        ("m n", (2, 5), "min(m,n)", (2,), (5,)),
+        ("m n", (2, 5), "#max(m,n)+1 m", (6, 2), (5, 2)),
+        ("n", (9,), "min(n,{size})", (5,), (9,)),
+        ("n", (3,), "n**2 n%2", (9, 1), (6, 1)),
+        ("a", (6,), "a/2", (3,), (2,)),
+        ("a", (5,), "a/2*2", (5,), (4,)),
+        ("a", (5,), "a//2 round(a*0.4)", (2, 2), (2, 3)),
         ("*#b", (3, 1), "*#b", (4,), (2, 4)),
         ("*b", (3, 4), "*#b", (3, 1), (2, 3, 4)),
         ("*#b", (3, 1), "*b", (3, 4), (4,)),
@@ -67,6 +74,17 @@ def test_each_kind_of_axis(decorate, first, given, second, fits, does_not):
 
     assert passes(function, tt.zeros(given), tt.zeros(fits))
     assert not passes(function, tt.zeros(given), tt.zeros(does_not))
+
+
+def test_a_true_division_is_not_floored(decorate):
+    whole, half = Float[Tensor, "a"], Float[Tensor, "a/2"]
+
+    @decorate
+    def halve(x: whole) -> half:
+        return x[: len(x) // 2]
+
+    assert passes(halve, tt.zeros(4))
+    assert not passes(halve, tt.zeros(5))
 
 
 def test_arrays_of_other_libraries_share_the_names(decorate):

@@ -1,6 +1,7 @@
 """Reading jaxtyping's `Float[Tensor, "b d"]`, without importing it or using its ambient state."""
 
 import ast
+import builtins
 import itertools
 import operator
 import re
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from typedtensor._dtypes import BY_NAME
-from typedtensor._hints.states import Stretchy
+from typedtensor._hints.states import Computed, Stretchy
 from typedtensor._rules.shapes import ANY_AXES, Shape, Variadic
 from typedtensor._rules.sizes import UNKNOWN, Size, divide, named
 from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, OpenDType
@@ -20,7 +21,6 @@ _OPERATORS: Final[dict[type, Callable[[Size, Size], Size]]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.FloorDiv: divide,
-    ast.Div: divide,
 }
 
 
@@ -54,20 +54,51 @@ def _read_axis(text: str, expressions: set[str]) -> Shape:
         return (ANY_AXES if "*" in marks else UNKNOWN,)
     if "*" in marks:
         return (Variadic(size, Stretchy(Variadic(size)) if "#" in marks else None),)
-
-    def read(node: ast.expr) -> Size:
-        match node:
-            case ast.Constant(int(value)):
-                return value
-            case ast.Name(name):
-                return named(name)
-            case ast.Set([expression]):
-                expressions.add(written := ast.unparse(expression))
-                return named(f"{{{written}}}")
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](read(left), read(right))
-        raise TypeError(f"the axis {text!r} uses more than + - * and //")
-
-    # A name may be a keyword, as in "in out".
-    value = named(size) if size.isidentifier() else read(ast.parse(size, mode="eval").body)
+    if size.isidentifier():  # it may be a keyword, as in "in out"
+        value: Size = named(size)
+    else:
+        names = _Names(expressions)
+        tree = names.visit(ast.parse(size, mode="eval"))
+        try:
+            value = _formula(tree.body)
+        except _NoFormula:
+            code = compile(tree, "<axis>", "eval")
+            value = named(size, Computed(code, tuple(names.found)))
     return (value, 1) if "#" in marks else (value,)
+
+
+class _Names(ast.NodeTransformer):
+    """Collects the sizes that an axis uses, and makes a plain name of each `{expression}`."""
+
+    def __init__(self, expressions: set[str]) -> None:
+        self.expressions = expressions
+        self.found: list[str] = []
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        self.found.append(node.id)
+        return node
+
+    def visit_Set(self, node: ast.Set) -> ast.Name:
+        self.expressions.add((written := ast.unparse(node))[1:-1].strip())
+        return self.visit_Name(ast.copy_location(ast.Name(written, ast.Load()), node))
+
+    def visit_Call(self, node: ast.Call) -> ast.Call:
+        if not hasattr(builtins, function := ast.unparse(node.func)):
+            raise TypeError(f"an axis may call only Python's built-in functions, not {function}")
+        node.args = list(map(self.visit, node.args))
+        return node
+
+
+class _NoFormula(Exception):
+    """An axis is more than `+ - * //` of integers, so it can be evaluated but not solved."""
+
+
+def _formula(node: ast.expr) -> Size:
+    match node:
+        case ast.Constant(int(value)):
+            return value
+        case ast.Name(name):
+            return named(name)
+        case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+            return _OPERATORS[type(op)](_formula(left), _formula(right))
+    raise _NoFormula

@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from types import CodeType
 from typing import Any, Final, NamedTuple
 
 from typedtensor._errors import DTypeError, ShapeError
@@ -34,6 +35,13 @@ class Stretchy(NamedTuple):
     """The key of a segment that need only broadcast with `target` and with others like itself."""
 
     target: Variadic
+
+
+class Computed(NamedTuple):
+    """The key of a size such as `min(m,n)`, which is evaluated once its names are all bound."""
+
+    code: CodeType
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,6 +82,7 @@ def advance(state: State, claim: Claim, dtype: Any, shape: tuple[int, ...]) -> S
                 bindings.match_shape(spec.shape, tuple(shape), claim.source)
             bindings.finish()
             _check_limits(bindings)
+            _check_computed(bindings)
             _join_stretchy(bindings, claim.source)
         except (ShapeError, DTypeError) as error:
             errors.append(error)
@@ -123,6 +132,23 @@ def _check_limits(bindings: Bindings) -> None:
 
 def _allowed(symbol: Symbol) -> tuple[int, ...]:
     return symbol.key.allowed if isinstance(symbol.key, Name) else ()
+
+
+def _check_computed(bindings: Bindings) -> None:
+    for symbol, size in bindings.sizes.items():
+        if not isinstance(symbol.key, Computed):
+            continue
+        values = {name: bindings.sizes.get(Symbol(name)) for name in symbol.key.names}
+        if None in values.values():
+            continue
+        try:
+            expected = eval(symbol.key.code, values)
+        except ArithmeticError:
+            expected = "undefined"
+        if size != expected:
+            raise ShapeError(
+                f"{bindings.sources[symbol]} has an axis of {size}, but {symbol} is {expected}"
+            )
 
 
 def _join_stretchy(bindings: Bindings, source: str) -> None:
