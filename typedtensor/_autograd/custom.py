@@ -1,6 +1,5 @@
 """Ops that users define, each with its own gradient."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeAlias, TypeVar, cast
@@ -15,6 +14,7 @@ from typedtensor._engine.nodes import OUTPUT, Namespace, Value
 from typedtensor._engine.tape import is_tracked, record, record_joint
 from typedtensor._engine.traced import wrap, wrap_shared
 from typedtensor._errors import GradientError, ShapeError
+from typedtensor._hints.annotations import signature_of
 from typedtensor._tensor import Tensor
 
 Gradients: TypeAlias = AnyTensor | Sequence[AnyTensor | None]
@@ -49,7 +49,7 @@ def custom_op(
     (0.5, 0.25)
     """
     name = getattr(forward, "__name__", "custom_op")
-    signature = inspect.signature(forward)
+    signature = signature_of(forward)
 
     @wraps(forward)
     def op(*args: P.args, **kwargs: P.kwargs) -> Y:

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import inspect
 import typing
 from collections import abc
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from typedtensor._checking import checks, jaxtyping_hints
 from typedtensor._checking.checks import Check
 from typedtensor._checking.scopes import Scope
 from typedtensor._hints import forms
+from typedtensor._hints.annotations import annotations_of
 from typedtensor._hints.hint import tensor_class
 from typedtensor._hints.reading import Reader, is_size
 from typedtensor._hints.states import Claim
@@ -293,7 +293,7 @@ def _fields(hint: Any) -> dict[str, Any]:
         if get_origin(base) not in (typing.Generic, typing.Protocol):
             fields |= _fields(forms.substitute(base, pairs))
     scope = Scope(cls)
-    for name, annotation in inspect.get_annotations(cls).items():
+    for name, annotation in annotations_of(cls).items():
         try:
             fields[name] = forms.substitute(scope.evaluate(annotation), pairs)
         except (NameError, AttributeError, TypeError):

@@ -23,6 +23,7 @@ from typedtensor._checking.builder import Builder
 from typedtensor._checking.checks import MISMATCHES, Check, SizeValue, describe, is_plain
 from typedtensor._checking.scopes import Scope
 from typedtensor._hints import forms
+from typedtensor._hints.annotations import signature_of
 from typedtensor._hints.states import START, Claim, State
 from typedtensor._rules.sizes import named
 from typedtensor._rules.specs import TensorSpec
@@ -55,7 +56,7 @@ class Contract:
     def __init__(self, function: Callable[..., Any], scope: Scope, lenient: bool = False) -> None:
         self._lenient = lenient
         self.name = getattr(function, "__qualname__", repr(function))
-        self.signature = inspect.signature(function)
+        self.signature = signature_of(function)
         self._function = function
         builder = Builder(scope)
         self.parameters: dict[str, Check] = {}

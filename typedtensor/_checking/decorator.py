@@ -10,6 +10,7 @@ from typing import Any, Final, TypeAlias, TypeVar, cast
 
 from typedtensor._checking.contract import Contract
 from typedtensor._checking.scopes import Scope
+from typedtensor._hints.annotations import annotations_of, signature_of
 
 T = TypeVar("T")
 _Function: TypeAlias = Callable[..., Any]
@@ -95,7 +96,7 @@ def _is_function(target: Any) -> bool:
 
 
 def _is_annotated(function: _Function) -> bool:
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     annotations = [parameter.annotation for parameter in signature.parameters.values()]
     return any(item is not signature.empty for item in (*annotations, signature.return_annotation))
 
@@ -111,7 +112,7 @@ def _decorate_class(cls: type, lenient: bool) -> type:
         return cls
     if "__dataclass_fields__" in vars(cls):
         _check_fields_after("__init__", cls, lenient)
-    elif type(cls) is type and inspect.get_annotations(cls) and "__init__" not in vars(cls):
+    elif type(cls) is type and annotations_of(cls) and "__init__" not in vars(cls):
         # `@dataclass` may be yet to come, and its `__init__` will then call this.
         _check_fields_after("__post_init__", cls, lenient)
     return cls
@@ -128,7 +129,9 @@ def _check_fields_after(method: str, cls: type, lenient: bool) -> None:
             """Stands for a function with one parameter for each field."""
 
         kind = inspect.Parameter.KEYWORD_ONLY
-        parameters = [inspect.Parameter(item.name, kind, annotation=item.type) for item in fields]
+        parameters = [
+            inspect.Parameter(item.name, kind, annotation=_declared(cls, item)) for item in fields
+        ]
         vars(take_fields)["__signature__"] = inspect.Signature(parameters)
         take_fields.__qualname__ = cls.__qualname__
         return _contract_when_ready(take_fields, scope, lenient)
@@ -148,6 +151,12 @@ def _check_fields_after(method: str, cls: type, lenient: bool) -> None:
 
     setattr(cls, method, initialize_and_check)
     setattr(cls, _MARK, True)
+
+
+def _declared(cls: type, field: dataclasses.Field[Any]) -> object:
+    """A field's annotation. In Python 3.14 its `type` may be half evaluated, with placeholders."""
+    each = (annotations_of(base) for base in cls.__mro__ if "__dataclass_fields__" in vars(base))
+    return next((own[field.name] for own in each if field.name in own), field.type)
 
 
 def _contract_when_ready(function: _Function, scope: Scope, lenient: bool) -> _GetContract:

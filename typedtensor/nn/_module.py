@@ -1,6 +1,5 @@
 """The base class of layers and models."""
 
-import inspect
 import reprlib
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 from typing_extensions import TypeVar
 
 from typedtensor._dtypes import FLOATING, Floating
+from typedtensor._hints.annotations import signature_of
 from typedtensor._ops.creation import zeros_like
 from typedtensor._tensor import Tensor
 from typedtensor.nn._parameter import Buffer, Parameter, convert, weight_dtype
@@ -197,7 +197,7 @@ class Module:
     def extra_repr(self) -> str:
         """The settings that `repr` shows: stored constructor arguments, unless at their default."""
         shown = []
-        for name, argument in inspect.signature(type(self).__init__).parameters.items():
+        for name, argument in signature_of(type(self).__init__).parameters.items():
             value = vars(self).get(name, argument.default)
             if value is None and argument.default is True:
                 value = False  # a weight that was turned off

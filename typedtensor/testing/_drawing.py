@@ -18,6 +18,7 @@ from typedtensor._checking.checks import Check
 from typedtensor._checking.scopes import Scope
 from typedtensor._dtypes import BY_NAME
 from typedtensor._hints import forms
+from typedtensor._hints.annotations import signature_of
 from typedtensor._hints.reading import Name
 from typedtensor._hints.states import Stretchy
 from typedtensor._rules import shapes, sizes
@@ -246,7 +247,7 @@ def _constructor_checks(hint: Any, fields: Mapping[str, Check]) -> dict[str, Che
     builder = Builder(scope)
     builder.names.update(get_args(hint))
     found = {}
-    for name, parameter in inspect.signature(cls).parameters.items():
+    for name, parameter in signature_of(cls).parameters.items():
         if name in fields:
             found[name] = fields[name]
         elif parameter.default is parameter.empty and parameter.kind not in _COLLECTING:
