@@ -128,9 +128,14 @@ def binary(name: str, kernel: Kernel, x1: Any, x2: Any, out: Any, edges: Edges) 
 
 
 def run(kernel: Kernel, *arrays: Array) -> Any:
-    if isinstance(kernel, np.ufunc):
+    if isinstance(kernel, np.ufunc) and can_broadcast(*arrays):
         return _kernels.elementwise(kernel, *arrays)
     return kernel(*arrays)
+
+
+def can_broadcast(*arrays: Array) -> bool:
+    """Whether `np.broadcast` takes these. It stops at 32 axes, whereas ufuncs go on to 64."""
+    return all(array.ndim <= 32 for array in arrays)
 
 
 def store(name: str, result: Traced, out: Any) -> Any:
@@ -158,6 +163,7 @@ def _writes_directly(
         and target.dtype == dtype == arrays[0].dtype
         and dtype.kind != "b"
         and dtype not in HALF
+        and can_broadcast(*arrays)
         and np.broadcast(*arrays).shape == target.shape
         and not is_tracked(out, *operands)
     )

@@ -62,7 +62,7 @@ def ending_in(shape: Shape, sizes: Shape) -> Shape:
     return batch
 
 
-def relu(x: object, /) -> TensorSpec:
+def relu(x: object, /, inplace: object = False) -> TensorSpec:
     tensor = as_tensor(x)
     require(tensor.dtype, REAL)
     return tensor.with_shape(tensor.shape)

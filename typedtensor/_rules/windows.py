@@ -97,6 +97,8 @@ def interpolate(
     scale_factor: object = None,
     mode: object = "nearest",
     align_corners: object = None,
+    recompute_scale_factor: object = None,
+    antialias: object = False,
 ) -> TensorSpec:
     shape, dtype = as_tensor(input).shape, floating(input)
     if not is_ranked(shape):

@@ -14,7 +14,10 @@ from typedtensor.nn._module import Module
 
 
 class Identity(Module):
-    """Return the input, in the place of a layer that isn't wanted."""
+    """Return the input, in the place of a layer that isn't wanted. It ignores its arguments."""
+
+    def __init__(self, *args: object, **options: object) -> None:
+        pass
 
     def __call__(self, x: Tensor[D, S]) -> Tensor[D, S]:
         return x

@@ -18,6 +18,7 @@ class Sequential(Module, Generic[*Layers]):
 
     Layers may have names: pass one dict of modules, or add each with `add_module` or as an
     attribute. mypy follows shapes only through layers that are arguments of their own.
+    The layers of a slice keep their names and numbers, unless it runs backwards.
 
     Examples
     --------
@@ -33,6 +34,7 @@ class Sequential(Module, Generic[*Layers]):
     """
 
     _layers: tuple[*Layers]
+    _sliced_names: tuple[str, ...] = ()  # of a slice: what its layers were called in the whole
 
     @overload
     def __init__(
@@ -73,11 +75,30 @@ class Sequential(Module, Generic[*Layers]):
     @overload
     def __getitem__(self, index: slice) -> "Sequential[*tuple[Any, ...]]": ...
     def __getitem__(self, index: int | slice) -> Any:
-        return Sequential(*[*self][index]) if isinstance(index, slice) else [*self][index]
+        layers: Any = [*self][index]
+        if not isinstance(index, slice):
+            return layers
+        # Backwards, the same keys would mean other layers than in the files that are stored.
+        if index.step is not None and index.step < 0:
+            return Sequential(*layers)
+        attributes = [name for name, item in vars(self).items() if isinstance(item, Module)]
+        names = [*self._numbers(), *attributes][index]
+        numbered = sum(place < len(self._layers) for place in range(len(self))[index])
+        part = Sequential(*layers[:numbered])
+        vars(part).update(zip(names[numbered:], layers[numbered:], strict=True))
+        part._sliced_names = tuple(names)
+        return part
+
+    def _numbers(self) -> Iterable[str]:
+        """The names of the layers that are not attributes."""
+        return self._sliced_names[: len(self._layers)] or map(str, range(len(self._layers)))
 
     def _attributes(self) -> Iterable[tuple[object, object]]:
         others = (item for item in vars(self).items() if item[0] != "_layers")
-        return chain(enumerate(self._layers), others)
+        return chain(zip(self._numbers(), self._layers, strict=True), others)
+
+    def _renumbered(self, name: str) -> str:
+        return str(self._sliced_names.index(name)) if name in self._sliced_names else name
 
 
 class ModuleList(Module, list[M]):

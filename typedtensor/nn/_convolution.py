@@ -138,9 +138,11 @@ class _ConvTranspose(
         groups: int = 1,
         bias: bool = True,
         dilation: Sizes = 1,
+        padding_mode: Literal["zeros"] = "zeros",
         *,
         dtype: type[Weights] | None = None,
     ) -> None:
+        choice(type(self).__name__, "padding_mode", padding_mode, ("zeros",))
         for option, value in (("padding", padding), ("output_padding", output_padding)):
             per_axis(type(self).__name__, option, value, self._axes, least=0)
         self.output_padding = cast(OutputPadding, output_padding)

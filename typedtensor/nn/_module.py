@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from typedtensor._dtypes import FLOATING, Floating
 from typedtensor._hints.annotations import signature_of
+from typedtensor._io import require_state
 from typedtensor._ops.creation import zeros_like
 from typedtensor._tensor import Tensor
 from typedtensor.nn._parameter import Buffer, Parameter, convert, weight_dtype
@@ -42,6 +43,7 @@ class Module:
     # Defaults on the class, so that a subclass may be a dataclass or skip `super().__init__()`.
     training = True
     _buffers: Mapping[str, bool] = {}  # whether each is persistent
+    _optional_state: tuple[str, ...] = ()  # buffers that a state dict may lack
 
     if TYPE_CHECKING:
         # So that what is typed only as a Module, such as an item of a mixed list, can be called.
@@ -192,7 +194,12 @@ class Module:
         ValueError
             With a list of every entry that does not fit. The module is then unchanged.
         """
-        return load_into(type(self).__name__, dict(self._state()), state_dict, strict)
+        require_state(type(self).__name__, state_dict)
+        targets, renumbered = dict(self._state()), dict(self._state(renumbered=True))
+        if len(renumbered.keys() & state_dict) > len(targets.keys() & state_dict):
+            targets = renumbered
+        optional = [getattr(part, name) for part in self.modules() for name in part._optional_state]
+        return load_into(type(self).__name__, targets, optional, state_dict, strict)
 
     def extra_repr(self) -> str:
         """The settings that `repr` shows: stored constructor arguments, unless at their default."""
@@ -240,11 +247,19 @@ class Module:
     def _attributes(self) -> Iterable[tuple[object, object]]:
         return vars(self).items()
 
+    def _renumbered(self, name: str) -> str:
+        """A child's name in weights from release 0.1.0, which numbered a slice's layers from 0."""
+        return name
+
     def _own(self, kind: type[Item]) -> Iterator[tuple[str, Item]]:
         return _search(self._attributes(), kind)
 
     def _walk(
-        self, prefix: str = "", parents_first: bool = True, above: tuple[int, ...] = ()
+        self,
+        prefix: str = "",
+        parents_first: bool = True,
+        above: tuple[int, ...] = (),
+        renumbered: bool = False,
     ) -> Iterator[tuple[str, "Module"]]:
         """Every module here and below with the prefix of its keys; a shared one comes again."""
         if id(self) in above:
@@ -256,12 +271,13 @@ class Module:
         if parents_first:
             yield prefix, self
         for name, child in self._own(Module):
-            yield from child._walk(f"{prefix}{name}.", parents_first, (*above, id(self)))
+            inner = f"{prefix}{self._renumbered(name) if renumbered else name}."
+            yield from child._walk(inner, parents_first, (*above, id(self)), renumbered)
         if not parents_first:
             yield prefix, self
 
-    def _state(self) -> Iterator[tuple[str, Tensor]]:
-        for prefix, module in self._walk():
+    def _state(self, renumbered: bool = False) -> Iterator[tuple[str, Tensor]]:
+        for prefix, module in self._walk(renumbered=renumbered):
             for name, tensor in module._own(Tensor):
                 if isinstance(tensor, Parameter) or module._buffers.get(name):
                     yield prefix + name, tensor

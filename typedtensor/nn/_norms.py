@@ -90,6 +90,7 @@ class GroupNorm(Module, Generic[Groups, Channels, Weights]):
         eps: float = 1e-5,
         affine: bool = True,
         *,
+        bias: bool = True,
         dtype: type[Weights] | None = None,
     ) -> None:
         if num_groups < 1 or num_channels % num_groups:
@@ -101,7 +102,7 @@ class GroupNorm(Module, Generic[Groups, Channels, Weights]):
         self.eps = eps
         self.affine = affine
         ones, zeros = (constant_parameter(self, (num_channels,), value, dtype) for value in (1, 0))
-        self.weight, self.bias = (ones, zeros) if affine else (None, None)
+        self.weight, self.bias = (ones, zeros if bias else None) if affine else (None, None)
 
     def __call__(self, x: Tensor[Any, S]) -> Tensor[Weights, S]:
         require_tensors(self, x)
@@ -112,6 +113,7 @@ class GroupNorm(Module, Generic[Groups, Channels, Weights]):
 class _BatchNorm(Module, Generic[Channels, Weights]):
     _ranks: ClassVar[tuple[int, ...]]
     _rule: ClassVar[str]
+    _optional_state = ("num_batches_tracked",)  # many published weights are older than it
 
     num_features: Channels
     weight: Parameter[Weights, Shape[Channels]] | MaybeNone
@@ -128,6 +130,7 @@ class _BatchNorm(Module, Generic[Channels, Weights]):
         affine: bool = True,
         track_running_stats: bool = True,
         *,
+        bias: bool = True,
         dtype: type[Weights] | None = None,
     ) -> None:
         self.num_features = cast(Channels, num_features)
@@ -136,7 +139,7 @@ class _BatchNorm(Module, Generic[Channels, Weights]):
         self.affine = affine
         self.track_running_stats = track_running_stats
         ones, zeros = (constant_parameter(self, (num_features,), value, dtype) for value in (1, 0))
-        self.weight, self.bias = (ones, zeros) if affine else (None, None)
+        self.weight, self.bias = (ones, zeros if bias else None) if affine else (None, None)
         self.running_mean = self.running_var = self.num_batches_tracked = None
         if track_running_stats:
             self.running_mean, self.running_var = Buffer(zeros), Buffer(ones)
@@ -146,18 +149,20 @@ class _BatchNorm(Module, Generic[Channels, Weights]):
         require_tensors(self, x)
         if x.ndim not in self._ranks or x.shape[1] != self.num_features:
             accept_call(self, self._rule, (self.num_features, x.dtype), x)
-        from_batch = self.training or self.running_mean is None
-        updates = self.training and self.running_mean is not None
+        # With `track_running_stats` turned off later, the statistics stay as they are for `eval`.
+        is_frozen = self.training and not self.track_running_stats
+        mean, variance = (None, None) if is_frozen else (self.running_mean, self.running_var)
+        counts = self.training and not is_frozen and self.num_batches_tracked is not None
         momentum = self.momentum
         if momentum is None:
-            momentum = 1 / (int(self.num_batches_tracked) + 1) if updates else 0
+            momentum = 1 / (int(self.num_batches_tracked) + 1) if counts else 0
         result = functional.batch_norm(
-            *(x, self.running_mean, self.running_var, self.weight, self.bias),
-            training=from_batch,
+            *(x, mean, variance, self.weight, self.bias),
+            training=self.training or mean is None,
             momentum=momentum,
             eps=self.eps,
         )
-        if updates:
+        if counts:
             open_untracked(self.num_batches_tracked)[...] += 1
         return result
 

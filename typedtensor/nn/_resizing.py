@@ -52,6 +52,7 @@ class Upsample(Module, Generic[Output, Scale]):
 
     size: Output
     scale_factor: Scale
+    recompute_scale_factor: bool | None = None  # older pickles lack it
 
     def __init__(
         self,
@@ -59,6 +60,7 @@ class Upsample(Module, Generic[Output, Scale]):
         scale_factor: Factors | None = None,
         mode: Mode = "nearest",
         align_corners: bool | None = None,
+        recompute_scale_factor: bool | None = None,
     ) -> None:
         if (size is None) == (scale_factor is None):
             raise ValueError("Upsample needs one of size and scale_factor")
@@ -67,10 +69,13 @@ class Upsample(Module, Generic[Output, Scale]):
         self.scale_factor = cast(Scale, _whole(scale_factor))
         self.mode = mode
         self.align_corners = align_corners
+        self.recompute_scale_factor = recompute_scale_factor
 
     def __call__(self, x: Tensor[FloatT, Any]) -> Tensor[FloatT, tuple[Any, ...]]:
         size, scale_factor = cast(Any, (self.size, self.scale_factor))
-        return functional.interpolate(x, size, scale_factor, self.mode, self.align_corners)
+        return functional.interpolate(
+            x, size, scale_factor, self.mode, self.align_corners, self.recompute_scale_factor
+        )
 
 
 def _whole(factor: object) -> object:

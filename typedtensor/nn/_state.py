@@ -1,6 +1,6 @@
 """Loading named values into a module's tensors: all of them, or none."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,6 @@ from typedtensor._dtypes import NAME
 from typedtensor._engine.traced import Array
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import ShapeError
-from typedtensor._io import require_state
 from typedtensor._rules.promotion import KIND, RANK
 from typedtensor._tensor import Tensor
 
@@ -22,11 +21,14 @@ class IncompatibleKeys(NamedTuple):
 
 
 def load_into(
-    owner: str, targets: Mapping[str, Tensor], values: Mapping[str, object], strict: bool
+    owner: str,
+    targets: Mapping[str, Tensor],
+    optional: Collection[Tensor],
+    values: Mapping[str, object],
+    strict: bool,
 ) -> IncompatibleKeys:
-    require_state(owner, values)
     given = {name: target for name, target in targets.items() if name in values}
-    covered = set(map(id, given.values()))
+    covered = set(map(id, (*given.values(), *optional)))
     skipped = IncompatibleKeys(
         [name for name, target in targets.items() if id(target) not in covered],
         [name for name in values if name not in targets],

@@ -1,12 +1,10 @@
 """Adam and AdamW."""
 
-from typing import ClassVar
-
 from typedtensor import _kernels
-from typedtensor.optim._optimizer import Group, Optimizer, Parameters
+from typedtensor.optim._optimizer import BuiltInOptimizer, Group, Parameters
 
 
-class Adam(Optimizer):
+class Adam(BuiltInOptimizer):
     """Steps scaled by running averages of the gradient and of its square.
 
     Parameters
@@ -25,6 +23,10 @@ class Adam(Optimizer):
         Divide by the largest average square so far.
     maximize
         Climb the gradient instead.
+    decoupled_weight_decay
+        Decay as `AdamW` does.
+    foreach, fused
+        PyTorch's choices of kernel, which have no effect here.
 
     Examples
     --------
@@ -36,8 +38,6 @@ class Adam(Optimizer):
     [0.5, -1.5]
     """
 
-    _decoupled: ClassVar[bool] = False
-
     def __init__(
         self,
         params: Parameters,
@@ -48,6 +48,9 @@ class Adam(Optimizer):
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        decoupled_weight_decay: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
         defaults = {
             "lr": lr,
@@ -56,12 +59,11 @@ class Adam(Optimizer):
             "weight_decay": weight_decay,
             "amsgrad": amsgrad,
             "maximize": maximize,
-            "decoupled_weight_decay": self._decoupled,
+            "decoupled_weight_decay": decoupled_weight_decay,
         }
         super().__init__(params, defaults)
 
-    def step(self) -> None:
-        """Update, in place, every parameter that has a gradient."""
+    def _update_parameters(self) -> None:
         for group in self.param_groups:
             lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
             eps, weight_decay = float(group["eps"]), float(group["weight_decay"])
@@ -97,8 +99,6 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """`Adam` whose `weight_decay` shrinks the parameter directly, by `lr * weight_decay` a step."""
 
-    _decoupled = True
-
     def __init__(
         self,
         params: Parameters,
@@ -109,5 +109,16 @@ class AdamW(Adam):
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
+        super().__init__(
+            params,
+            lr,
+            betas,
+            eps,
+            weight_decay,
+            amsgrad,
+            maximize=maximize,
+            decoupled_weight_decay=True,
+        )

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
-from typing import Any, SupportsFloat, TypeAlias
+from typing import Any, SupportsFloat, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from typedtensor._dtypes import FLOATING, HALF
+from typedtensor._engine.mode import enable_grad
 from typedtensor._engine.nodes import GRADIENT_DTYPE, Leaf
 from typedtensor._engine.traced import Array, wrap
 from typedtensor._engine.writes import open_untracked
@@ -19,6 +20,7 @@ from typedtensor._tensor import Tensor
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
 Parameters: TypeAlias = Iterable[Tensor[Any, Any] | Mapping[str, Any]]
+Loss = TypeVar("Loss")
 
 
 class Optimizer(ABC):
@@ -218,3 +220,23 @@ class Optimizer(ABC):
                             f"{key} of parameter {index} has shape {buffer.shape}, "
                             f"not {parameter.shape}"
                         )
+
+
+class BuiltInOptimizer(Optimizer):
+    """Adds PyTorch's closure, which a user's subclass of `Optimizer` need not take."""
+
+    @overload
+    def step(self, closure: None = None) -> None: ...
+    @overload
+    def step(self, closure: Callable[[], Loss]) -> Loss: ...
+    def step(self, closure: Callable[[], object] | None = None) -> object:
+        """Update, in place, every parameter that has a gradient.
+
+        A `closure` is called first, with recording on, and what it gives is returned.
+        """
+        loss = None if closure is None else enable_grad(closure)()
+        self._update_parameters()
+        return loss
+
+    @abstractmethod
+    def _update_parameters(self) -> None: ...

@@ -3,10 +3,10 @@
 import numpy as np
 
 from typedtensor._engine.traced import Array
-from typedtensor.optim._optimizer import Group, Optimizer, Parameters, State
+from typedtensor.optim._optimizer import BuiltInOptimizer, Group, Parameters, State
 
 
-class RMSprop(Optimizer):
+class RMSprop(BuiltInOptimizer):
     """Steps divided by the root of a running average of the gradient's square.
 
     Parameters
@@ -27,6 +27,8 @@ class RMSprop(Optimizer):
         Divide by the gradient's running deviation from its own average.
     maximize
         Climb the gradient instead.
+    foreach
+        PyTorch's choice of kernel, which has no effect here.
     """
 
     def __init__(
@@ -40,14 +42,14 @@ class RMSprop(Optimizer):
         centered: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
     ) -> None:
         scaling = {"alpha": alpha, "eps": eps, "centered": centered}
         others = {"weight_decay": weight_decay, "momentum": momentum, "maximize": maximize}
         super().__init__(params, {"lr": lr, **scaling, **others})
 
     @np.errstate(all="ignore")
-    def step(self) -> None:
-        """Update, in place, every parameter that has a gradient."""
+    def _update_parameters(self) -> None:
         for group in self.param_groups:
             decay = float(group["weight_decay"])
             for values, grad, state, is_first in self._updates(group):

@@ -1,10 +1,10 @@
 """Stochastic gradient descent."""
 
 from typedtensor import _kernels
-from typedtensor.optim._optimizer import Group, Optimizer, Parameters
+from typedtensor.optim._optimizer import BuiltInOptimizer, Group, Parameters
 
 
-class SGD(Optimizer):
+class SGD(BuiltInOptimizer):
     """Stochastic gradient descent, with optional momentum.
 
     Parameters
@@ -23,6 +23,8 @@ class SGD(Optimizer):
         Look ahead along the velocity. Needs a momentum, and no dampening.
     maximize
         Climb the gradient instead.
+    foreach, fused
+        PyTorch's choices of kernel, which have no effect here.
 
     Examples
     --------
@@ -44,6 +46,8 @@ class SGD(Optimizer):
         nesterov: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
         defaults = {
             "lr": lr,
@@ -55,8 +59,7 @@ class SGD(Optimizer):
         }
         super().__init__(params, defaults)
 
-    def step(self) -> None:
-        """Update, in place, every parameter that has a gradient."""
+    def _update_parameters(self) -> None:
         for group in self.param_groups:
             momentum = float(group["momentum"])
             among = self._elements(group)

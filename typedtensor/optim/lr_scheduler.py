@@ -24,6 +24,9 @@ __all__ = [
 class LRScheduler(ABC):
     """Base of the schedules. A subclass defines `get_lr`.
 
+    All but `SequentialLR` take `last_epoch`, the last step of an earlier run, to go on from an
+    optimizer whose state was loaded. Loading the schedule's own state does the same.
+
     Attributes
     ----------
     base_lrs
@@ -33,16 +36,29 @@ class LRScheduler(ABC):
     """
 
     _unsaved: ClassVar[tuple[str, ...]] = ("optimizer",)
+    # Whether a resumed schedule starts at the optimizer's rate, which has had this step's factor.
+    _resumes_at_present_rate: ClassVar[bool] = False
 
-    def __init__(self, optimizer: Optimizer) -> None:
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(
                 f"{type(self).__name__} needs an optimizer, not {type(optimizer).__name__}"
             )
+        if last_epoch < -1:
+            raise ValueError(f"{type(self).__name__} needs last_epoch >= -1, not {last_epoch}")
+        groups = optimizer.param_groups
+        if last_epoch >= 0 and not all("initial_lr" in group for group in groups):
+            raise ValueError(
+                f"{type(self).__name__} with last_epoch={last_epoch} needs initial_lr in each "
+                "parameter group; load the optimizer's state first"
+            )
         self.optimizer = optimizer
         self.base_lrs: list[float] = []
-        self.last_epoch = -1
-        self.step()
+        self.last_epoch = last_epoch
+        if last_epoch >= 0 and self._resumes_at_present_rate:
+            self.base_lrs, self.last_epoch = list(map(_first_rate, groups)), last_epoch + 1
+        else:
+            self.step()
 
     @abstractmethod
     def get_lr(self) -> list[float]:
@@ -116,6 +132,7 @@ class LambdaLR(LRScheduler):
         self,
         optimizer: Optimizer,
         lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
+        last_epoch: int = -1,
     ) -> None:
         if not callable(lr_lambda) and len(lr_lambda) != len(optimizer.param_groups):
             raise ValueError(
@@ -123,7 +140,7 @@ class LambdaLR(LRScheduler):
                 f"for {len(optimizer.param_groups)} parameter groups"
             )
         self.lr_lambda = lr_lambda
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
         given = self.lr_lambda
@@ -143,12 +160,15 @@ class LinearLR(LRScheduler):
     It stays at `end_factor` from then on.
     """
 
+    _resumes_at_present_rate = True
+
     def __init__(
         self,
         optimizer: Optimizer,
         start_factor: float = 1 / 3,
         end_factor: float = 1.0,
         total_iters: int = 5,
+        last_epoch: int = -1,
     ) -> None:
         if not (0 < start_factor <= 1 and 0 <= end_factor <= 1):
             raise ValueError(
@@ -157,7 +177,7 @@ class LinearLR(LRScheduler):
             )
         _check_period("LinearLR", "total_iters", total_iters)
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
         if self.last_epoch > self.total_iters:
@@ -173,10 +193,14 @@ class LinearLR(LRScheduler):
 class CosineAnnealingLR(LRScheduler):
     """The rate falls to `eta_min` along half a cosine in `T_max` steps, and then climbs back."""
 
-    def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0) -> None:
+    _resumes_at_present_rate = True
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
         _check_period("CosineAnnealingLR", "T_max", T_max)
         self.T_max, self.eta_min = T_max, eta_min
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
         before = self._factor(self.last_epoch - 1) if self.last_epoch else 1.0
@@ -192,10 +216,12 @@ class CosineAnnealingLR(LRScheduler):
 class StepLR(LRScheduler):
     """The rate is multiplied by `gamma` every `step_size` steps."""
 
-    def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1) -> None:
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
         _check_period("StepLR", "step_size", step_size)
         self.step_size, self.gamma = step_size, gamma
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
         is_due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
@@ -205,9 +231,11 @@ class StepLR(LRScheduler):
 class ExponentialLR(LRScheduler):
     """The rate is multiplied by `gamma` at every step."""
 
-    def __init__(self, optimizer: Optimizer, gamma: float) -> None:
+    _resumes_at_present_rate = True
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
         return [rate * self.gamma if self.last_epoch else rate for rate in self.get_last_lr()]

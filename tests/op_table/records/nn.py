@@ -110,6 +110,8 @@ def conv_transpose(
 
 
 def interpolate(x, size=None, scale_factor=None, mode="nearest", align_corners=False):
+    if mode == "area":
+        return adaptive_avg_pool(x.ndim - 2, x, size)
     for axis, option in enumerate(np.broadcast_to(size or scale_factor, x.ndim - 2), 2):
         old = x.shape[axis]
         new = option if size else math.floor(old * option)
@@ -354,6 +356,7 @@ OPS = [
         "X(a, b, c + 1), scale_factor=0.75, mode='nearest-exact'",
         "X(a, b, c), d, mode='linear', align_corners=True",
         "X(1, a, b, c), (d, 3), mode='bilinear'",
+        "X(1, a, b + 3, c), (d, 3), mode='area'",
         "X(1, 1, a, b + 1, c), scale_factor=(2.0, 0.5, 1.0), mode='trilinear'",
         bad=[
             "X(2, 3), 4",
@@ -366,7 +369,9 @@ OPS = [
             "X(1, 2, 3), scale_factor=(2, 2)",
         ],
         raises={
-            "X(1, 2, 3), 4, mode='area'": ValueError,
+            "X(1, 2, 3), 4, mode='cubic'": ValueError,
+            "X(1, 2, 3), 4, mode='linear', antialias=True": ValueError,
+            "X(1, 2, 3), 4, recompute_scale_factor=True": ValueError,
             "X(1, 2, 3), 4, align_corners=True": ValueError,
         },
         least=1,

@@ -1,4 +1,7 @@
-"""Activation functions and dropout. Each keeps the shape and dtype of its input."""
+"""Activation functions and dropout. Each keeps the shape and dtype of its input.
+
+`inplace` is accepted so that PyTorch's models read the same. The input is never overwritten.
+"""
 
 from __future__ import annotations
 
@@ -48,7 +51,7 @@ def _where_used(xp: Namespace, g: Value, rule: Rule, x: Value, *settings: object
 
 
 @op
-def relu(x: Tensor[D, S], /) -> Tensor[D, S]:
+def relu(x: Tensor[D, S], /, inplace: bool = False) -> Tensor[D, S]:
     """`max(x, 0)`. Derivative: 1 where `x > 0`, else 0.
 
     Examples
@@ -65,7 +68,7 @@ def _relu_rule(xp: Namespace, g: Value, y: Value) -> Value:
 
 
 @op
-def relu6(x: Tensor[D, S], /) -> Tensor[D, S]:
+def relu6(x: Tensor[D, S], /, inplace: bool = False) -> Tensor[D, S]:
     """`min(max(x, 0), 6)`. Derivative: 1 strictly between the bounds, else 0."""
     require("relu6", x, REAL)
     values = np.minimum(_kernels.relu(x._data), x._data.dtype.type(6))
@@ -73,7 +76,9 @@ def relu6(x: Tensor[D, S], /) -> Tensor[D, S]:
 
 
 @op
-def leaky_relu(x: Tensor[FloatT, S], /, negative_slope: float = 0.01) -> Tensor[FloatT, S]:
+def leaky_relu(
+    x: Tensor[FloatT, S], /, negative_slope: float = 0.01, inplace: bool = False
+) -> Tensor[FloatT, S]:
     """`x` where it is positive, else `negative_slope * x`."""
     slope = constant("leaky_relu", "negative_slope", negative_slope)
     return _pointwise(x, lambda x, slope: _leak(np, x, x, slope), _leak, slope)
@@ -84,7 +89,7 @@ def _leak(xp: Namespace, g: Value, x: Value, slope: float) -> Value:
 
 
 @op
-def elu(x: Tensor[FloatT, S], /, alpha: float = 1.0) -> Tensor[FloatT, S]:
+def elu(x: Tensor[FloatT, S], /, alpha: float = 1.0, inplace: bool = False) -> Tensor[FloatT, S]:
     """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
     return _pointwise(x, _elu, _elu_rule, constant("elu", "alpha", alpha))
 
@@ -118,7 +123,7 @@ def _gelu_rule(xp: Namespace, g: Value, x: Value, uses_tanh: bool) -> Value:
 
 
 @op
-def silu(x: Tensor[FloatT, S], /) -> Tensor[FloatT, S]:
+def silu(x: Tensor[FloatT, S], /, inplace: bool = False) -> Tensor[FloatT, S]:
     """`x * sigmoid(x)`."""
     return _pointwise(x, _kernels.silu, _silu_rule)
 
@@ -166,7 +171,12 @@ def _sigmoid(xp: Namespace, x: Value) -> Value:
 
 @op
 def dropout(
-    input: Tensor[FloatT, S], p: float = 0.5, training: bool = True, *, rng: Generator | None = None
+    input: Tensor[FloatT, S],
+    p: float = 0.5,
+    training: bool = True,
+    inplace: bool = False,
+    *,
+    rng: Generator | None = None,
 ) -> Tensor[FloatT, S]:
     """Zero each element with probability `p` and divide the rest by `1 - p`.
 

@@ -19,6 +19,7 @@ def clip_grad_norm_(
     max_norm: float,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
 ) -> Tensor[Any, tuple[()]]:
     """Scale the gradients in place so that their norm, as one vector, is at most `max_norm`.
 
@@ -48,7 +49,9 @@ def clip_grad_norm_(
         return wrap(np.asarray(total, working_dtype(common_dtype(*grads, 0.0))))
 
 
-def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
     """Clamp each element of the gradients in place to within `±clip_value`."""
     if not clip_value >= 0:
         raise ValueError(f"clip_grad_value_ needs clip_value >= 0, not {clip_value}")
