@@ -16,7 +16,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor._rules.promotion import DEFAULT, KIND, Kind
+from typedtensor._rules.promotion import KIND, Kind
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
 )
@@ -42,6 +42,13 @@ SCALAR_CLASSES: Final[dict[str, Kind]] = {
     **dict.fromkeys(("builtins.int", "numpy.integer"), "integer"),
     **dict.fromkeys(("builtins.float", "numpy.floating"), "floating"),
     **dict.fromkeys(("builtins.complex", "numpy.complexfloating"), "complex"),
+}
+# As `dtype=`, `float` and `complex` are wider than the defaults that their values get.
+_PYTHON_DTYPES: Final = {
+    "builtins.bool": "bool",
+    "builtins.int": "int64",
+    "builtins.float": "float64",
+    "builtins.complex": "complex128",
 }
 
 
@@ -75,8 +82,8 @@ def _dtype_of(write: Writer, type_: Type) -> DTypeSpec:
     if as_instance_of(type_, reading.DTYPE):
         return reading.read_dtype(type_)
     name = class_name(type_)
-    if name.startswith("builtins.") and name in SCALAR_CLASSES:
-        return DEFAULT[SCALAR_CLASSES[name]]
+    if name in _PYTHON_DTYPES:
+        return _PYTHON_DTYPES[name]
     if not as_instance_of(type_, "numpy.generic"):
         return ANY_DTYPE
     for dtype in KIND:
