@@ -330,3 +330,66 @@ def test_a_whole_scale_factor_is_checked_as_the_integer_that_mypy_sees():
         return layer(tt.ones((1, 1, 1, 1))).shape
 
     assert scale(nn.Upsample(scale_factor=(2.0, 3.0))) == (1, 1, 2, 3)
+
+
+@pytest.mark.parametrize("momentum", [1.0, None])
+def test_statistics_stay_once_tracking_is_turned_off(momentum):
+    layer, x = nn.BatchNorm1d(1, momentum=momentum, eps=0), tt.tensor([[1.0], [3.0]])
+    layer(x)
+    layer.track_running_stats = False
+    assert layer(x + 10).tolist() == [[-1], [1]]
+    assert [buffer.item() for buffer in layer.buffers()] == [2, 2, 1]
+    assert layer.eval()(tt.tensor([[2.0]])).item() == 0
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: nn.BatchNorm1d(2, bias=False), lambda: nn.GroupNorm(1, 2, bias=False)]
+)
+def test_a_norm_may_scale_without_shifting(make):
+    layer, x = make(), tt.tensor([[1.0, -1.0], [-1.0, 1.0]])
+    nn.init.constant_(layer.weight, 3)
+    assert [name for name, _ in layer.named_parameters()] == ["weight"]
+    assert_close(layer(x), 3 * x, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("function", [F.relu, F.relu6, F.leaky_relu, F.elu, F.silu, F.dropout])
+def test_inplace_leaves_the_input_alone(function):
+    x = tt.tensor([-1.0, 7.0])
+    assert function(x, inplace=True).tolist() != [-1, 7]
+    assert x.tolist() == [-1, 7]
+
+
+@pytest.mark.parametrize(
+    ("options", "row"),
+    [
+        # The size stays, but each output is 1 / 1.3 of an input long.
+        ({"scale_factor": 1.3, "mode": "nearest-exact"}, [0, 1, 1]),
+        ({"scale_factor": 1.3, "mode": "nearest-exact", "recompute_scale_factor": True}, [0, 1, 2]),
+        ({"scale_factor": 1.3, "mode": "linear"}, [0, 1, 2]),
+        ({"size": 2, "mode": "area"}, [0.5, 1.5]),
+    ],
+)
+def test_resizing_a_ramp(options, row):
+    assert F.interpolate(tt.arange(3.0)[None, None], **options).flatten().tolist() == row
+
+
+def test_an_output_on_the_border_of_two_inputs_takes_the_one_that_pytorch_takes():
+    ramp = tt.arange(26.0)[None, None, None]
+    assert F.interpolate(ramp, (1, 22))[..., 11].item() == 12
+    stretched = F.interpolate(ramp, scale_factor=(1, 1.1), mode="nearest-exact")
+    assert stretched[..., 5::11].flatten().tolist() == [5, 15, 25]
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_antialiasing_misses_no_input(mode):
+    spikes = tt.eye(12)[:, None, None]
+    assert not F.interpolate(spikes, (1, 2), mode=mode)[0].any()
+    assert F.interpolate(spikes, (1, 2), mode=mode, antialias=True).any(axis=-1).all()
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+def test_resizing_by_a_factor_that_keeps_a_size_has_its_true_gradient(antialias):
+    def resized(x):
+        return F.interpolate(x, scale_factor=(0.5, 1.3), mode="bicubic", antialias=antialias)
+
+    gradcheck(resized, tt.randn((1, 1, 4, 3), dtype=tt.float64, rng=np.random.default_rng(0)))

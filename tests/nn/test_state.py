@@ -88,3 +88,56 @@ def test_loading_outdates_a_graph():
 def test_a_path_is_not_a_state():
     with pytest.raises(TypeError, match="a mapping, not str"):
         network().load_state_dict("model.safetensors")
+
+
+def named_network():
+    return nn.Sequential({name: nn.Linear(2, 2) for name in "abc"})
+
+
+def layer_names(model):
+    return list(dict.fromkeys(key.rpartition(".")[0] for key in model.state_dict()))
+
+
+def test_a_slice_keeps_the_keys_of_the_whole():
+    mixed = network()
+    mixed.head = nn.Linear(2, 2)
+    assert layer_names(mixed[1:]) == ["1", "2", "head"]
+    assert layer_names(mixed[1:][::2]) == ["1", "head"]
+    assert layer_names(named_network()[:-1]) == ["a", "b"]
+    assert layer_names(mixed[::-1]) == ["0", "1", "2", "3"]
+    assert list(mixed[1:]) == list(mixed)[1:]
+
+
+@pytest.mark.parametrize("make", [network, named_network])
+@pytest.mark.parametrize("part", [slice(1, None), slice(None, None, 2), slice(None, None, -1)])
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_slice_loads_weights_that_were_numbered_from_zero(make, part, strict):
+    saved = nn.ModuleDict(body=nn.Sequential(*make()[part]))
+    model = nn.ModuleDict(body=make()[part])
+    assert model.load_state_dict(saved.state_dict(), strict) == ([], [])
+    assert list(values(model).values()) == list(values(saved).values())
+
+
+def test_a_slice_takes_its_own_layers_from_the_weights_of_the_whole():
+    whole, tail = network(), network()[1:]
+    skipped = tail.load_state_dict(whole.state_dict(), strict=False)
+    assert skipped == ([], ["0.weight", "0.bias"])
+    assert values(tail) == values(whole[1:])
+
+
+def test_a_layer_added_to_a_slice_hides_no_other():
+    tail, saved = network()[1:], nn.Sequential(*network()[1:], nn.Linear(2, 2))
+    tail.add_module(str(len(tail)), nn.Linear(2, 2))
+    tail.load_state_dict(saved.state_dict())
+    assert values(tail) == values(saved)
+
+
+def test_weights_may_lack_the_count_of_batches_but_not_the_statistics():
+    model, state = network(), network().state_dict()
+    model(tt.randn((3, 2)))
+    del state["2.num_batches_tracked"]
+    assert model.load_state_dict(state) == ([], [])
+    assert model[2].num_batches_tracked.item() == 1
+    del state["2.running_var"]
+    with pytest.raises(ValueError, match="running_var is missing"):
+        model.load_state_dict(state)

@@ -100,3 +100,32 @@ def test_another_schedules_state_is_refused_whole(other, message):
 def test_bad_arguments(make, message):
     with pytest.raises(ValueError, match=message):
         make(new_optimizer())
+
+
+RESUMABLE = [
+    lambda o, last: LinearLR(o, 0.25, total_iters=3, last_epoch=last),
+    lambda o, last: CosineAnnealingLR(o, 5, last_epoch=last),
+    lambda o, last: ExponentialLR(o, 2, last),
+    lambda o, last: LambdaLR(o, lambda step: step / 2, last),
+]
+
+
+@pytest.mark.parametrize("make", RESUMABLE)
+@pytest.mark.parametrize("steps", [1, 2, 3])
+def test_last_epoch_goes_on_from_a_loaded_optimizer(make, steps):
+    first, optimizer = make(new_optimizer(), -1), new_optimizer()
+    rates(first, steps)
+    optimizer.load_state_dict(first.optimizer.state_dict())
+    assert rates(make(optimizer, steps - 1), 4) == pytest.approx(rates(first, 4))
+
+
+def test_a_resumed_step_schedule_applies_the_decay_that_is_due():
+    optimizer = new_optimizer()
+    rates(StepLR(optimizer, 2, 0.5), 1)
+    assert rates(StepLR(optimizer, 2, 0.5, last_epoch=1), 3) == [0.5, 0.5, 0.25]
+
+
+@pytest.mark.parametrize(("last", "message"), [(3, "load the optimizer's state"), (-2, ">= -1")])
+def test_last_epoch_needs_an_earlier_run(last, message):
+    with pytest.raises(ValueError, match=message):
+        StepLR(new_optimizer(), 2, last_epoch=last)

@@ -196,3 +196,25 @@ def test_rmsprop_divides_by_the_running_size_of_the_gradient(options, moved):
         weight.grad = tt.full_like(weight, -5)
         optimizer.step()
     assert weight.item() == pytest.approx(moved)
+
+
+@pytest.mark.parametrize("kind", [SGD, Adam, AdamW, RMSprop])
+def test_a_closure_is_recorded_and_its_loss_returned(kind):
+    ours, plain = leaf(), leaf()
+
+    def closure():
+        loss = (ours * ours / 2).sum()
+        loss.backward()
+        return loss
+
+    with tt.no_grad():
+        assert kind([ours], foreach=True).step(closure).item() == 2.5
+    descend(kind([plain]))
+    assert ours.tolist() == plain.tolist() != leaf().tolist()
+
+
+def test_adam_with_decoupled_decay_is_adamw():
+    first, second = leaf(), leaf()
+    descend(Adam([first], weight_decay=0.5, decoupled_weight_decay=True), 3)
+    descend(AdamW([second], weight_decay=0.5), 3)
+    assert first.tolist() == second.tolist()

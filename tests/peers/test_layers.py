@@ -73,6 +73,12 @@ CASES = [
     ),
     ("Upsample(1, mode='linear', align_corners=True)", "X(2, 3, 5)"),
     ("Upsample(scale_factor=3, mode='trilinear')", "X(2, 3, 1, 4, 5)"),
+    ("Upsample((4, 20), mode='area')", "X(2, 3, 9, 14)"),
+    ("Upsample(None, 1.3, 'bicubic', None, True)", "X(2, 3, 3, 14)"),
+    ("GroupNorm(2, 8, bias=False)", "X(3, 8, 2)"),
+    ("BatchNorm2d(3, bias=False)", "X(2, 3, 4, 5)"),
+    ("Identity(64, unused=True)", "X(2, 3)"),
+    ("Sequential(nn.Linear(3, 4), nn.Linear(4, 2), nn.Linear(2, 2))[1:]", "X(5, 4)"),
     ("Unflatten(-2, (2, -1))", "X(3, 6, 4)"),
     ("GroupNorm(4, 8)", "X(3, 8, 40, 50) + 2"),
     ("GroupNorm(2, 8, affine=False)", "X(3, 8)"),
@@ -278,3 +284,16 @@ def test_clipping_matches(name, arguments):
         return [float(norm or 0), *layer.weight.grad.flatten().tolist(), *layer.bias.grad.tolist()]
 
     assert clipped(tt) == pytest.approx(clipped(torch), rel=1e-5)
+
+
+@pytest.mark.parametrize("options", ["momentum=0.3", "momentum=None"])
+def test_tracking_turned_off_later_matches(options):
+    def observed(xp):
+        layer = build(xp, f"BatchNorm1d(3, {options})", "float64")
+        found = observe(xp, layer, "X(8, 3) + 2", "float64")[:1]
+        layer.track_running_stats = False
+        found += observe(xp, layer, "X(8, 3) - 5", "float64")[:1]
+        return found + observe(xp, layer.eval(), "X(8, 3)", "float64")
+
+    for actual, expected in zip(observed(tt), observed(torch), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-11, strict=True)

@@ -22,6 +22,7 @@ SHAPES = [(), (5,), (300, 400)]
         ("RMSprop", {"alpha": 0.8, "momentum": 0.5, "centered": True, "weight_decay": 0.1}),
         ("Adam", {}),
         ("Adam", {"betas": (0.5, 0.7), "eps": 1e-3, "weight_decay": 0.1, "amsgrad": True}),
+        ("Adam", {"weight_decay": 0.3, "decoupled_weight_decay": True, "foreach": False}),
         ("AdamW", {}),
         ("AdamW", {"weight_decay": 0.3, "maximize": True}),
     ],
@@ -92,3 +93,26 @@ def test_files_cross_both_ways(tmp_path, dtype):
     safetensors.torch.save_file({"x": original}, path, {"format": "pt"})
     tt.save({"x": tt.load(path)["x"].T}, path)
     torch.testing.assert_close(safetensors.torch.load_file(path)["x"], original.T, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("last_epoch", [0, 1, 2, 3])
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("LinearLR", (0.2, 1.0, 3)),
+        ("CosineAnnealingLR", (6, 0.01)),
+        ("StepLR", (2, 0.5)),
+        ("ExponentialLR", (0.9,)),
+        ("LambdaLR", (lambda step: 1 / (step + 1),)),
+    ],
+)
+def test_resumed_schedule(name, arguments, last_epoch):
+    def rates(library):
+        optimizer = library.optim.SGD([{"params": [library.zeros(1)], "initial_lr": 2.0}], lr=0.7)
+        schedule = getattr(library.optim.lr_scheduler, name)(optimizer, *arguments, last_epoch)
+        for _ in range(5):
+            yield from schedule.get_last_lr()
+            optimizer.step()
+            schedule.step()
+
+    assert list(rates(tt)) == pytest.approx(list(rates(torch)), rel=1e-9, abs=1e-15)

@@ -91,14 +91,18 @@ class Sequential(Module, Generic[*Layers]):
 
     def _numbers(self) -> Iterable[str]:
         """The names of the layers that are not attributes."""
-        return self._sliced_names[: len(self._layers)] or map(str, range(len(self._layers)))
+        kept = self._sliced_names[: len(self._layers)]
+        # `add_module(str(len(part)), layer)` may have taken a number, and no key may come twice.
+        is_free = vars(self).keys().isdisjoint(kept)
+        return kept if kept and is_free else map(str, range(len(self._layers)))
 
     def _attributes(self) -> Iterable[tuple[object, object]]:
         others = (item for item in vars(self).items() if item[0] != "_layers")
         return chain(zip(self._numbers(), self._layers, strict=True), others)
 
     def _renumbered(self, name: str) -> str:
-        return str(self._sliced_names.index(name)) if name in self._sliced_names else name
+        names = [*self._numbers(), *self._sliced_names[len(self._layers) :]]
+        return str(names.index(name)) if name in names else name
 
 
 class ModuleList(Module, list[M]):

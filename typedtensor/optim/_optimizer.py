@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
-from typing import Any, SupportsFloat, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from typedtensor._tensor import Tensor
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
 Parameters: TypeAlias = Iterable[Tensor[Any, Any] | Mapping[str, Any]]
-Loss = TypeVar("Loss")
 
 
 class Optimizer(ABC):
@@ -225,18 +224,20 @@ class Optimizer(ABC):
 class BuiltInOptimizer(Optimizer):
     """Adds PyTorch's closure, which a user's subclass of `Optimizer` need not take."""
 
-    @overload
-    def step(self, closure: None = None) -> None: ...
-    @overload
-    def step(self, closure: Callable[[], Loss]) -> Loss: ...
-    def step(self, closure: Callable[[], object] | None = None) -> object:
-        """Update, in place, every parameter that has a gradient.
+    if TYPE_CHECKING:
+        # The one signature that lets a subclass's `step` take a closure or leave it out.
+        def step(self, *args: Any, **options: Any) -> Any: ...
 
-        A `closure` is called first, with recording on, and what it gives is returned.
-        """
-        loss = None if closure is None else enable_grad(closure)()
-        self._update_parameters()
-        return loss
+    else:
+
+        def step(self, closure: Callable[[], object] | None = None) -> object:
+            """Update, in place, every parameter that has a gradient.
+
+            A `closure` is called first, with recording on, and what it gives is returned.
+            """
+            loss = None if closure is None else enable_grad(closure)()
+            self._update_parameters()
+            return loss
 
     @abstractmethod
     def _update_parameters(self) -> None: ...

@@ -25,7 +25,8 @@ class LRScheduler(ABC):
     """Base of the schedules. A subclass defines `get_lr`.
 
     All but `SequentialLR` take `last_epoch`, the last step of an earlier run, to go on from an
-    optimizer whose state was loaded. Loading the schedule's own state does the same.
+    optimizer whose state was loaded. As in PyTorch, `StepLR` then applies a decay that is due
+    even if that state has had it, so prefer to load the schedule's own state.
 
     Attributes
     ----------

@@ -170,3 +170,27 @@ def count(x: F[B, D]) -> B:
 
 def as_in_pytorch(x: F[B, D]) -> None:
     x.max(1)  # error: call-overload
+
+
+def python_classes_as_dtypes(x: F[B, D]) -> None:
+    assert_type(x.astype(float), Tensor[tt.float64, Shape[B, D]])
+    assert_type(x.sum(axis=0, dtype=float), Tensor[tt.float64, Shape[D]])
+    assert_type(tt.zeros(2, dtype=complex), Tensor[tt.complex128, Shape[L[2]]])
+    assert_type(tt.ones_like(x, dtype=int), Ints[B, D])
+    assert_type(tt.ones_like(x, dtype=bool), Mask[B, D])
+    assert_type(tt.full((2,), 0.5), F[L[2]])
+
+
+class Logged(tt.optim.SGD):
+    def step(self) -> None:
+        super().step()
+
+
+def pytorchs_options(x: F[B, D, L[8], L[6]], optimizer: tt.optim.Adam) -> None:
+    assert_type(nn.functional.relu(x, inplace=True), F[B, D, L[8], L[6]])
+    assert_type(nn.functional.dropout(x, 0.1, True, True), F[B, D, L[8], L[6]])
+    assert_type(nn.functional.interpolate(x, 3, mode="area"), F[B, D, L[3], L[3]])
+    halved = nn.functional.interpolate(x, scale_factor=0.5, mode="bilinear", antialias=True)
+    assert_type(halved, F[B, D, L[4], L[3]])
+    assert_type(nn.Identity(64, unused=True)(x), F[B, D, L[8], L[6]])
+    optimizer.step(lambda: x.sum())
