@@ -76,3 +76,9 @@ def test_minimum_and_maximum_sort_each_pair(operands):
     assert (tt.maximum(a, b) == tt.where(a < b, b, a)).all()
     assert_same(tt.min(a, b), a.minimum(b))
     assert_same(tt.max(a, b), a.maximum(b))
+
+
+def test_arithmetic_takes_more_than_32_axes():
+    x = tt.ones((2,) * 16 + (1,) * 17)
+    x += x * 2
+    assert (x + x).sum().item() == 6 * 2**16

@@ -26,7 +26,7 @@ MODES: Final = get_args(Mode)
 # The slope of the cubic convolution kernel at 1, as PyTorch and OpenCV have it.
 _CUBIC_SLOPE: Final = -0.75
 _ANTIALIAS_SLOPE: Final = -0.5  # as Pillow has it
-# PyTorch has another nearest-neighbour kernel for results whose height and width total this or less.
+# PyTorch has another nearest-neighbour kernel for results up to this height plus width.
 _SMALL_IMAGE: Final = 128
 
 
