@@ -77,7 +77,10 @@ def _solved(gap: Formula, name: Symbol) -> tuple[Size, bool] | None:
     offset, slope = at(0), at(1) - at(0)
     if isinstance(offset + slope, Vague) or slope == 0:
         return None
-    if gap != offset + slope * named(name.name, name.key):
+    # `a*b == a*c` says nothing of `a`.
+    if (offset == 0 and isinstance(slope, Formula)) or gap != offset + slope * named(
+        name.name, name.key
+    ):
         return None
     value = assume_exact(divide(-offset, slope))
     return value, at(value) != 0

@@ -155,6 +155,8 @@ def _window(size: Size, part: slice) -> Size | None:
     start, stop = part.start, size if part.stop is None else as_size(part.stop)
     if not isinstance(start, Formula) or is_negative(start) or is_negative(stop):
         return None
+    if is_negative(size - stop):
+        return None
     length = stop - start
     if length == 1 and part.stop is not None:
         return 1

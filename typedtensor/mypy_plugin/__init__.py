@@ -104,7 +104,11 @@ class _TensorPlugin(Plugin):
             return self._dispatcher.local_name
         if symbol and self._has_library():
             return self._dispatcher.annotation(fullname, symbol.node)
-        return defaults.with_default if symbol is None or defaults.may_have_default(symbol.node) else None
+        return (
+            defaults.with_default
+            if symbol is None or defaults.may_have_default(symbol.node)
+            else None
+        )
 
     def _has_library(self) -> bool:
         return self._modules is not None and "typedtensor._static" in self._modules

@@ -25,6 +25,7 @@ from mypy.types import (
 )
 
 from typedtensor._rules.catalog import REFUSALS
+from typedtensor._rules.refusals import reworded
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
 from typedtensor.mypy_plugin.advice import coincidence, untracked
 from typedtensor.mypy_plugin.hooks import constructors, conversions, jaxtyping, layers
@@ -291,7 +292,7 @@ class _Call:
                 try:
                     self._binder.bindings.shape(reading.read_shape(part))
                 except REFUSALS as error:
-                    raise type(error)(f"the call {error}") from None
+                    raise reworded(error, f"the call {error}") from None
 
     def _substituted(self, formals: list[Type], solution: dict[TypeVarId, Type]) -> CallableType:
         signature, write = self._signature.copy_modified(arg_types=formals), self._site.write

@@ -33,7 +33,7 @@ from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name, parts
 
 _CONTAINERS: Final = "typedtensor.nn._containers"
 _JOINED: Final = ("builtins.int", reading.UNTRACKED)
-_VAGUE: Final = (*_JOINED, reading.SOME_SIZE, reading.MODULE)
+_VAGUE: Final = (*_JOINED, reading.SOME_SIZE, reading.MODULE, "builtins.object")
 # The last argument of each is the item, and the last type argument of its class is the items' type.
 STORING: Final = (
     *(
@@ -107,13 +107,15 @@ def in_common(site: Site, first: Type, second: Type) -> Type | None:
     if (before := read_tensor(old)) and (after := read_tensor(new)):
         is_alike = before.masked == after.masked
         return site.lenient(site.write.tensor(either_tensor([before, after]))) if is_alike else None
+    if _is_size(old) and _is_size(new):
+        return site.write.instance(reading.UNTRACKED)
     if isinstance(old, TupleType) and isinstance(new, TupleType):
         items = _all_in_common(site, old.items, new.items)
         return old.copy_modified(items=items) if items else None
     if isinstance(old, Instance) and isinstance(new, Instance) and old.type is new.type:
         arguments = _all_in_common(site, list(old.args), list(new.args))
         return old.copy_modified(args=arguments) if arguments else None
-    return site.write.instance(reading.UNTRACKED) if _is_size(old) and _is_size(new) else None
+    return None
 
 
 def _covers(old: Type, new: Type) -> bool:

@@ -9,6 +9,7 @@ from typing import Final
 from mypy import nodes
 from mypy.literals import literal_hash
 from mypy.plugin import AttributeContext, MethodContext
+from mypy.subtypes import is_subtype
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
 from typedtensor._rules.specs import ANY_DTYPE, OpenDType, as_dtype, may_be
@@ -35,9 +36,14 @@ def converted(site: Site, call: MethodContext) -> Type:
         source is not None and target is not None and literal_hash(source) == literal_hash(target)
     )
     if source and (held := site.own_type(source)):
+        is_redefined = (
+            is_rebound and isinstance(source, nodes.NameExpr) and site.allows_redefinition
+        )
+        if is_redefined and not is_subtype(made := _with_dtype(module, dtype), held):
+            return made
         dtype = dtype if _is_for_good(site, source, is_rebound) else vague
         site.widen(source, _with_dtype(held, dtype))
-        if is_rebound and isinstance(source, nodes.NameExpr) and site.allows_redefinition:
+        if is_redefined:
             return _with_dtype(module, dtype)
     if target is None or (isinstance(target, nodes.RefExpr) and target.is_inferred_def):
         return _with_dtype(module, dtype)

@@ -10,6 +10,7 @@ from typedtensor.mypy_plugin.advice import coincidence
 from typedtensor.mypy_plugin.inference.binding import Binder
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
+from typedtensor.mypy_plugin.internals import watching
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms import reading
@@ -36,12 +37,12 @@ def watched(reader: Reader, annotation: Annotation) -> Type:
 
 def asserted(site: Site) -> Type:
     """No hint can name a plain `int`, so `assert_type` takes each for `int`."""
-    return site.write.without_plain(site.accept(site.watched()[1]))
+    return site.write.without_plain(site.accept(watching.value_in(site.node)))
 
 
 def returned(site: Site) -> Type:
     """The declared type if the plugin has the last word; else the value's, for mypy to check."""
-    statement, value = site.watched()
+    value = watching.value_in(site.node)
     declared, actual = site.accept_returned(value)
     if isinstance(actual, AnyType) or site.is_in_library or not reading.mentions_library(actual):
         return actual
@@ -59,7 +60,7 @@ def returned(site: Site) -> Type:
 
     verdict = judge(site, attempt, "the result")
     if verdict.error:
-        site.refuse_return(statement, f"Incompatible return value type: {verdict.error}")
+        site.refuse_return(f"Incompatible return value type: {verdict.error}")
         return declared
     coincidence.check(
         site, "the result", verdict, lambda: [Values(site, site.recorded_type).of(value)]

@@ -38,7 +38,7 @@ def of_integer(site: Site, expression: Expression) -> Formula | None:
     place = path.place
     if not path.lasts and not isinstance(expression, NameExpr):
         # A field that may change is the same only within one statement.
-        place += f":{site.flow(expression).line_of(expression)}"
+        place += f":{site.flow(expression).statement_at(expression).line}"
     return named(path.spelling, PlainInt(place, path.lasts))
 
 

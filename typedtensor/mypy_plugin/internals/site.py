@@ -16,7 +16,6 @@ from mypy.nodes import (
     ComparisonExpr,
     Context,
     Expression,
-    FuncDef,
     FuncItem,
     Import,
     ImportAll,
@@ -27,7 +26,6 @@ from mypy.nodes import (
     NameExpr,
     OpExpr,
     RefExpr,
-    Statement,
     TempNode,
     TypeInfo,
     UnaryExpr,
@@ -50,7 +48,6 @@ from typedtensor._errors import DTypeError
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Shape, unify
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.codes import CODES
-from typedtensor.mypy_plugin.internals import watching
 from typedtensor.mypy_plugin.source.flow import Flow, flow_of
 from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
 from typedtensor.mypy_plugin.source.syntax import spans
@@ -152,9 +149,8 @@ class Site:
 
     def flow(self, node: Context | None = None) -> Flow:
         """The flow of the function around this place, or around another in this module."""
-        tree, stack = self._checker.tree, self._checker.scope.stack
-        copies = [function for function in stack if isinstance(function, FuncDef)]
-        return flow_of(tree, tree.defs[0]).around(node or self.node, copies)
+        tree = self._checker.tree
+        return flow_of(tree, tree.defs[0]).around(node or self.node)
 
     def class_scope(self, info: TypeInfo) -> Scope | None:
         """The body of a class, unless it is in another module."""
@@ -299,11 +295,6 @@ class Site:
             recorded = expression.node.type if isinstance(expression.node, Var) else None
         return get_proper_type(recorded or ANY)
 
-    def watched(self) -> tuple[Statement, Expression]:
-        """The statement and the value for which this hook stands."""
-        owner = self._checker.scope.current_function() or self._checker.tree
-        return watching.watched_in(owner)[self.node]
-
     def accept(self, value: Expression) -> ProperType:
         """As `infer`, for a value that mypy leaves to the plugin, and so with its errors."""
         return get_proper_type(self._checker.expr_checker.accept(value, always_allow_any=True))
@@ -317,7 +308,8 @@ class Site:
             value, get_proper_type(declared), False
         )
 
-    def refuse_return(self, statement: Statement, message: str) -> None:
+    def refuse_return(self, message: str) -> None:
+        statement = self.flow().statement_at(self.node)
         if not self._checker.current_node_deferred and statement not in _reported():
             _reported().add(statement)
             with self._unwatched():

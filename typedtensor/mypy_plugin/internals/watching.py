@@ -3,11 +3,10 @@
 from typing import Final
 
 from mypy import nodes
-from mypy.nodes import CallExpr, Context, Expression, ReturnStmt, Statement, TempNode
+from mypy.nodes import CallExpr, Context, Expression, ReturnStmt, TempNode
 from mypy.types import CallableType, Instance
 
 from typedtensor.mypy_plugin.source.syntax import last_name, statements
-from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.trees import ANY
 
 RETURN: Final = "<returned tensor>"
@@ -26,29 +25,24 @@ def watch_assertion(assertion: nodes.AssertTypeExpr, fallback: Instance) -> None
     assertion.expr = _watched(ASSERTION, assertion.expr, fallback)
 
 
-@remembered
-def watched_in(
-    owner: nodes.FuncItem | nodes.MypyFile,
-) -> dict[Context, tuple[Statement, Expression]]:
-    """For the place of each hook, its statement and its value."""
-    found: dict[Context, tuple[Statement, Expression]] = {}
-    body = owner.defs if isinstance(owner, nodes.MypyFile) else owner.body.body
-    for statement in statements(body, into_functions=False):
-        call = statement.expr if isinstance(statement, ReturnStmt | nodes.ExpressionStmt) else None
-        if isinstance(call, CallExpr) and isinstance(call.analyzed, nodes.AssertTypeExpr):
-            call = call.analyzed.expr
-        if isinstance(call, CallExpr) and isinstance(call.analyzed, CallExpr):
-            found[call.analyzed] = statement, call.args[0]
-    return found
+def value_in(call: Context) -> Expression:
+    """The value that a hook of `RETURN` or `ASSERTION` stands for."""
+    assert isinstance(call, CallExpr)
+    assert isinstance(call.callee, CallExpr)
+    return call.callee.args[0]
 
 
 def _watched(name: str, value: Expression, fallback: Instance) -> CallExpr:
-    """mypy's other passes see the value as an argument, but only the hook infers its type."""
-    callee = TempNode(CallableType([], [], [], ANY, fallback, name=name), context=value)
-    if not (isinstance(value, CallExpr) and isinstance(value.callee, TempNode)):
-        inner, value = value, CallExpr(callee, [value], [nodes.ARG_POS], [None])
-        value.set_line(inner)
+    """`hook(value)()`, of which the checker skips the first call: only the hook infers the type."""
+    hook = TempNode(CallableType([], [], [], ANY, fallback, name=name), context=value)
+    match value:
+        case CallExpr(callee=CallExpr(callee=TempNode()) as holder):
+            call = value
+        case _:
+            holder = CallExpr(hook, [value], [nodes.ARG_POS], [None])
+            call = CallExpr(holder, [], [], [])
+            holder.set_line(value)
+            call.set_line(value)
     # The daemon clears this when it checks a function again.
-    value.analyzed = CallExpr(callee, [], [], [])
-    value.analyzed.set_line(value)
-    return value
+    holder.analyzed = hook
+    return call

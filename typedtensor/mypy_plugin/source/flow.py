@@ -106,14 +106,13 @@ class Flow:
         self._marks: list[tuple[Statement | None, _State]] = [(None, state)]
         self._block(self._body, state)
 
-    def around(self, node: Context, copies: Sequence[nodes.FuncDef]) -> Flow:
-        """The flow of the innermost function that holds a node, or of mypy's copy of it."""
-        for written in self._functions:
-            if spans(written, node.line):
-                function = next((copy for copy in copies if copy.line == written.line), written)
+    def around(self, node: Context) -> Flow:
+        """The flow of the innermost function that holds a node."""
+        for function in self._functions:
+            if spans(function, node.line):
                 if function not in self._inner:
                     self._inner[function] = Flow(function, self)
-                return self._inner[function].around(node, copies)
+                return self._inner[function].around(node)
         return self
 
     def binding(self, name: nodes.RefExpr) -> Binding | None:
@@ -133,9 +132,8 @@ class Flow:
     def count_assignments(self, name: NameExpr) -> int:
         return len(self._assigned.get(name.name, ()))
 
-    def line_of(self, node: Context) -> int:
-        """Where the statement starts that holds a node."""
-        return (self._mark(node)[0] or node).line
+    def statement_at(self, node: Context) -> Context:
+        return self._mark(node)[0] or node
 
     def repeats(self, node: Context) -> bool:
         return self._mark(node)[1].repeats
