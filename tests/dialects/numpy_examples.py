@@ -15,7 +15,7 @@ def _describe(value):
         return Scalar(KIND[value.dtype.name], value.dtype.name)
     if isinstance(value, type) and issubclass(value, np.generic):
         return np.dtype(value).name
-    return PythonType("float32") if value is float else value
+    return PythonType("float64") if value is float else value
 
 
 NUMPY = Library(

@@ -13,7 +13,6 @@ from typedtensor._rules.specs import (
     LOOSE,
     DTypeSpec,
     OpenDType,
-    PythonType,
     Untracked,
     members,
 )
@@ -57,8 +56,6 @@ def asked(dtype: object, default: DTypeSpec) -> DTypeSpec:
     match dtype:
         case None:
             return default
-        case PythonType():
-            return DEFAULT[KIND[dtype]]
         case str() if "(" not in dtype and not dtype[:1].isdigit():
             return _SPELLINGS.get(dtype, ANY_DTYPE)
         case str() | tuple():

@@ -25,9 +25,10 @@ from mypy.types import (
 )
 
 from typedtensor._rules.catalog import REFUSALS
+from typedtensor._rules.refusals import reworded
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
 from typedtensor.mypy_plugin.advice import coincidence, untracked
-from typedtensor.mypy_plugin.hooks import constructors, jaxtyping, layers
+from typedtensor.mypy_plugin.hooks import constructors, conversions, jaxtyping, layers
 from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.inference.binding import Binder
 from typedtensor.mypy_plugin.inference.values import Values
@@ -52,6 +53,8 @@ def signature(name: str, site: Site, call: FunctionSigContext | MethodSigContext
     declared = call.default_signature
     if not _concerns_tensors(site, declared, call.args):
         return declared
+    if isinstance(call, MethodSigContext):
+        declared = conversions.of_method(site, call.type, declared)
     callee: Type | None = None
     if isinstance(call, MethodSigContext) and isinstance(call.type, Instance):
         member = call.type.type.get(name)
@@ -294,7 +297,7 @@ class _Call:
                 try:
                     self._binder.bindings.shape(reading.read_shape(part))
                 except REFUSALS as error:
-                    raise type(error)(f"the call {error}") from None
+                    raise reworded(error, f"the call {error}") from None
 
     def _substituted(self, formals: list[Type], solution: dict[TypeVarId, Type]) -> CallableType:
         signature, write = self._signature.copy_modified(arg_types=formals), self._site.write

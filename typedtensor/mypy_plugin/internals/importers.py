@@ -5,7 +5,7 @@ from typing import Final
 
 from mypy.semanal import SemanticAnalyzer
 
-_LIBRARY: Final = frozenset({"typedtensor"})
+_LIBRARY: Final = frozenset({"typedtensor", "_typedtensor_static"})
 
 # mypy's cache does not notice when these gain or lose their tie to the library, so they are
 # never taken from it.

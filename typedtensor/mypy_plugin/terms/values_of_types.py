@@ -15,7 +15,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor._rules.promotion import DEFAULT, KIND, Kind
+from typedtensor._rules.promotion import KIND, Kind
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
 )
@@ -44,6 +44,13 @@ SCALAR_CLASSES: Final[dict[str, Kind]] = {
     **dict.fromkeys(("builtins.int", "numpy.integer"), "integer"),
     **dict.fromkeys(("builtins.float", "numpy.floating"), "floating"),
     **dict.fromkeys(("builtins.complex", "numpy.complexfloating"), "complex"),
+}
+# As `dtype=`, `float` and `complex` are wider than the defaults that their values get.
+_PYTHON_DTYPES: Final = {
+    "builtins.bool": "bool",
+    "builtins.int": "int64",
+    "builtins.float": "float64",
+    "builtins.complex": "complex128",
 }
 
 
@@ -79,8 +86,8 @@ def _dtype_of(type_: Type) -> DTypeSpec:
     if as_instance_of(type_, reading.DTYPE):
         return reading.read_dtype(type_)
     name = class_name(type_)
-    if name.startswith("builtins.") and name in SCALAR_CLASSES:
-        return PythonType(DEFAULT[SCALAR_CLASSES[name]])
+    if name in _PYTHON_DTYPES:
+        return PythonType(_PYTHON_DTYPES[name])
     return ANY_DTYPE
 
 

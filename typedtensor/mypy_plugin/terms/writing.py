@@ -32,7 +32,15 @@ from typedtensor._rules.sizes import (
     has_plain,
     symbols,
 )
-from typedtensor._rules.specs import ABSTRACT, ANY_DTYPE, LOOSE, DTypeSpec, TensorSpec, members
+from typedtensor._rules.specs import (
+    ABSTRACT,
+    ANY_DTYPE,
+    LOOSE,
+    DTypeSpec,
+    Mixed,
+    TensorSpec,
+    members,
+)
 from typedtensor.mypy_plugin.terms import arrays, reading
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import DTYPES, STATIC, Origin
@@ -122,6 +130,9 @@ class Writer:
             return self.instance(f"{DTYPES}.{dtype}")
         if dtype in LOOSE.values():
             return self.instance(f"{DTYPES}.{dtype}", self.instance("numpy.generic"))
+        if isinstance(dtype.key, Mixed):
+            sources = map(self.dtype, dtype.key.sources)
+            return reduce(lambda left, right: self.instance(reading.PROMOTED, left, right), sources)
         return _original(dtype.key)
 
     def dtype_name(self, dtype: DTypeSpec) -> str:
