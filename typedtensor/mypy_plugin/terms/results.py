@@ -25,9 +25,9 @@ def write_result(write: Writer, result: object) -> Type:
     match result:
         case TensorSpec():
             return write.tensor(result) if write.can_write(result) else ANY
-        case Scalar(kind, None):
-            return write.instance(f"builtins.{_PYTHON[kind]}")
-        case Scalar(_, dtype):
+        case Scalar(kind, dtype):
+            if dtype is None:
+                return write.instance(f"builtins.{_PYTHON[kind]}")
             return write_scalar(write.lookup, write.dtype_name(dtype))
         case tuple():
             return write.tuple_of([write_result(write, item) for item in result])
