@@ -1,7 +1,9 @@
 """Tensors whose shapes and dtypes live in the types."""
 
 import sys
-from typing import TYPE_CHECKING
+
+# Not imported: under `python -m typedtensor`, `typing` could be a file in the working directory.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from typedtensor._exports import *  # noqa: F403

@@ -24,7 +24,7 @@ from typedtensor.mypy_plugin import codes  # noqa: F401  (registers the codes)
 from typedtensor.mypy_plugin.internals import defaults, importers
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
 from typedtensor.mypy_plugin.internals.startup import stop
-from typedtensor.mypy_plugin.settings import read_settings
+from typedtensor.mypy_plugin.settings import Settings, read_settings
 from typedtensor.mypy_plugin.terms import arrays
 from typedtensor.mypy_plugin.versions import warn_if_untested
 
@@ -47,14 +47,14 @@ _AT_THE_TOP: Final = 5
 def plugin(version: str) -> type[Plugin]:
     """The entry point that mypy calls."""
     warn_if_untested(version)
-    return _TensorPlugin
+    return TensorPlugin
 
 
-class _TensorPlugin(Plugin):
-    def __init__(self, options: Options) -> None:
+class TensorPlugin(Plugin):
+    def __init__(self, options: Options, settings: Settings | None = None) -> None:
         super().__init__(options)
         try:
-            self._settings = read_settings(options.config_file)
+            self._settings = settings or read_settings(options.config_file)
         except ValueError as error:
             stop(str(error))
         arrays.enable(self._settings.libraries)

@@ -2,11 +2,12 @@
 
 from typing import Final
 
-from mypy.errorcodes import ErrorCode
+from mypy.errorcodes import RETURN_VALUE, ErrorCode, error_codes
 
+CATEGORY: Final = "Tensors"
 _OPT_IN: Final = ("tensor-untracked", "tensor-coincidence", "tensor-precision")
 CODES: Final = {
-    name: ErrorCode(name, description, "Tensors", default_enabled=name not in _OPT_IN)
+    name: ErrorCode(name, description, CATEGORY, default_enabled=name not in _OPT_IN)
     for name, description in {
         "tensor-shape": "Check that the shapes of tensors fit",
         "tensor-dtype": "Check that an op can work on a dtype",
@@ -17,3 +18,7 @@ CODES: Final = {
         "tensor-precision": "Report a write into a tensor of a narrower dtype",
     }.items()
 }
+
+# Equal to mypy's code, and silenced as it is. Its category says that the plugin refused the value.
+RETURNED: Final = ErrorCode(RETURN_VALUE.code, RETURN_VALUE.description, CATEGORY)
+error_codes[RETURN_VALUE.code] = RETURN_VALUE

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from mypy.checker import TypeChecker
-from mypy.errorcodes import ARG_TYPE, RETURN_VALUE
+from mypy.errorcodes import ARG_TYPE
 from mypy.errors import ErrorInfo
 from mypy.literals import literal_hash
 from mypy.nodes import (
@@ -49,7 +49,7 @@ from mypy.types import (
 from typedtensor._errors import DTypeError
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Shape, unify
 from typedtensor._rules.specs import TensorSpec
-from typedtensor.mypy_plugin.codes import CODES
+from typedtensor.mypy_plugin.codes import CODES, RETURNED
 from typedtensor.mypy_plugin.internals import watching
 from typedtensor.mypy_plugin.source.flow import Flow, flow_of
 from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
@@ -314,9 +314,7 @@ class Site:
         if not self._checker.current_node_deferred and statement not in _reported():
             _reported().add(statement)
             with self._unwatched():
-                self._checker.msg.fail(
-                    message, self.node, code=RETURN_VALUE, origin_context=statement
-                )
+                self._checker.msg.fail(message, self.node, code=RETURNED, origin_context=statement)
 
     def record(self, expression: Expression, type_: Type) -> None:
         """Keep the type of an argument that mypy has yet to look at."""

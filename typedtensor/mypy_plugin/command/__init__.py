@@ -1,0 +1,107 @@
+"""The plugin as `typedtensor check` runs it: every library on, and only findings about tensors."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from mypy.modulefinder import BuildSource
+from mypy.nodes import MypyFile
+from mypy.options import Options
+from mypy.plugin import ReportConfigContext
+from mypy.version import __version__
+
+import typedtensor
+from typedtensor.mypy_plugin import TensorPlugin
+from typedtensor.mypy_plugin.codes import CODES
+from typedtensor.mypy_plugin.command import sifting
+from typedtensor.mypy_plugin.internals.building import Build, Failure, Report
+from typedtensor.mypy_plugin.internals.finished import Finished
+from typedtensor.mypy_plugin.settings import LIBRARIES, Settings
+from typedtensor.mypy_plugin.versions import warn_if_untested
+
+__all__ = ["REPORTED", "Failure", "Request", "Unit", "reports_on"]
+
+REPORTED: Final = (*CODES, *sifting.SHARED_CODES)
+
+
+class Unit(NamedTuple):
+    """One of the user's modules. It is checked again when its `stamp` changes."""
+
+    path: Path
+    is_checked: bool
+    stamp: str
+
+
+class Request(NamedTuple):
+    cache: Path
+    enabled: Sequence[str]
+    disabled: Sequence[str]
+
+
+def reports_on(
+    units: Mapping[str, Unit], skipped: Collection[str], request: Request
+) -> list[Report]:
+    """The findings in the modules that are checked. What is `skipped` counts as missing.
+
+    Raises `Failure` if mypy cannot go on.
+    """
+    warn_if_untested(__version__)
+    options = _options(units, skipped, request)
+    build = Build(_sources(units), options)
+    wanted = {name for name, unit in units.items() if unit.is_checked}
+    return build.run(_SiftingPlugin(options, units, build), _package_folders(), wanted)
+
+
+class _SiftingPlugin(TensorPlugin):
+    def __init__(self, options: Options, units: Mapping[str, Unit], build: Build) -> None:
+        super().__init__(options, Settings(libraries=LIBRARIES))
+        self._units, self._build = units, build
+
+    def report_config_data(self, ctx: ReportConfigContext) -> str | None:
+        """mypy would miss an edit that keeps a file's size and falls in the same second."""
+        data, unit = super().report_config_data(ctx), self._units.get(ctx.id)
+        return f"{data} {ascii(unit)}" if unit else data
+
+    def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
+        """mypy asks once it has checked a module, and before its errors go into the cache."""
+        if (unit := self._units.get(file.fullname)) and unit.is_checked:
+            checker = self._build.checker_of(file.fullname)
+            sifting.sift(Finished(checker, self.lookup_fully_qualified))
+        return super().get_additional_indirect_deps(file)
+
+
+def _options(units: Mapping[str, Unit], skipped: Collection[str], request: Request) -> Options:
+    """What differs between runs is set by module. Else PyTorch would be analysed again."""
+    options = Options()
+    options.cache_dir = str(request.cache)
+    options.check_untyped_defs = options.allow_redefinition = options.implicit_optional = True
+    options.ignore_missing_imports = options.raise_exceptions = True
+    codes: dict[str, object] = {
+        "enable_error_code": sorted(request.enabled),
+        "disable_error_code": sorted(request.disabled),
+    }
+    for name, unit in units.items():
+        options.per_module_options[name] = codes if unit.is_checked else {"ignore_errors": True}
+    for name in skipped:
+        unseen = {"follow_imports": "skip", "follow_imports_for_stubs": True}
+        options.per_module_options[name] = unseen
+    return options
+
+
+def _sources(units: Mapping[str, Unit]) -> list[BuildSource]:
+    """mypy keeps errors by path, so a file with two names has its path spelled in two ways."""
+    sources, uses = [], Counter[Path]()
+    for name, unit in sorted(units.items(), key=lambda item: not item[1].is_checked):
+        path = os.path.join(unit.path.parent, *[os.curdir] * uses[unit.path], unit.path.name)
+        uses[unit.path] += 1
+        sources.append(BuildSource(path, name))
+    return sources
+
+
+def _package_folders() -> list[str]:
+    """Where Python finds packages, starting with the folder of this very typedtensor."""
+    folders = [str(Path(typedtensor.__file__).parents[1]), *map(os.path.abspath, sys.path)]
+    return [f for f in dict.fromkeys(folders) if f != os.path.dirname(os.__file__)]
