@@ -1,4 +1,4 @@
-"""mypy's cache. It is kept for an environment, so that PyTorch is analysed once for all projects."""
+"""mypy's cache. There is one for an environment, so that all its projects share PyTorch's."""
 
 import hashlib
 import os

@@ -63,7 +63,7 @@ class _SiftingPlugin(TensorPlugin):
     def report_config_data(self, ctx: ReportConfigContext) -> str | None:
         """mypy would miss an edit that keeps a file's size and falls in the same second."""
         data, unit = super().report_config_data(ctx), self._units.get(ctx.id)
-        return f"{data} {ascii(unit)}" if unit else data
+        return f"{data} {unit!a}" if unit else data
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
         """mypy asks once it has checked a module, and before its errors go into the cache."""

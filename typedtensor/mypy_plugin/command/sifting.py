@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from mypy import nodes
 from mypy.argmap import map_actuals_to_formals
 from mypy.nodes import Context, Expression
-from mypy.types import CallableType, Instance, Type, get_proper_type
+from mypy.types import CallableType, Instance, Type
 
 from typedtensor.mypy_plugin.codes import CATEGORY
 from typedtensor.mypy_plugin.inference.binding import Binder
@@ -65,13 +65,12 @@ def _clash(module: Finished, promise: _Promise) -> Exception | None:
 
 
 def _results(module: Finished, error: Error) -> Iterator[_Promise]:
-    function = None
+    declared = None
     for statement in module.statements_at(error.line):
         if isinstance(statement, nodes.FuncDef):
-            function = statement
-        elif isinstance(statement, nodes.ReturnStmt) and statement.expr and function:
-            if isinstance(function.type, CallableType):
-                yield _Promise(statement.expr, function.type.ret_type, "the result")
+            declared = statement.type.ret_type if isinstance(statement.type, CallableType) else None
+        elif isinstance(statement, nodes.ReturnStmt) and statement.expr and declared:
+            yield _Promise(statement.expr, declared, "the result")
 
 
 def _assignments(module: Finished, error: Error) -> Iterator[_Promise]:

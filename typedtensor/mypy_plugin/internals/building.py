@@ -111,11 +111,10 @@ class Build:
 @contextmanager
 def _failing_by_module(errors: Errors) -> Iterator[None]:
     """Turn what ends a run into a `Failure`. On its way out, mypy prints to the real streams."""
-    printed = io.StringIO()
+    printed, lenient = io.StringIO(), ErrorWatcher(errors, filter_errors=_never_blocking)
     try:
-        with ErrorWatcher(errors, filter_errors=_never_blocking), redirect_stdout(printed):
-            with redirect_stderr(printed):
-                yield
+        with lenient, redirect_stdout(printed), redirect_stderr(printed):
+            yield
     except CompileError as error:
         raise Failure(" ".join(error.messages), error.module_with_blocker) from error
     except Exception as error:

@@ -1,0 +1,41 @@
+"""Write a project, and run `typedtensor check` on it as a user does."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+from tests.mypy_plugin.harness import ROOT, marked
+
+# Kept between test runs, as a user's is.
+CACHE = ROOT / ".mypy_cache" / "command-tests"
+PYTHON = (sys.executable, "-m", "typedtensor")
+
+
+def write(folder, files):
+    for name, text in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else dedent(text).encode())
+    return folder
+
+
+def check(folder, *arguments, program=PYTHON, **options):
+    command = [*program, "check", f"--cache-dir={CACHE}", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+
+
+def findings(folder, *arguments, **options):
+    """Each finding's file, line and code."""
+    done = check(folder, "--format=json", *arguments, **options)
+    assert done.returncode in (0, 1), done.stderr
+    found = {(Path(f["file"]).as_posix(), f["line"], f["code"]) for f in json.loads(done.stdout)}
+    assert done.returncode == bool(found)
+    return found
+
+
+def expected(files):
+    """The same, for each line that ends in `# error: CODE`."""
+    texts = {n: t.decode("latin-1") if isinstance(t, bytes) else t for n, t in files.items()}
+    return {(name, *mark) for name, text in texts.items() for mark in marked(text)}
