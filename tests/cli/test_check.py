@@ -102,10 +102,24 @@ CASES = {
         "imports_old.py": f"import old\n{BUG}",
     },
     "unusual files": {
-        "latin.py": b"# coding: latin-1\n'\xe9'\n" + BUG.encode(),
+        "latin.py": b"\n# coding: latin-1\n'\xe9'\n" + BUG.encode(),
         "windows.py": b"\xef\xbb\xbf" + BUG.encode(),
         "my scripts/1st-try.v2.py": BUG,
         "empty.py": "",
+        "__main__.py": BUG,
+    },
+    "syntax that is newer than Python 3.11": {
+        "modern.py": """
+            import numpy as np
+            from jaxtyping import Float
+            type Rows = Float[np.ndarray, "b d"]
+            def f[T = str](x: Rows, tag: T):
+                print(f"{"nested"}", t"{tag}")
+                try:
+                    return x @ x  # error: tensor-shape
+                except KeyError, IndexError:
+                    pass
+        """
     },
     "one name for two modules": {
         "first/shared.py": giving(3),

@@ -1,6 +1,7 @@
 """Bad use, the formats and the cache's place. None of these starts mypy."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -39,12 +40,6 @@ def test_bad_use_has_status_2_and_names_the_cause(line, cause, tmp_path, monkeyp
     printed = capsys.readouterr()
     assert cause in printed.err
     assert not printed.out
-
-
-def test_without_mypy_the_extra_is_named(monkeypatch, capsys):
-    monkeypatch.setattr(_cli, "find_spec", lambda name: None)
-    assert _cli.run(["check", __file__]) == 2
-    assert '"mypy" extra' in capsys.readouterr().err
 
 
 def test_text():
@@ -87,6 +82,23 @@ def test_projects_share_a_cache_and_environments_do_not(tmp_path, monkeypatch):
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
     assert place("a", "/one") == place("b", "/one") != place("a", "/two")
+
+
+@pytest.mark.parametrize(("found", "is_kept"), [(b"sound", True), (b"sounD", False), (b"", False)])
+def test_a_damaged_cache_is_emptied(found, is_kept, tmp_path):
+    with held_cache(tmp_path) as folder:
+        write(folder, {"3.11/store": b"sound"})
+    write(folder, {"3.11/store": found})
+    with held_cache(tmp_path):
+        assert (folder / "3.11/store").exists() == is_kept
+
+
+def test_an_interrupted_run_keeps_the_cache(tmp_path):
+    with suppress(KeyboardInterrupt), held_cache(tmp_path) as folder:
+        write(folder, {"store": b"half of PyTorch"})
+        raise KeyboardInterrupt
+    with held_cache(tmp_path):
+        assert (folder / "store").exists()
 
 
 def test_a_home_that_cannot_be_written_costs_only_time(monkeypatch, capsys):

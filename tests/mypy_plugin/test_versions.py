@@ -26,7 +26,7 @@ def test_another_version_gets_a_warning_and_the_plugin(version, capsys):
 
 def test_the_package_asks_for_just_the_tested_versions():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    (requirement,) = map(Requirement, project["optional-dependencies"]["mypy"])
+    (requirement,) = (r for r in map(Requirement, project["dependencies"]) if r.name == "mypy")
     versions = [f"{major}.{minor}" for major in range(1, 5) for minor in range(30)]
     assert tuple(requirement.specifier.filter(versions)) == TESTED
     assert f'"mypy=={TESTED[0]}.0"' in (ROOT / "Makefile").read_text()

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from typedtensor._cli.files import UsageError, files_under
@@ -30,11 +29,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _check(options: argparse.Namespace) -> int:
     files = files_under(options.paths, options.exclude)
-    for needed in ("mypy", "filelock"):
-        if find_spec(needed) is None:
-            raise UsageError(
-                f'{needed} is not installed; install typedtensor with its "mypy" extra'
-            )
+    # Loaded late, so that help and a mistyped path do not wait for mypy.
     from typedtensor._cli.check import check
 
     findings = check(files, options.paths, options.enable, options.disable, options.cache_dir)

@@ -1,5 +1,6 @@
 """`typedtensor check`: from files to findings."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +10,7 @@ from typedtensor._cli.files import UsageError, warn
 from typedtensor._cli.layout import Layout, is_reserved
 from typedtensor._cli.output import CRASH, SYNTAX, Finding
 from typedtensor._cli.programs import Program, programs
+from typedtensor._cli.sources import Source
 from typedtensor.mypy_plugin import command
 from typedtensor.mypy_plugin.settings import LIBRARIES
 
@@ -50,12 +52,13 @@ def _findings(
     """A module on which the checker fails is named, and the rest are checked without it."""
     units, skipped = {}, set[str]()
     for name, module in program.modules.items():
-        source = None if module.is_folder else layout.source(module.path)
-        if source and source.fault:
+        source = Source() if module.is_folder else layout.source(module.path)
+        if source.fault:
             skipped.add(name)
         else:
-            stamp = f"{source and source.digest} {layout.needs(module)}"
-            units[name] = command.Unit(module.path, name in program.checked, stamp)
+            stamp = hashlib.sha256(ascii((source.text, layout.needs(module))).encode()).hexdigest()
+            text = None if source.encoding.startswith("utf-8") else source.text
+            units[name] = command.Unit(module.path, name in program.checked, stamp, text)
     while any(unit.is_checked for unit in units.values()):
         try:
             reports = command.reports_on(units, skipped, request)

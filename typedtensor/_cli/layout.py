@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from typedtensor._cli.files import absolute
-from typedtensor._cli.sources import Import, read_source
+from typedtensor._cli.sources import read_source
+from typedtensor.mypy_plugin.command import Import
 
+_STANDARD: Final = sys.stdlib_module_names | {"__main__"}
 # A file of the user's never stands for one of these, or all that imports it would change too.
-_RESERVED: Final = sys.stdlib_module_names | {
+_RESERVED: Final = _STANDARD | {
     *("numpy", "torch", "typedtensor", "jaxtyping", "einops"),
     *("typing_extensions", "mypy_extensions", "_typeshed", "_typedtensor_static"),
 }
@@ -148,7 +150,7 @@ def _package_root(folder: Path) -> Path:
 
 def _is_installed_at(package: str, file: Path) -> bool:
     """Whether a file is part of the library itself."""
-    spec = None if package in sys.stdlib_module_names else find_spec(package)
+    spec = None if package in _STANDARD else find_spec(package)
     return any(map(file.is_relative_to, (spec and spec.submodule_search_locations) or ()))
 
 

@@ -19,20 +19,25 @@ from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.command import sifting
 from typedtensor.mypy_plugin.internals.building import Build, Failure, Report
 from typedtensor.mypy_plugin.internals.finished import Finished
+from typedtensor.mypy_plugin.internals.parsing import Import, imports_in
 from typedtensor.mypy_plugin.settings import LIBRARIES, Settings
 from typedtensor.mypy_plugin.versions import warn_if_untested
 
-__all__ = ["REPORTED", "Failure", "Request", "Unit", "reports_on"]
+__all__ = ["REPORTED", "Failure", "Import", "Request", "Unit", "imports_in", "reports_on"]
 
 REPORTED: Final = (*CODES, *sifting.SHARED_CODES)
 
 
 class Unit(NamedTuple):
-    """One of the user's modules. It is checked again when its `stamp` changes."""
+    """One of the user's modules. It is checked again when its `stamp` changes.
+
+    `text` is given where the file is not in UTF-8. mypy keeps no cache for such a module.
+    """
 
     path: Path
     is_checked: bool
     stamp: str
+    text: str | None
 
 
 class Request(NamedTuple):
@@ -97,7 +102,7 @@ def _sources(units: Mapping[str, Unit]) -> list[BuildSource]:
     for name, unit in sorted(units.items(), key=lambda item: not item[1].is_checked):
         path = os.path.join(unit.path.parent, *[os.curdir] * uses[unit.path], unit.path.name)
         uses[unit.path] += 1
-        sources.append(BuildSource(path, name))
+        sources.append(BuildSource(path, name, unit.text))
     return sources
 
 
