@@ -34,10 +34,15 @@ class Dialect:
     taking_sizes: frozenset[str] = frozenset()
     # These give another library's array.
     converting: Mapping[str, str] = field(default_factory=dict)
+    # The settings that a layer's constructor gives, and the rules that take those first.
+    layers: Mapping[str, Rule] = field(default_factory=dict)
+    # Methods and attributes that give sizes or a dtype, and values by the name that mypy has.
+    queries: frozenset[str] = frozenset()
+    constants: Mapping[str, object] = field(default_factory=dict)
 
     @cached_property
     def rules(self) -> Mapping[str, Rule]:
-        return {**self.functions, **self.methods, **self.attributes}
+        return {**self.functions, **self.methods, **self.attributes, **self.layers}
 
 
 @cache

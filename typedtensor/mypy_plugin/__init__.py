@@ -58,6 +58,9 @@ class _TensorPlugin(Plugin):
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         """A file that imports a library which is turned on needs the types that we infer."""
         own = file.fullname.partition(".")[0]
+        if file.fullname == "torch" and own in arrays.ENABLED:
+            # The type arguments that its tensors are given have defaults from there.
+            return [(_AT_THE_TOP, m, -1) for m in (_STATIC, *arrays.ENABLED[own].needs)]
         if not arrays.ENABLED or own in (_STATIC, *arrays.ENABLED):
             return []
         imported = {name.partition(".")[0] for name in _imported_modules(file)}
@@ -68,7 +71,9 @@ class _TensorPlugin(Plugin):
         package = ctx.id.partition(".")[0]
         if package == "typedtensor" or (package in _FOREIGN and ctx.path.endswith(".pyi")):
             return None
-        return None if package in arrays.ENABLED else f"{_source_hash()} {self._settings}"
+        if package in arrays.ENABLED:
+            return self._dispatcher.fingerprint(package)
+        return f"{_source_hash()} {self._settings}"
 
     def get_customize_class_mro_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.class_hook(fullname) if self._may_claim(fullname) else None

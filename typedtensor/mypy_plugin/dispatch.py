@@ -67,7 +67,12 @@ class Dispatcher:
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
+        if tables := self._claimant(fullname):
+            return tables.class_hook(fullname)
         return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, OPEN) else None
+
+    def fingerprint(self, library: str) -> str | None:
+        return next(t.fingerprint for t in self._dialects if t.dialect.library == library)
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
@@ -112,7 +117,7 @@ class Dispatcher:
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
         if tables := self._claimant(fullname):
             answer = tables.function(fullname)
-            return answer and self._on_result(answer)
+            return tables.declaring(fullname) or (answer and self._on_result(answer))
         if answer := _OTHER_FUNCTIONS.get(fullname):
             return self._on_result(answer)
         if op := ops.function_op(fullname):
@@ -147,7 +152,7 @@ class Dispatcher:
             return answer and self._on_attribute(answer)
         owner, _, name = fullname.rpartition(".")
         if not owner.startswith("typedtensor."):
-            return self._on_attribute(attributes.simplified)
+            return self._on_attribute(self._of_user)
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
             return self._on_attribute(partial(attributes.of_tensor, name))
         if (owner == _SHARED_METHODS and name in ops.METHODS) or fullname == _REFLECTED_MATMUL:
@@ -155,6 +160,12 @@ class Dispatcher:
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
+
+    def _of_user(self, site: Site, access: plugin.AttributeContext) -> Type:
+        found = attributes.simplified(site, access)
+        for tables in self._dialects:
+            found = tables.held(site, access, found)
+        return found
 
     def _claimant(self, fullname: str) -> Tables | None:
         return next((tables for tables in self._dialects if tables.claims(fullname)), None)

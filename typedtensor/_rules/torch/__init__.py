@@ -16,6 +16,7 @@ from typedtensor._rules.torch import (
     reductions,
     shaping,
 )
+from typedtensor._rules.torch.dtypes import NAMES
 
 _FROM_NUMPY: Final = {"axis": "dim", "keepdims": "keepdim"}
 _TAKING_SIZES: Final = (
@@ -30,7 +31,7 @@ def _with_common_options(rule: Rule) -> Rule:
     @wraps(rule)
     def taking(*args: object, **options: object) -> object:
         renamed = {_FROM_NUMPY.get(name, name): value for name, value in options.items()}
-        if renamed.pop("out", None) is not None or not accepts(rule, args, renamed):
+        if renamed.pop("out", None) is not None:
             raise Untracked
         return rule(*args, **renamed)
 
@@ -55,4 +56,6 @@ DIALECT: Final = Dialect(
     taking_sizes=frozenset(_TAKING_SIZES.split()),
     converting={"Tensor.numpy": "numpy"},
     layers=layers.RULES,
+    queries=frozenset(("shape", "size", "ndim", "dim", "ndimension", "numel", "nelement", "dtype")),
+    constants={f"torch._C.{name}": dtype for name, dtype in NAMES.items()},
 )

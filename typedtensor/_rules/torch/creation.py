@@ -5,6 +5,7 @@ from typing import Final
 
 from typedtensor._rules import conversion, creation
 from typedtensor._rules.dialect import Held
+from typedtensor._rules.promotion import KIND
 from typedtensor._rules.reshaping import require_sizes
 from typedtensor._rules.shapes import Shape, broadcast, is_ranked, size_at
 from typedtensor._rules.sizes import SOME, UNKNOWN, product
@@ -24,6 +25,7 @@ from typedtensor._rules.specs import (
     by_name,
     is_listed,
     may_be,
+    members,
     require,
     scalar_kind,
     spelled_shape,
@@ -39,9 +41,6 @@ from typedtensor._rules.torch.dtypes import (
     shape_only,
 )
 from typedtensor._rules.torch.elementwise import require_fits
-
-# What the plugin gives a rule for a `torch.device`.
-DEVICE: Final = "device"
 
 
 def created(
@@ -223,7 +222,8 @@ def numel(input: object) -> object:
 
 def item(input: object) -> object:
     conversion.item(input)
-    return UNKNOWN
+    kinds = {KIND[name] for name in members(dtype_of(input))}
+    return Scalar(kinds.pop()) if len(kinds) == 1 else UNKNOWN
 
 
 def backward(input: object, gradient: object = None, *args: object, **options: object) -> object:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Final
 
 from typedtensor.mypy_plugin.dialects.tables import Tables
+from typedtensor.mypy_plugin.dialects.torch.tables import TorchTables
 
 # A library whose names need more than its tables has a subclass here.
-TABLES: Final[Mapping[str, type[Tables]]] = {"numpy": Tables}
+TABLES: Final[Mapping[str, type[Tables]]] = {"numpy": Tables, "torch": TorchTables}

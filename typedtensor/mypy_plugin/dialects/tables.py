@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Final
 
 from mypy import nodes
-from mypy.plugin import AttributeContext, FunctionContext, FunctionSigContext, MethodSigContext
+from mypy.plugin import AttributeContext, ClassDefContext, FunctionContext, FunctionSigContext, MethodSigContext
 from mypy.types import (
     AnyType,
     CallableType,
@@ -51,6 +51,23 @@ class Tables:
         owner = fullname.rpartition(".")[0]
         return owner.partition(".")[0] == self.dialect.library or owner in self.array_type.classes
 
+    @property
+    def fingerprint(self) -> str | None:
+        """What mypy's cache of the library itself depends on."""
+        return None
+
+    def class_hook(self, fullname: str) -> Callable[[ClassDefContext], None] | None:
+        """What changes a class of the library's while mypy reads it."""
+        return None
+
+    def declaring(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
+        """What types a call in the library's own code, which no other hook looks at."""
+        return None
+
+    def held(self, site: Site, access: AttributeContext, found: Type) -> Type:
+        """The type of an attribute of a user's class."""
+        return found
+
     def function_signature(self, fullname: str) -> Answer | None:
         path = self.function_path(fullname)
         return partial(self.call_function, path) if path else None
@@ -90,6 +107,7 @@ class Tables:
         """The type that a rule gives; None if it cannot tell. What it refuses is reported."""
         name = path.rpartition(".")[2]
         shown = ops.METHODS[name].shown if name.startswith("__") and name in ops.METHODS else name
+        shown = path.split(".")[-2] if name == "forward" else shown
         result = ops.apply(ops.Op(f"{self.dialect.library}.{path}", shown), site, operands, ANY)
         return None if isinstance(get_proper_type(result), AnyType) else result
 

@@ -101,7 +101,7 @@ def constructor_arguments(
             values[name] = DEFAULTS.get(name, ...)
         if values.get(name) is None:
             values[name] = values.get(_NONE_STANDS_FOR.get(name, name))
-        bound[variable.id] = _as_type(site, values[name])
+        bound[variable.id] = as_type(site, values[name])
     return bound
 
 
@@ -167,7 +167,7 @@ def _variable_of_attribute(instance: Instance, name: str) -> TypeVarType | None:
     return argument if isinstance(argument, TypeVarType) else None
 
 
-def _as_type(site: Site, value: object) -> Type:
+def as_type(site: Site, value: object) -> Type:
     if value is None:
         return NoneType()
     if isinstance(value, bool | str):
@@ -175,5 +175,5 @@ def _as_type(site: Site, value: object) -> Type:
     if isinstance(value, float) and value.is_integer():
         return site.write.size(int(value))  # a scale factor; no type holds a fraction
     if isinstance(value, tuple | list):
-        return site.write.tuple_of([_as_type(site, item) for item in value])
+        return site.write.tuple_of([as_type(site, item) for item in value])
     return site.write.size(value) if isinstance(value, Size) else site.write.instance(UNTRACKED)

@@ -37,6 +37,7 @@ from typedtensor._rules.specs import (
     as_size,
     scalar_kind,
 )
+from typedtensor.mypy_plugin.inference.array_members import member_value
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.scopes import Append, Scope
 from typedtensor.mypy_plugin.source.syntax import full_name
@@ -93,6 +94,8 @@ class Values:
         typed = read_value(self._site.write, self._type_of(expression))
         if _is_settled(typed):
             return typed
+        if (asked := member_value(expression, self._type_of, self.of)) is not None:
+            return asked
         spelled = self._spelled(expression, typed)
         return SOME_INTEGER if spelled is UNKNOWN and typed is SOME else spelled
 

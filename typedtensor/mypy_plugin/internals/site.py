@@ -6,12 +6,13 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from mypy.checker import TypeChecker
-from mypy.errorcodes import ARG_TYPE
+from mypy.errorcodes import ARG_TYPE, NO_UNTYPED_CALL
 from mypy.errors import ErrorInfo
 from mypy.literals import literal_hash
 from mypy.nodes import (
     ARG_POS,
     GDEF,
+    MDEF,
     CallExpr,
     ComparisonExpr,
     Context,
@@ -27,6 +28,7 @@ from mypy.nodes import (
     NameExpr,
     OpExpr,
     RefExpr,
+    SymbolTableNode,
     TempNode,
     TypeInfo,
     UnaryExpr,
@@ -50,6 +52,7 @@ from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
 from typedtensor.mypy_plugin.source.syntax import spans
+from typedtensor.mypy_plugin.source.writes import Writes, writes_of
 from typedtensor.mypy_plugin.terms import arrays, caches
 from typedtensor.mypy_plugin.terms.reading import (
     AXES,
@@ -118,6 +121,33 @@ class Site:
     @property
     def _module_scope(self) -> Scope:
         return scope_of(self._checker.tree, self._checker.tree.defs[0])
+
+    @property
+    def writes(self) -> Writes:
+        return writes_of(self._checker.tree, self._checker.tree.defs[0])
+
+    @property
+    def function(self) -> FuncItem | None:
+        """The outermost function around this place."""
+        return self._checker.scope.top_level_function()
+
+    def is_own(self, attribute: Var) -> bool:
+        """Whether this file has the class that has the attribute."""
+        return attribute.info.module_name == self._checker.tree.fullname
+
+    def is_in_constructor(self, info: TypeInfo) -> bool:
+        return self.function is not None and self.function is info.get_method("__init__")
+
+    def declare(self, info: TypeInfo, name: str, type_: Type) -> None:
+        """Give a class of this file an attribute, as an assignment to `self` would."""
+        variable = Var(name, type_)
+        variable.info, variable._fullname, variable.is_inferred = info, f"{info.fullname}.{name}", True
+        info.names[name] = SymbolTableNode(MDEF, variable, plugin_generated=True)
+
+    def forgive_untyped_call(self) -> None:
+        """Withdraw mypy's complaint that this call is of a function without annotations."""
+        held, place = self._held_errors(), (self.node.line, self.node.column)
+        held[:] = [e for e in held if e.code != NO_UNTYPED_CALL or (e.line, e.column) != place]
 
     def scope_defining(self, name: RefExpr) -> Scope | None:
         """Where a name's assignments are, unless that is another module."""

@@ -35,13 +35,14 @@ from typedtensor._rules.specs import (
     TensorSpec,
     members,
 )
-from typedtensor.mypy_plugin.terms.arrays import array_type
+from typedtensor.mypy_plugin.terms.arrays import ENABLED, array_type
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.trees import arms, class_name, parts
 
 TENSOR: Final = "typedtensor._tensor.Tensor"
 MASKED: Final = "typedtensor._masked.MaskedTensor"
 LAYER: Final = "typedtensor.nn._module.Layer"
+TORCH_LAYERS: Final = "torch.nn.modules."
 DTYPES: Final = "typedtensor._dtypes"
 DTYPE: Final = f"{DTYPES}.DType"
 STATIC: Final = "_typedtensor_static"
@@ -110,7 +111,8 @@ def is_from_library(type_: ProperType) -> bool:
 
 @remembered
 def _derives_from_library(info: TypeInfo) -> bool:
-    return any(base.fullname.startswith(("typedtensor.", STATIC)) for base in info.mro)
+    homes = ("typedtensor.", STATIC, *([TORCH_LAYERS] if "torch" in ENABLED else []))
+    return any(base.fullname.startswith(homes) for base in info.mro)
 
 
 def mentions_library(type_: Type) -> bool:

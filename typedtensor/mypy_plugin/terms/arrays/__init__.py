@@ -5,10 +5,10 @@ from typing import Final
 
 from mypy.types import Instance, ProperType
 
-from typedtensor.mypy_plugin.terms.arrays import numpy
+from typedtensor.mypy_plugin.terms.arrays import numpy, torch
 from typedtensor.mypy_plugin.terms.arrays.record import ArrayType
 
-_KNOWN: Final = (numpy.NDARRAY,)
+_KNOWN: Final = (numpy.NDARRAY, torch.TENSOR)
 ENABLED: Final[dict[str, ArrayType]] = {}
 _BY_CLASS: Final[dict[str, ArrayType]] = {}
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from mypy.nodes import SymbolTableNode
+from mypy.nodes import SymbolTableNode, TypeInfo
 from mypy.types import Instance, Type
 
 Lookup: TypeAlias = Callable[[str], SymbolTableNode | None]
@@ -21,3 +21,10 @@ class ArrayType(NamedTuple):
     read: Callable[[Instance], tuple[str, Type]]  # the dtype and the shape
     write: Callable[[Lookup, str, Type], Instance]
     read_dtype_object: Callable[[Type], str | None]  # a value for `dtype=`; None if it is not one
+
+
+def find_class(lookup: Lookup, name: str) -> TypeInfo:
+    symbol = lookup(name)
+    assert symbol is not None, f"{name} is not loaded"
+    assert isinstance(symbol.node, TypeInfo)
+    return symbol.node

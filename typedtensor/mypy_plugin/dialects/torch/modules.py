@@ -1,0 +1,177 @@
+"""Making and calling modules: PyTorch's layers by their rules, and users' own through `forward`."""
+
+from mypy import nodes
+from mypy.argmap import map_actuals_to_formals
+from mypy.nodes import Expression
+from mypy.plugin import FunctionSigContext, MethodSigContext
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    UnpackType,
+    get_proper_type,
+)
+
+from typedtensor._rules import catalog
+from typedtensor.mypy_plugin.dialects.tables import written_arguments
+from typedtensor.mypy_plugin.dialects.torch.classes import is_module, layer_name
+from typedtensor.mypy_plugin.hooks import calls, containers, layers, ops
+from typedtensor.mypy_plugin.inference import guards
+from typedtensor.mypy_plugin.inference.values import Values
+from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.terms.reading import as_instance_of, is_tensor, read_tensor
+from typedtensor.mypy_plugin.terms.trees import ANY, arms
+from typedtensor.mypy_plugin.terms.values_of_types import read_value
+
+
+def constructed(name: str, site: Site, call: FunctionSigContext) -> Type | None:
+    """The type of a new layer or container; None if nothing is known of its sizes."""
+    made, node = get_proper_type(call.default_signature.ret_type), site.node
+    if not isinstance(made, Instance) or not isinstance(node, nodes.CallExpr):
+        return None
+    if name == "Sequential":
+        held = _sequence(site, node)
+    elif name == "ModuleList":
+        held = _item(site, node.args[0]) if node.arg_kinds == [nodes.ARG_POS] else None
+    else:
+        held = _settings(name, site, call)
+    return held and made.copy_modified(args=[held])
+
+
+def settings_of(site: Site, layer: Type) -> tuple[object, ...] | None:
+    """The settings in a layer's type, if its constructor's call was seen."""
+    proper = get_proper_type(layer)
+    if not isinstance(proper, Instance) or not layer_name(proper.type.fullname):
+        return None
+    held = get_proper_type(proper.args[0])
+    if not isinstance(held, TupleType):
+        return None
+    return tuple(read_value(site.write, item) for item in held.items)
+
+
+def through_layers(site: Site, call: MethodSigContext) -> Type | None:
+    """The result of a `Sequential`."""
+    held, given = _held(call.type), [argument for formal in call.args for argument in formal]
+    if not isinstance(held, TupleType) or len(given) != 1 or site.is_starred(given[0]):
+        return None
+    value: Type = site.infer(given[0])
+    for layer in held.items:
+        if isinstance(layer, UnpackType):
+            # Any number of layers, which are followed only if each leaves the type as it is.
+            run = as_instance_of(layer.type, "builtins.tuple")
+            after = site.try_call(run.args[0], [value]) if run else None
+            value = value if after == value else ANY
+        else:
+            value = site.try_call(layer, [value]) or ANY
+    return _tensors_of(site, value)
+
+
+def through_forward(site: Site, call: MethodSigContext) -> Type | None:
+    """The tensors that a module's `forward` declares, with the sizes of this call put in."""
+    access = nodes.MemberExpr(nodes.TempNode(call.type), "forward")
+    forward, node = site.infer(access), site.node
+    if not isinstance(forward, CallableType):
+        return None
+    if isinstance(node, nodes.CallExpr):
+        given, kinds, names = node.args, node.arg_kinds, node.arg_names
+    else:
+        given = [argument for formal in call.args for argument in formal]
+        kinds, names = [nodes.ARG_POS] * len(given), [None] * len(given)
+    places = map_actuals_to_formals(
+        kinds, names, forward.arg_kinds, forward.arg_names, lambda place: site.infer(given[place])
+    )
+    # After `*` or `**`, it is not known which argument is which.
+    arguments = [[given[p] for p in formal if not kinds[p].is_star()] for formal in places]
+    return _tensors_of(site, calls.specialized(site, forward, arguments, False).ret_type)
+
+
+def item_of(name: str, site: Site, call: MethodSigContext) -> Type | None:
+    """`layers[i]`, `layers[:n]` and iteration."""
+    held, container = _held(call.type), get_proper_type(call.type)
+    if not isinstance(container, Instance) or not isinstance(held, Instance | TupleType):
+        return None
+    if name == "__iter__":
+        return site.write.instance("typing.Iterator", held) if isinstance(held, Instance) else None
+    index = Values(site).of(call.args[0][0]) if call.args[0] else None
+    if isinstance(held, Instance):
+        return container if isinstance(index, slice) else held if index is not None else None
+    if any(isinstance(item, UnpackType) for item in held.items):
+        return None
+    match index:
+        case int() if -len(held.items) <= index < len(held.items):
+            return held.items[index]
+        case slice(start=int() | None, stop=int() | None, step=None):
+            return container.copy_modified(args=[site.write.tuple_of(held.items[index])])
+    return None
+
+
+def _held(container: Type) -> ProperType | None:
+    proper = get_proper_type(container)
+    return get_proper_type(proper.args[0]) if isinstance(proper, Instance) else None
+
+
+def _settings(name: str, site: Site, call: FunctionSigContext) -> Type | None:
+    operands = written_arguments(site, call)
+    try:
+        settings = operands and catalog.apply(f"torch.nn.{name}", *operands, shown=name)
+    except catalog.REFUSALS as error:
+        guards.refuse(site, error)
+        return None
+    return layers.as_type(site, settings) if isinstance(settings, tuple) else None
+
+
+def _sequence(site: Site, call: nodes.CallExpr) -> Type | None:
+    items: list[Type] = []
+    for argument, kind in zip(call.args, call.arg_kinds, strict=True):
+        if kind == nodes.ARG_POS:
+            items.append(site.infer(argument))
+        elif isinstance(argument, nodes.ListExpr | nodes.TupleExpr) and not _has_star(argument):
+            items += map(site.infer, argument.items)
+        elif any(isinstance(item, UnpackType) for item in items):
+            return None
+        else:
+            items.append(UnpackType(site.write.instance("builtins.tuple", _item(site, argument) or ANY)))
+    # A lone argument may be a dict of layers, and an empty container is there to be filled.
+    is_layer = len(items) != 1 or isinstance(items[0], UnpackType) or _is_module(items[0])
+    return site.write.tuple_of(items) if items and is_layer else None
+
+
+def _item(site: Site, source: Expression) -> Type | None:
+    """What all the layers in a display or a comprehension have in common."""
+    if isinstance(source, nodes.ListComprehension | nodes.GeneratorExpr):
+        iterable = as_instance_of(site.infer(source), "typing.Iterable")
+        items = list(iterable.args) if iterable else []
+    elif isinstance(source, nodes.ListExpr | nodes.TupleExpr) and not _has_star(source):
+        items = [*map(site.infer, source.items)]
+    else:
+        return None
+    if len({_is_module(item) and get_proper_type(item).type for item in items}) != 1:  # type: ignore[attr-defined]
+        return None
+    common: Type | None = items[0]
+    for item in items[1:]:
+        common = common and containers.in_common(site, common, item)
+    return common if common and _is_module(common) else None
+
+
+def _has_star(display: nodes.ListExpr | nodes.TupleExpr) -> bool:
+    return any(isinstance(item, nodes.StarExpr) for item in display.items)
+
+
+def _is_module(type_: Type) -> bool:
+    proper = get_proper_type(type_)
+    return isinstance(proper, Instance) and is_module(proper.type)
+
+
+def _tensors_of(site: Site, result: Type) -> Type | None:
+    """A module's call is `Any` to mypy, and stays so in all but its tensors.
+
+    Code that was written against `Any` need not narrow an optional result, for one.
+    """
+    proper = get_proper_type(result)
+    if isinstance(proper, TupleType) and proper.partial_fallback.type.fullname == "builtins.tuple":
+        if any(isinstance(item, UnpackType) for item in proper.items):
+            return None
+        return site.write.tuple_of([_tensors_of(site, item) or ANY for item in proper.items])
+    return result if all(map(is_tensor, arms(result))) and read_tensor(result) else None

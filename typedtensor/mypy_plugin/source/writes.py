@@ -1,0 +1,142 @@
+"""Where a file sets an attribute or changes what it holds, and how it unpacks a value."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Final, NamedTuple
+
+from mypy import nodes
+from mypy.nodes import Expression, MemberExpr, MypyFile, Statement, TypeInfo
+from mypy.server.subexpr import get_subexpressions
+
+from typedtensor.mypy_plugin.source.syntax import is_none, last_name, statements
+
+REGISTERING: Final = ("register_buffer", "register_parameter")
+_SETTING: Final = (*REGISTERING, "add_module", "register_module", "__setattr__")
+# Methods that change the shape of a tensor, or the layers in a container.
+CHANGING: Final = frozenset(
+    "unsqueeze_ squeeze_ transpose_ t_ swapaxes_ swapdims_ resize_ resize_as_ set_ as_strided_ "
+    "append extend insert pop add_module register_module __iadd__ __setitem__ __delitem__".split()
+)
+
+
+class Write(NamedTuple):
+    """`owner` is the class whose `self` is written to, if it is one. `how` is "=" or a method."""
+
+    owner: TypeInfo | None
+    how: str
+
+
+class Writes:
+    """One file, read when first needed."""
+
+    def __init__(self, body: Sequence[Statement]) -> None:
+        self._body = body
+
+    def to(self, info: TypeInfo, name: str) -> list[str]:
+        """Each way in which the file may write to this attribute of an instance of a class."""
+        return [
+            how
+            for owner, how in self._by_name.get(name, ())
+            if owner is None or owner in info.mro or info in owner.mro
+        ]
+
+    def unpacked_into(self, value: object) -> list[Expression] | None:
+        """The targets of `a, b = value`."""
+        return self._unpackings.get(value)
+
+    def is_cast(self, value: object) -> bool:
+        return value in self._casts
+
+    def lines_naming(self, name: str) -> list[int]:
+        return self._lines.get(name, [])
+
+    @cached_property
+    def _expressions(self) -> list[Expression]:
+        return [inner for statement in self._body for inner in get_subexpressions(statement)]
+
+    @cached_property
+    def _casts(self) -> set[object]:
+        return {found.expr for found in self._expressions if isinstance(found, nodes.CastExpr)}
+
+    @cached_property
+    def _lines(self) -> dict[str, list[int]]:
+        lines = defaultdict(list)
+        for found in self._expressions:
+            if isinstance(found, nodes.RefExpr):
+                lines[last_name(found)].append(found.line)
+        return lines
+
+    @cached_property
+    def _unpackings(self) -> dict[object, list[Expression]]:
+        return {
+            statement.rvalue: target.items
+            for statement in statements(self._body)
+            if isinstance(statement, nodes.AssignmentStmt)
+            for target in statement.lvalues
+            if isinstance(target, nodes.TupleExpr | nodes.ListExpr)
+        }
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Write]]:
+        found = defaultdict(list)
+        every = list(statements(self._body))
+        selves = {
+            argument.variable: function.info
+            for function in every
+            if isinstance(function, nodes.FuncDef) and function.info
+            for argument in function.arguments[:1]
+            if argument.variable.is_self
+        }
+        for holder, name, how in (*_assigned(every), *_called(self._expressions)):
+            variable = holder.node if isinstance(holder, nodes.NameExpr) else None
+            owner = selves.get(variable) if isinstance(variable, nodes.Var) else None
+            found[name].append(Write(owner, how))
+        return found
+
+
+@lru_cache(maxsize=2)
+def writes_of(file: MypyFile, first: Statement) -> Writes:
+    """An edit under the daemon shows in `first`, which is then a new node."""
+    return Writes(file.defs)
+
+
+def _assigned(every: list[Statement]) -> Iterator[tuple[Expression, str, str]]:
+    for statement in every:
+        match statement:
+            case nodes.AssignmentStmt(lvalues=targets, rvalue=value) if not is_none(value):
+                for target in targets:
+                    yield from _targets(target)
+            case nodes.OperatorAssignmentStmt(lvalue=MemberExpr(expr=holder, name=name)):
+                yield holder, name, "__iadd__"
+            case nodes.DelStmt(expr=nodes.IndexExpr() as target):
+                yield from _targets(target)
+
+
+def _targets(target: Expression) -> Iterator[tuple[Expression, str, str]]:
+    match target:
+        case nodes.TupleExpr(items=items) | nodes.ListExpr(items=items):
+            for item in items:
+                yield from _targets(item)
+        case nodes.IndexExpr(base=MemberExpr(expr=holder, name=name)):
+            yield holder, name, "__setitem__"
+        case MemberExpr(name="data", expr=MemberExpr(expr=holder, name=name)):
+            yield holder, name, "set_"
+        case MemberExpr(expr=holder, name=name):
+            yield holder, name, "="
+
+
+def _called(expressions: list[Expression]) -> Iterator[tuple[Expression, str, str]]:
+    for call in dict.fromkeys(expressions):
+        match call:
+            case nodes.CallExpr(
+                callee=nodes.NameExpr(name="setattr"), args=[holder, nodes.StrExpr(value=name), _]
+            ):
+                yield holder, name, "="
+            case nodes.CallExpr(callee=MemberExpr(name=method, expr=holder), args=args):
+                if method in CHANGING and isinstance(holder, MemberExpr):
+                    yield holder.expr, holder.name, method
+                if method in _SETTING and args[1:] and isinstance(args[0], nodes.StrExpr):
+                    yield from () if is_none(args[1]) else [(holder, args[0].value, "=")]
