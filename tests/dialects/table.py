@@ -22,7 +22,7 @@ from typedtensor._rules.dialect import Dialect, Held
 from typedtensor._rules.promotion import KIND
 from typedtensor._rules.shapes import is_ranked, unify
 from typedtensor._rules.sizes import UNKNOWN, Vague
-from typedtensor._rules.specs import Repeated, Scalar, TensorSpec, members, scalar_kind
+from typedtensor._rules.specs import OpenDType, Repeated, Scalar, TensorSpec, members, scalar_kind
 
 TRIALS = 25
 VAGUE_TRIALS = 2
@@ -167,6 +167,10 @@ def _agrees(told, real, exactly):
             )
         case Repeated(item):
             return isinstance(real, tuple) and all(_agrees(item, one, exactly) for one in real)
+        case OpenDType():
+            return not exactly and real in told.members
+        case tuple() if not is_ranked(told):
+            return not exactly and unify(told, real) is not None
         case tuple():
             is_as_long = isinstance(real, tuple) and len(told) == len(real)
             return is_as_long and all(map(_agrees, told, real, [exactly] * len(real)))

@@ -1,19 +1,16 @@
 """PyTorch's products, `torch.linalg` and `torch.fft`. Products never promote."""
 
-import re
-import string
 from functools import partial
 
 from typedtensor._rules import contraction, fft, linalg
 from typedtensor._rules.dialect import Held
-from typedtensor._rules.domains import ALL, NUMBERS, REAL, Domain, kept
+from typedtensor._rules.domains import ALL, NUMBERS, REAL, Domain
 from typedtensor._rules.functional import require_shape
 from typedtensor._rules.promotion import real_part
-from typedtensor._rules.refusals import clash, refused
+from typedtensor._rules.refusals import clash
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     broadcast,
-    is_ranked,
     show,
     split_last,
     unify,
@@ -38,7 +35,6 @@ from typedtensor._rules.torch.dtypes import (
     dtype_of,
     in_domain,
     joined,
-    promoted,
     shape_only,
     shared,
     summed,
@@ -125,39 +121,41 @@ def trace(input: object) -> TensorSpec:
     return TensorSpec(in_domain(Domain(NUMBERS, summed), dtype_of(input)), ())
 
 
-def of_matrices(rule: Rule, A: object, /, *args: object, **options: object) -> object:  # noqa: N803
+def of_matrices(rule: Rule, A: object, /, *args: object, **options: object) -> object:
     """A shared rule, whose options here have no bearing on the result."""
     return rule(_fractional(A))
 
 
-def factors(name: str, rule: Rule, A: object, /, *args: object, **options: object) -> Held:  # noqa: N803
+def factors(name: str, rule: Rule, A: object, /, *args: object, **options: object) -> Held:
     parts = of_matrices(rule, A)
     assert isinstance(parts, tuple)
     return Held(f"torch.return_types.linalg_{name}", parts)
 
 
-def qr(A: object, mode: object = "reduced") -> Held:  # noqa: N803
+def qr(A: object, mode: object = "reduced") -> Held:
     if mode not in ("reduced", "complete"):
         raise Untracked
     return factors("qr", partial(linalg.qr, mode=mode), A)
 
 
-def svd(A: object, full_matrices: object = True, *, driver: object = None) -> Held:  # noqa: N803
+def svd(A: object, full_matrices: object = True, *, driver: object = None) -> Held:
     return factors("svd", partial(linalg.svd, full_matrices=full_matrices), A)
 
 
-def solve(A: object, B: object) -> TensorSpec:  # noqa: N803
+def solve(A: object, B: object) -> TensorSpec:
     left, right = as_tensor(A).shape, as_tensor(B).shape
     dtype = in_domain(FRACTIONS, shared(A=A, B=B))
     # `B` is a batch of vectors if it has the shape of `A` without the last axis.
     if len(right) > 1 and unify(split_last(left, 1)[0], right) is not None:
         linalg.inv(A)
-        return TensorSpec(dtype, right if right == left[:-1] and UNKNOWN not in right else ANY_SHAPE)
+        return TensorSpec(
+            dtype, right if right == left[:-1] and UNKNOWN not in right else ANY_SHAPE
+        )
     return linalg.solve(shape_only(A), shape_only(B)).with_dtype(dtype)
 
 
 def solve_triangular(
-    A: object, B: object, *, upper: object, unitriangular: object = False  # noqa: N803
+    A: object, B: object, *, upper: object, unitriangular: object = False
 ) -> TensorSpec:
     split_last(as_tensor(B).shape, 2)
     return linalg.solve(shape_only(A), shape_only(B)).with_dtype(in_domain(FRACTIONS, joined(A, B)))
@@ -202,7 +200,9 @@ def transform_axes(
     return _spectrum(name, input, fft.RULES[f"fft.{name}n"](shape_only(input), s=s, axes=axes))
 
 
-def frequencies(rule: Rule, n: object, d: object = 1, *, dtype: object = None, **options: object) -> TensorSpec:
+def frequencies(
+    rule: Rule, n: object, d: object = 1, *, dtype: object = None, **options: object
+) -> TensorSpec:
     return as_tensor(rule(n)).with_dtype(asked(dtype, "float32"))
 
 

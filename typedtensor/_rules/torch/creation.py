@@ -38,7 +38,6 @@ from typedtensor._rules.torch.dtypes import (
     dtype_of,
     joined,
     promoted,
-    shape_only,
 )
 from typedtensor._rules.torch.elementwise import require_fits
 
@@ -129,7 +128,9 @@ def arange(
 def linspace(
     start: object, end: object, steps: object, base: object = 10, **options: object
 ) -> TensorSpec:
-    is_real = all(dtype_of(b) == ANY_DTYPE or not may_be(dtype_of(b), "complex") for b in (start, end))
+    is_real = all(
+        dtype_of(b) == ANY_DTYPE or not may_be(dtype_of(b), "complex") for b in (start, end)
+    )
     return created((as_size(steps),), "float32" if is_real else "complex64", **options)
 
 
@@ -159,7 +160,9 @@ def buffer(data: object, *, persistent: object = True) -> TensorSpec:
     return parameter(data, False)
 
 
-def new(rule: Rule, input: object, /, *args: object, dtype: object = None, **options: object) -> object:
+def new(
+    rule: Rule, input: object, /, *args: object, dtype: object = None, **options: object
+) -> object:
     """`x.new_zeros(...)` and its like, which take their dtype from `x`."""
     if rule is not filled and len(args) != (2 if rule is full else 1):
         raise Untracked
@@ -241,7 +244,10 @@ def _leaves(data: object) -> list[object]:
 
 
 _CASTS: Final = {
-    **{name: NAMES[name] for name in "half float double short int long bool bfloat16".split()},
+    **{
+        name: NAMES[name]
+        for name in ["half", "float", "double", "short", "int", "long", "bool", "bfloat16"]
+    },
     "byte": "uint8",
     "char": "int8",
     "cfloat": "complex64",

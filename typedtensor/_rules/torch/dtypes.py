@@ -100,7 +100,9 @@ def promoted(*operands: object) -> DTypeSpec:
     if ANY_DTYPE in dtypes or any(getattr(o, "library", "") == "numpy" for o in operands):
         return ANY_DTYPE
     standings = product(*map(_standings, operands))
-    return covering(n for ranks in standings for n in _mixed(tuple(zip(ranks, dtypes, strict=True))))
+    return covering(
+        n for ranks in standings for n in _mixed(tuple(zip(ranks, dtypes, strict=True)))
+    )
 
 
 def joined(*operands: object) -> DTypeSpec:
@@ -117,9 +119,7 @@ def shared(**operands: object) -> DTypeSpec:
     (first, known), *others = given
     for name, dtype in others:
         if not (both := {*members(known)} & {*members(dtype)}):
-            raise refused(
-                "dtype", f"needs one dtype, but {first} is {known} and {name} is {dtype}"
-            )
+            raise refused("dtype", f"needs one dtype, but {first} is {known} and {name} is {dtype}")
         first, known = name if known == ANY_DTYPE else first, covering(both)
     return known
 

@@ -193,7 +193,11 @@ _WRITING: Final[dict[str, Elementwise]] = {
     **_UNARY,
     **_BINARY,
     **{rule.__name__: rule for rule in (add, sub, div, clamp, clamp_min, clamp_max, lerp)},
-    **{"pow": pow_, "subtract": sub, "divide": div, "clip": clamp, "masked_fill": masked_fill},
+    "pow": pow_,
+    "subtract": sub,
+    "divide": div,
+    "clip": clamp,
+    "masked_fill": masked_fill,
     **dict.fromkeys(("addcmul", "addcdiv"), addcmul),
 }
 _OPERATORS: Final = {

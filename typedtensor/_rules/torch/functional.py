@@ -4,32 +4,28 @@ from functools import partial
 from typing import Final
 
 from typedtensor._rules import functional, losses, windows
-from typedtensor._rules.domains import ALL, REAL_NUMBERS, Domain, kept
+from typedtensor._rules.domains import REAL_NUMBERS, Domain, kept
 from typedtensor._rules.elementwise import combined
-from typedtensor._rules.functional import ending_in, require_shape
-from typedtensor._rules.refusals import clash, refused
+from typedtensor._rules.functional import require_shape
+from typedtensor._rules.refusals import refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Shape,
     blurred,
-    broadcast,
-    count_axes,
     is_ranked,
+    least_rank,
     replace_axis,
     show,
     size_at,
     split_last,
-    with_rank,
 )
 from typedtensor._rules.sizes import UNKNOWN, Size, differ, divide, product, unless_rounded
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
-    Finding,
     Rule,
     TensorSpec,
     Untracked,
-    as_shape,
     as_size,
     as_tensor,
     by_name,
@@ -40,10 +36,10 @@ from typedtensor._rules.specs import (
 )
 from typedtensor._rules.torch.dtypes import (
     FLOATS,
-    covering,
     FRACTIONS,
     KEPT,
     TO_FRACTIONS,
+    covering,
     dtype_of,
     in_domain,
     promoted,
@@ -84,7 +80,9 @@ def softmax(
     return along(FLOATS, input, dim, dtype)
 
 
-def gumbel_softmax(logits: object, *args: object, dim: object = -1, **options: object) -> TensorSpec:
+def gumbel_softmax(
+    logits: object, *args: object, dim: object = -1, **options: object
+) -> TensorSpec:
     return along(FLOATS, logits, dim)
 
 
@@ -225,8 +223,13 @@ def avg_pool(
 
 
 def adaptive_pool(
-    rank: int, input: object, output_size: object, return_indices: object = False
+    name: str, rank: int, input: object, output_size: object, return_indices: object = False
 ) -> object:
+    if least_rank(as_tensor(input).shape) > rank + 2 and name == "avg" and rank > 1:
+        # Where the result is to have one element, it is a mean, which takes any rank.
+        sizes = output_size if is_listed(output_size) else [output_size]
+        if not any(differ(as_size(size), 1) for size in sizes):
+            raise Untracked
     shaped = windows.adaptive_avg_pool(rank, shape_only(input), output_size)
     return _pooled(shaped.with_dtype(_floating(input)), return_indices)
 
@@ -271,7 +274,11 @@ def pixel_unshuffle(input: object, downscale_factor: object) -> TensorSpec:
 
 
 def unfold(
-    input: object, kernel_size: object, dilation: object = 1, padding: object = 0, stride: object = 1
+    input: object,
+    kernel_size: object,
+    dilation: object = 1,
+    padding: object = 0,
+    stride: object = 1,
 ) -> TensorSpec:
     kernel = windows.per_axis(2, kernel_size, "kernel size")
     weight = TensorSpec(shape=(1, UNKNOWN, *kernel))
@@ -308,7 +315,7 @@ def cross_entropy(
     if not may_be(labels.dtype, "integer"):
         require_shape(scores, **{"int64 labels, or probabilities": labels})
         dtype = promoted(input, target)
-    elif len(scores) == 1 and labels.shape == (1,):
+    elif len(scores) == 1 and labels.shape == (1,) != scores:
         labels = labels.with_shape(())
     loose = labels if labels.dtype == ANY_DTYPE or not may_be(labels.dtype, "floating") else None
     shaped = losses.cross_entropy(
@@ -393,7 +400,18 @@ ACTIVATIONS: Final[dict[str, Rule]] = {
     **dict.fromkeys(("relu", "relu6", "hardtanh"), partial(unary, Domain(REAL_NUMBERS, kept))),
     **dict.fromkeys(("sigmoid", "tanh", "softsign"), partial(unary, TO_FRACTIONS)),
     **dict.fromkeys(
-        "leaky_relu elu selu celu gelu mish softplus logsigmoid hardswish hardsigmoid".split(),
+        [
+            "leaky_relu",
+            "elu",
+            "selu",
+            "celu",
+            "gelu",
+            "mish",
+            "softplus",
+            "logsigmoid",
+            "hardswish",
+            "hardsigmoid",
+        ],
         partial(unary, FLOATS),
     ),
     "silu": partial(unary, FRACTIONS),
@@ -412,7 +430,7 @@ _RULES: Final[dict[str, Rule]] = {
         for rank in (1, 2, 3)
     },
     **{
-        f"adaptive_{name}_pool{rank}d": partial(adaptive_pool, rank)
+        f"adaptive_{name}_pool{rank}d": partial(adaptive_pool, name, rank)
         for name in ("avg", "max")
         for rank in (1, 2, 3)
     },

@@ -1,6 +1,7 @@
 """PyTorch's indexing, `gather` and `scatter`."""
 
 from typedtensor._rules import indexing
+from typedtensor._rules.functional import require_shape
 from typedtensor._rules.refusals import clash, refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
@@ -9,13 +10,10 @@ from typedtensor._rules.shapes import (
     locate,
     replace_axis,
     show,
-    size_at,
     with_rank,
 )
-from typedtensor._rules.functional import require_shape
-from typedtensor._rules.sizes import UNKNOWN, differ, is_negative, product
+from typedtensor._rules.sizes import UNKNOWN, is_negative, product
 from typedtensor._rules.specs import (
-    ANY_DTYPE,
     Repeated,
     Rule,
     TensorSpec,
@@ -38,11 +36,12 @@ def getitem(input: object, index: object, /) -> TensorSpec:
     except Untracked:
         return tensor.with_shape(ANY_SHAPE)
     arrays = [item for item in items if _is_array(item)]
-    if not arrays or not any(map(_is_integer, items)):
-        return indexing.getitem(tensor, tuple(items))
-    whole = indexing.getitem(tensor, tuple(items))
-    if not all(is_ranked(as_tensor(array).shape) for array in arrays) or not is_ranked(whole.shape):
+    whole, has_integers = indexing.getitem(tensor, tuple(items)), any(map(_is_integer, items))
+    # An array of unknown rank may have no axes, and then counts as an integer.
+    if len(arrays) + has_integers > 1 and not all(is_ranked(as_tensor(a).shape) for a in arrays):
         return tensor.with_shape(ANY_SHAPE)
+    if not (arrays and has_integers):
+        return whole
     selected = indexing.getitem(tensor, tuple(kept for item in items for kept in _selecting(item)))
     return indexing.getitem(selected, tuple(item for item in items if not _is_integer(item)))
 
@@ -171,7 +170,11 @@ SHARED: dict[str, Rule] = {
     "index_copy": index_add,
 }
 METHODS: dict[str, Rule] = {
-    **{f"{name}_": rule for name, rule in SHARED.items() if rule in (scatter, index_add, index_fill)},
+    **{
+        f"{name}_": rule
+        for name, rule in SHARED.items()
+        if rule in (scatter, index_add, index_fill)
+    },
     "__getitem__": getitem,
     "__setitem__": setitem,
 }

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Final, NamedTuple, TypeAlias
 
 from typedtensor._rules import layers, windows
+from typedtensor._rules.dialect import map_tensors
 from typedtensor._rules.functional import divides, ending_in, require_shape
 from typedtensor._rules.refusals import refused
 from typedtensor._rules.shapes import Shape
@@ -24,7 +25,6 @@ from typedtensor._rules.specs import (
     as_tensor,
     is_listed,
 )
-from typedtensor._rules.dialect import map_tensors
 from typedtensor._rules.torch import functional, shaping
 from typedtensor._rules.torch.dtypes import FLOATING, FRACTIONS, dtype_of, in_domain, shape_only
 
@@ -111,7 +111,9 @@ def conv(rank: int, settings: Settings, input: object) -> TensorSpec:
 def conv_transpose(rank: int, settings: Settings, input: object) -> TensorSpec:
     inputs, outputs, kernel, stride, padding, extra, _, _, dilation = settings
     weight = TensorSpec(shape=_kernel(rank, inputs, outputs, kernel))
-    shaped = functional.conv_transpose(rank, input, weight, None, stride, padding, extra, 1, dilation)
+    shaped = functional.conv_transpose(
+        rank, input, weight, None, stride, padding, extra, 1, dilation
+    )
     return shaped.with_dtype(_fractional(input))
 
 
@@ -132,7 +134,9 @@ def passing_on(rule: Rule, settings: Settings, input: object) -> object:
 
 
 def identity(settings: Settings, input: object) -> object:
-    return as_tensor(input).with_dtype(dtype_of(input)) if isinstance(input, TensorSpec) else UNKNOWN
+    return (
+        as_tensor(input).with_dtype(dtype_of(input)) if isinstance(input, TensorSpec) else UNKNOWN
+    )
 
 
 def of_pair(rule: Rule, settings: Settings, x1: object, x2: object) -> object:
@@ -144,14 +148,21 @@ def loss(rule: Rule, settings: Settings, input: object, target: object) -> objec
 
 
 def multihead_attention(
-    settings: Settings, query: object, key: object, value: object, *args: object, **options: object
+    settings: Settings,
+    query: object,
+    key: object,
+    value: object,
+    key_padding_mask: object = None,
+    need_weights: object = True,
+    attn_mask: object = None,
+    average_attn_weights: object = True,
+    is_causal: object = False,
 ) -> object:
     width, heads, _, _, bias_kv, zero_attn, key_width, value_width, batch_first = settings
-    if len(args) > 5 or options.keys() - _ATTENTION_OPTIONS:
-        raise Untracked
+    options = (key_padding_mask, need_weights, attn_mask, average_attn_weights)
     layer = (width, heads, batch_first, key_width, value_width, None)
     operands = map(shape_only, (query, key, value))
-    output, weights = layers.multihead_attention(layer, *operands, *args, **options)
+    output, weights = layers.multihead_attention(layer, *operands, *options)
     has_more_keys = bias_kv is not False or zero_attn is not False
     return _in_dtype_of(query, (output, UNKNOWN if has_more_keys else weights))
 
@@ -170,7 +181,9 @@ def cell(rule: Rule, settings: Settings, input: object, hx: object = None) -> ob
     return _in_dtype_of(input, shaped)
 
 
-def transformer_layer(settings: Settings, input: object, /, *args: object, **options: object) -> object:
+def transformer_layer(
+    settings: Settings, input: object, /, *args: object, **options: object
+) -> object:
     width = settings[0]
     return linear((width, width), input)
 
@@ -236,7 +249,9 @@ def _ranked(rank: int) -> dict[str, Layer]:
         ),
         "AvgPool": _passing(f"{window} ceil_mode=False", f"avg_pool{rank}d"),
         "AdaptiveAvgPool": _passing("output_size", f"adaptive_avg_pool{rank}d"),
-        "AdaptiveMaxPool": _passing("output_size return_indices=False", f"adaptive_max_pool{rank}d"),
+        "AdaptiveMaxPool": _passing(
+            "output_size return_indices=False", f"adaptive_max_pool{rank}d"
+        ),
         "BatchNorm": Layer("num_features", partial(batch_norm, extents)),
         "InstanceNorm": Layer("num_features", partial(instance_norm, rank)),
         "Dropout": _passing("", "dropout"),
@@ -247,9 +262,6 @@ def _ranked(rank: int) -> dict[str, Layer]:
     }
 
 
-_ATTENTION_OPTIONS: Final = {
-    *("key_padding_mask", "need_weights", "attn_mask", "average_attn_weights", "is_causal")
-}
 _ACTIVATIONS: Final = (
     "ReLU ReLU6 Hardtanh Sigmoid Tanh Softsign ELU SELU CELU GELU Mish Softplus LogSigmoid "
     "Hardswish Hardsigmoid SiLU Dropout"
@@ -266,7 +278,9 @@ LAYERS: Final[Mapping[str, Layer]] = {
     "Bilinear": Layer("in1_features in2_features out_features", bilinear),
     "Embedding": Layer("num_embeddings embedding_dim", embedding, lambda settings: settings),
     **dict.fromkeys(("LayerNorm", "RMSNorm"), Layer("normalized_shape", layer_norm)),
-    "GroupNorm": Layer("num_groups num_channels eps=None affine=True", group_norm, check=_shares(0, 1)),
+    "GroupNorm": Layer(
+        "num_groups num_channels eps=None affine=True", group_norm, check=_shares(0, 1)
+    ),
     **{f"{name}{rank}d": layer for rank in (1, 2, 3) for name, layer in _ranked(rank).items()},
     **{name: _passing("", name.lower()) for name in _ACTIVATIONS.split()},
     **dict.fromkeys(("LeakyReLU", "PReLU"), _passing("", "leaky_relu")),
@@ -293,7 +307,9 @@ LAYERS: Final[Mapping[str, Layer]] = {
     "RNN": Layer(_RECURRENT.format("nonlinearity=None "), partial(recurrent, layers.gru)),
     "GRU": Layer(_RECURRENT.format(""), partial(recurrent, layers.gru)),
     "LSTM": Layer(_RECURRENT.format(""), partial(recurrent, layers.lstm)),
-    **dict.fromkeys(("RNNCell", "GRUCell"), Layer("input_size hidden_size", partial(cell, layers.gru_cell))),
+    **dict.fromkeys(
+        ("RNNCell", "GRUCell"), Layer("input_size hidden_size", partial(cell, layers.gru_cell))
+    ),
     "LSTMCell": Layer("input_size hidden_size", partial(cell, layers.lstm_cell)),
     "CrossEntropyLoss": Layer(_CLASS_LOSS, partial(loss, functional.cross_entropy)),
     "NLLLoss": Layer(_CLASS_LOSS, partial(loss, functional.nll_loss)),

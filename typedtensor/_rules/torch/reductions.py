@@ -5,7 +5,7 @@ from typing import Final
 
 from typedtensor._rules import reductions
 from typedtensor._rules.dialect import Held
-from typedtensor._rules.domains import ALL, REAL, REAL_NUMBERS, Domain
+from typedtensor._rules.domains import ALL, REAL, REAL_NUMBERS, Domain, kept
 from typedtensor._rules.elementwise import combined
 from typedtensor._rules.refusals import refused
 from typedtensor._rules.shapes import (
@@ -111,7 +111,8 @@ def picked(name: str, input: object, dim: object = None, keepdim: object = False
         return combined(in_domain(REAL_KEPT, promoted(input, dim)), input, dim)
     if dim is not None and scalar_kind(dim) != "integer":
         raise Untracked
-    values = reduction(REAL_KEPT, input, dim, keepdim)
+    domain = Domain(REAL_NUMBERS, kept) if name == "median" else REAL_KEPT
+    values = reduction(domain, input, dim, keepdim)
     return values if dim is None else _with_indices(name, values)
 
 
@@ -131,7 +132,12 @@ def along(domain: Domain, input: object, dim: object, dtype: object = None) -> T
 
 
 def ordered(
-    name: str, input: object, dim: object = -1, descending: object = False, *, stable: object = False
+    name: str,
+    input: object,
+    dim: object = -1,
+    descending: object = False,
+    *,
+    stable: object = False,
 ) -> Held:
     return _with_indices(name, along(REAL_KEPT, input, dim))
 

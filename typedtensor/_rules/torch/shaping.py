@@ -1,16 +1,12 @@
 """PyTorch's ops that regroup, reorder, join, cut or repeat."""
 
-from dataclasses import replace
-from functools import partial
-
 from typedtensor._rules import joining, linalg, reshaping
+from typedtensor._rules.domains import Domain
 from typedtensor._rules.promotion import real_part
 from typedtensor._rules.refusals import clash, refused
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     Segment,
-    Shape,
-    blurred,
     count_axes,
     is_ranked,
     least_rank,
@@ -19,11 +15,9 @@ from typedtensor._rules.shapes import (
     show,
     size_at,
     split_last,
-    with_rank,
 )
-from typedtensor._rules.sizes import UNKNOWN, Size, Vague, differ, divide, unless_rounded
+from typedtensor._rules.sizes import SOME, UNKNOWN, Size, Vague, differ, divide, unless_rounded
 from typedtensor._rules.specs import (
-    ANY_DTYPE,
     OpenDType,
     Repeated,
     Rule,
@@ -34,10 +28,8 @@ from typedtensor._rules.specs import (
     as_tensor,
     by_name,
     is_listed,
-    scalar_kind,
     spelled_shape,
 )
-from typedtensor._rules.domains import Domain
 from typedtensor._rules.torch.dtypes import (
     as_complex,
     dtype_of,
@@ -86,7 +78,9 @@ def squeeze(input: object, dim: object = None) -> TensorSpec:
     if not shape:
         return tensor.with_shape(())
     sizes = [UNKNOWN] if places is None else [shape[place] for place in places]
-    is_open = any(isinstance(size, Segment) or (size != 1 and not differ(size, 1)) for size in sizes)
+    is_open = any(
+        isinstance(size, Segment) or (size != 1 and not differ(size, 1)) for size in sizes
+    )
     if places is None or is_open or (1 not in shape and not all(isinstance(s, int) for s in sizes)):
         return tensor.with_shape(ANY_SHAPE)
     return tensor.with_shape(tuple(s for i, s in enumerate(shape) if s != 1 or i not in places))
@@ -106,6 +100,12 @@ def t(input: object) -> TensorSpec:
     if least_rank(shape := as_tensor(input).shape) > 2:
         raise refused("rank", f"needs at most 2 axes, not {show(shape)}; use transpose")
     return reshaping.transpose(input)
+
+
+def matrix_transpose(input: object) -> TensorSpec:
+    if not as_tensor(input).shape:
+        raise Untracked
+    return reshaping.matrix_transpose(input)
 
 
 def movedim(input: object, source: object, destination: object) -> TensorSpec:
@@ -143,7 +143,9 @@ def repeat(input: object, *repeats: object) -> TensorSpec:
             f"of {show(tensor.shape)}, not {show(counts)}",
         )
     result = joining.tile(input, counts)
-    return result.with_shape(split_last(result.shape, len(counts))[1]) if is_ranked(counts) else result
+    return (
+        result.with_shape(split_last(result.shape, len(counts))[1]) if is_ranked(counts) else result
+    )
 
 
 def tile(input: object, *counts: object, dims: object = None) -> TensorSpec:
@@ -159,14 +161,17 @@ def repeat_interleave(
 
 
 def cat(tensors: object, dim: object = 0) -> TensorSpec:
-    if is_listed(tensors):
+    parts = _shapes_only(tensors)
+    if is_listed(parts):
+        shapes = [as_tensor(part).shape for part in parts]
         # An empty vector joins tensors of any shape.
-        parts: object = [shape_only(x) for x in tensors if as_tensor(x).shape != (0,)] or tensors
-    else:
-        parts = _shapes_only(tensors)
-    return joining.concat(parts, as_size(dim) if dim is not UNKNOWN else Vague.SOME).with_dtype(
-        joined(*_items(tensors))
-    )
+        empty = [
+            (0,),
+            *([(SOME,), (UNKNOWN,)] if max(map(least_rank, shapes), default=0) > 1 else []),
+        ]
+        parts = [TensorSpec(shape=shape) for shape in shapes if shape not in empty] or parts
+    result = joining.concat(parts, dim if isinstance(dim, int) else SOME)
+    return result.with_dtype(joined(*_items(tensors)))
 
 
 def stack(tensors: object, dim: object = 0) -> TensorSpec:
@@ -257,7 +262,9 @@ def diff(
 
 
 def meshgrid(*tensors: object, indexing: object = None) -> object:
-    vectors = tensors[0] if len(tensors) == 1 and not isinstance(tensors[0], TensorSpec) else tensors
+    vectors = (
+        tensors[0] if len(tensors) == 1 and not isinstance(tensors[0], TensorSpec) else tensors
+    )
     if not is_listed(vectors):
         raise Untracked
     shared(**{f"tensor {place}": vector for place, vector in enumerate(vectors)})
@@ -298,7 +305,9 @@ def view_as_complex(input: object) -> TensorSpec:
     return TensorSpec(in_domain(Domain(("floating",), as_complex), dtype_of(input)), batch)
 
 
-def pad_sequence(sequences: object, batch_first: object = False, *args: object, **options: object) -> TensorSpec:
+def pad_sequence(
+    sequences: object, batch_first: object = False, *args: object, **options: object
+) -> TensorSpec:
     padded = joining.pad_sequence(_shapes_only(sequences), batch_first)
     return padded.with_dtype(dtype_of(_items(sequences)[0]))
 
@@ -365,5 +374,5 @@ METHODS: dict[str, Rule] = {
 }
 ATTRIBUTES: dict[str, Rule] = {
     "T": reshaping.transpose,
-    **dict.fromkeys(("mT", "mH"), lambda x: reshaping.matrix_transpose(x) if x.shape else x),
+    **dict.fromkeys(("mT", "mH"), matrix_transpose),
 }

@@ -10,7 +10,13 @@ from functools import cache, partial
 from typing import Final
 
 from mypy import nodes
-from mypy.plugin import AttributeContext, ClassDefContext, FunctionContext, FunctionSigContext, MethodSigContext
+from mypy.plugin import (
+    AttributeContext,
+    ClassDefContext,
+    FunctionContext,
+    FunctionSigContext,
+    MethodSigContext,
+)
 from mypy.types import (
     AnyType,
     CallableType,

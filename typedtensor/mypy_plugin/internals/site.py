@@ -141,7 +141,11 @@ class Site:
     def declare(self, info: TypeInfo, name: str, type_: Type) -> None:
         """Give a class of this file an attribute, as an assignment to `self` would."""
         variable = Var(name, type_)
-        variable.info, variable._fullname, variable.is_inferred = info, f"{info.fullname}.{name}", True
+        variable.info, variable._fullname, variable.is_inferred = (
+            info,
+            f"{info.fullname}.{name}",
+            True,
+        )
         info.names[name] = SymbolTableNode(MDEF, variable, plugin_generated=True)
 
     def forgive_untyped_call(self) -> None:

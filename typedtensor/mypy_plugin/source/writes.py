@@ -17,8 +17,27 @@ REGISTERING: Final = ("register_buffer", "register_parameter")
 _SETTING: Final = (*REGISTERING, "add_module", "register_module", "__setattr__")
 # Methods that change the shape of a tensor, or the layers in a container.
 CHANGING: Final = frozenset(
-    "unsqueeze_ squeeze_ transpose_ t_ swapaxes_ swapdims_ resize_ resize_as_ set_ as_strided_ "
-    "append extend insert pop add_module register_module __iadd__ __setitem__ __delitem__".split()
+    [
+        "unsqueeze_",
+        "squeeze_",
+        "transpose_",
+        "t_",
+        "swapaxes_",
+        "swapdims_",
+        "resize_",
+        "resize_as_",
+        "set_",
+        "as_strided_",
+        "append",
+        "extend",
+        "insert",
+        "pop",
+        "add_module",
+        "register_module",
+        "__iadd__",
+        "__setitem__",
+        "__delitem__",
+    ]
 )
 
 

@@ -58,7 +58,13 @@ def register(site: Site, call: MethodSigContext) -> None:
                 return
             assert isinstance(spec, TensorSpec)
             tensor = site.write.tensor(spec)
-            site.declare(owner, name, declared.copy_modified(args=list(tensor.args)) if isinstance(declared, Instance) else tensor)
+            site.declare(
+                owner,
+                name,
+                declared.copy_modified(args=list(tensor.args))
+                if isinstance(declared, Instance)
+                else tensor,
+            )
 
 
 def _says_nothing(site: Site, declared: Type | None) -> bool:

@@ -17,7 +17,7 @@ from mypy.types import (
 from typedtensor._rules import catalog
 from typedtensor.mypy_plugin.dialects.tables import written_arguments
 from typedtensor.mypy_plugin.dialects.torch.classes import is_module, layer_name
-from typedtensor.mypy_plugin.hooks import calls, containers, layers, ops
+from typedtensor.mypy_plugin.hooks import calls, containers, layers
 from typedtensor.mypy_plugin.inference import guards
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
@@ -132,7 +132,9 @@ def _sequence(site: Site, call: nodes.CallExpr) -> Type | None:
         elif any(isinstance(item, UnpackType) for item in items):
             return None
         else:
-            items.append(UnpackType(site.write.instance("builtins.tuple", _item(site, argument) or ANY)))
+            items.append(
+                UnpackType(site.write.instance("builtins.tuple", _item(site, argument) or ANY))
+            )
     # A lone argument may be a dict of layers, and an empty container is there to be filled.
     is_layer = len(items) != 1 or isinstance(items[0], UnpackType) or _is_module(items[0])
     return site.write.tuple_of(items) if items and is_layer else None

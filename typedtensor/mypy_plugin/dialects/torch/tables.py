@@ -13,7 +13,6 @@ from mypy.types import (
     ProperType,
     TupleType,
     Type,
-    UnpackType,
     get_proper_type,
 )
 
