@@ -252,7 +252,7 @@ _FUNCTIONAL = {
     "cross_entropy": (
         "g(s, *shape), ix(*shape), reduction=one_of('mean', 'none')",
         "f(n, m), one_of(f, i)(s, s)",
-        "f(n, m), r(n)",
+        "f(n, m + 1), r(n)",
     ),
     "nll_loss": "g(s, s, *shape), one_of(ix, f)(s, *shape), reduction=one_of('sum', 'none')",
     "mse_loss l1_loss smooth_l1_loss huber_loss kl_div": (

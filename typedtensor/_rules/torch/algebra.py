@@ -16,7 +16,7 @@ from typedtensor._rules.shapes import (
     unify,
     with_rank,
 )
-from typedtensor._rules.sizes import UNKNOWN, differ
+from typedtensor._rules.sizes import differ
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,

@@ -19,7 +19,7 @@ from typedtensor._rules.shapes import (
     size_at,
     split_last,
 )
-from typedtensor._rules.sizes import UNKNOWN, Size, differ, divide, product, unless_rounded
+from typedtensor._rules.sizes import UNKNOWN, Size, are_distinct, divide, product, unless_rounded
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
@@ -228,7 +228,7 @@ def adaptive_pool(
     if least_rank(as_tensor(input).shape) > rank + 2 and name == "avg" and rank > 1:
         # Where the result is to have one element, it is a mean, which takes any rank.
         sizes = output_size if is_listed(output_size) else [output_size]
-        if not any(differ(as_size(size), 1) for size in sizes):
+        if not any(are_distinct(as_size(size), 1) for size in sizes):
             raise Untracked
     shaped = windows.adaptive_avg_pool(rank, shape_only(input), output_size)
     return _pooled(shaped.with_dtype(_floating(input)), return_indices)

@@ -16,7 +16,16 @@ from typedtensor._rules.shapes import (
     size_at,
     split_last,
 )
-from typedtensor._rules.sizes import SOME, UNKNOWN, Size, Vague, differ, divide, unless_rounded
+from typedtensor._rules.sizes import (
+    SOME,
+    UNKNOWN,
+    Size,
+    Vague,
+    are_distinct,
+    differ,
+    divide,
+    unless_rounded,
+)
 from typedtensor._rules.specs import (
     OpenDType,
     Repeated,
@@ -79,7 +88,7 @@ def squeeze(input: object, dim: object = None) -> TensorSpec:
         return tensor.with_shape(())
     sizes = [UNKNOWN] if places is None else [shape[place] for place in places]
     is_open = any(
-        isinstance(size, Segment) or (size != 1 and not differ(size, 1)) for size in sizes
+        isinstance(size, Segment) or (size != 1 and not are_distinct(size, 1)) for size in sizes
     )
     if places is None or is_open or (1 not in shape and not all(isinstance(s, int) for s in sizes)):
         return tensor.with_shape(ANY_SHAPE)

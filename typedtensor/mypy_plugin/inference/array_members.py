@@ -4,20 +4,19 @@ from collections.abc import Callable
 
 from mypy import nodes
 from mypy.nodes import Expression
-from mypy.types import ProperType
 
 from typedtensor._rules import catalog
 from typedtensor._rules.dialect import dialect_of
 from typedtensor._rules.shapes import ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Vague
+from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.source.syntax import full_name
 from typedtensor.mypy_plugin.terms import arrays
-from typedtensor.mypy_plugin.terms.reading import read_tensor
 
 
 def member_value(
     expression: Expression,
-    type_of: Callable[[Expression], ProperType],
+    tensor_of: Callable[[Expression], TensorSpec | None],
     value_of: Callable[[Expression], object],
 ) -> object | None:
     """The value that a dialect gives an expression; None if it has nothing to add."""
@@ -30,7 +29,7 @@ def member_value(
         return None
     if not any(access.name in dialect_of(library).queries for library in arrays.ENABLED):
         return None
-    tensor = read_tensor(type_of(access.expr))
+    tensor = tensor_of(access.expr)
     if tensor is None or tensor.library not in arrays.ENABLED:
         return None
     dialect = dialect_of(tensor.library)

@@ -15,13 +15,20 @@ from mypy.types import (
 )
 
 from typedtensor._rules import catalog
+from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.dialects.tables import written_arguments
 from typedtensor.mypy_plugin.dialects.torch.classes import is_module, layer_name
 from typedtensor.mypy_plugin.hooks import calls, containers, layers
-from typedtensor.mypy_plugin.inference import guards
+from typedtensor.mypy_plugin.hooks.operands import read_operand
+from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.terms.reading import as_instance_of, is_tensor, read_tensor
+from typedtensor.mypy_plugin.terms.reading import (
+    as_instance_of,
+    is_tensor,
+    mentions_plain,
+    read_tensor,
+)
 from typedtensor.mypy_plugin.terms.trees import ANY, arms
 from typedtensor.mypy_plugin.terms.values_of_types import read_value
 
@@ -57,6 +64,8 @@ def through_layers(site: Site, call: MethodSigContext) -> Type | None:
     if not isinstance(held, TupleType) or len(given) != 1 or site.is_starred(given[0]):
         return None
     value: Type = site.infer(given[0])
+    if isinstance(first := read_operand(site, given[0], value), TensorSpec):
+        value = cases.hand_on(site, given[0]) if site.unions else site.write.tensor(first)
     for layer in held.items:
         if isinstance(layer, UnpackType):
             # Any number of layers, which are followed only if each leaves the type as it is.
@@ -65,6 +74,9 @@ def through_layers(site: Site, call: MethodSigContext) -> Type | None:
             value = value if after == value else ANY
         else:
             value = site.try_call(layer, [value]) or ANY
+    cases.take_back(site, value)
+    if mentions_plain(value):
+        site.make_room_for(value)
     return _tensors_of(site, value)
 
 
@@ -117,7 +129,7 @@ def _settings(name: str, site: Site, call: FunctionSigContext) -> Type | None:
     try:
         settings = operands and catalog.apply(f"torch.nn.{name}", *operands, shown=name)
     except catalog.REFUSALS as error:
-        guards.refuse(site, error)
+        site.refuse(error)
         return None
     return layers.as_type(site, settings) if isinstance(settings, tuple) else None
 
