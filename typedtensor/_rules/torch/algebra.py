@@ -13,10 +13,9 @@ from typedtensor._rules.shapes import (
     broadcast,
     show,
     split_last,
-    unify,
     with_rank,
 )
-from typedtensor._rules.sizes import differ
+from typedtensor._rules.sizes import Vague, are_distinct, differ
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     DTypeSpec,
@@ -146,11 +145,15 @@ def solve(A: object, B: object) -> TensorSpec:
     left, right = as_tensor(A).shape, as_tensor(B).shape
     dtype = in_domain(FRACTIONS, shared(A=A, B=B))
     # `B` is a batch of vectors if it has the shape of `A` without the last axis.
-    if len(right) > 1 and unify(split_last(left, 1)[0], right) is not None:
+    rows = split_last(left, 1)[0]
+    if is_ranked(rows) and is_ranked(right):
+        may_be_vectors = len(rows) == len(right) and not any(map(are_distinct, rows, right))
+    else:
+        may_be_vectors = True
+    if may_be_vectors and (len(right) > 1 or not is_ranked(right)):
         linalg.inv(A)
-        return TensorSpec(
-            dtype, right if right == left[:-1] and UNKNOWN not in right else ANY_SHAPE
-        )
+        is_sure = right == rows and not {*right} & {*Vague, *ANY_SHAPE}
+        return TensorSpec(dtype, right if is_sure else ANY_SHAPE)
     return linalg.solve(shape_only(A), shape_only(B)).with_dtype(dtype)
 
 
