@@ -11,6 +11,7 @@ from typedtensor._rules import (
     contraction,
     conversion,
     creation,
+    einops,
     elementwise,
     fft,
     functional,
@@ -24,7 +25,7 @@ from typedtensor._rules import (
     statistics,
     windows,
 )
-from typedtensor._rules.dialect import dialect_of, in_library
+from typedtensor._rules.dialect import dialect_of, for_any_library, in_library
 from typedtensor._rules.refusals import attributed
 from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import UNKNOWN
@@ -34,7 +35,7 @@ REFUSALS: Final = (ShapeError, DTypeError, IndexError)
 
 _FAMILIES: Final = (
     *(creation, conversion, elementwise, indexing, reshaping, joining, reductions, contraction),
-    *(statistics, linalg, fft, functional, windows, losses, layers),
+    *(statistics, linalg, fft, functional, windows, losses, layers, einops),
 )
 # mypy sees `asin = arcsin` as a function of its own.
 _ALIASES: Final = {
@@ -80,6 +81,8 @@ def apply(
     A dialect's op goes by its full path, as `numpy.linalg.inv` does.
     """
     (rule, takes_sizes, library), subject = _entry(name), shown or subject_of(name)
+    if name.startswith("einops."):
+        library, args = for_any_library(args)
     if not takes_sizes and any(isinstance(argument, Segment) for argument in args):
         return UNKNOWN
     try:

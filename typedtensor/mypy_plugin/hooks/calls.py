@@ -26,10 +26,11 @@ from mypy.types import (
 
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.shapes import ANY_SHAPE, leading_sizes
-from typedtensor.mypy_plugin.advice import untracked
-from typedtensor.mypy_plugin.hooks import constructors, layers
+from typedtensor.mypy_plugin.advice import coincidence, untracked
+from typedtensor.mypy_plugin.hooks import constructors, jaxtyping, layers
 from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.inference.binding import Binder
+from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals import defaults
 from typedtensor.mypy_plugin.internals.site import Site
@@ -64,7 +65,7 @@ def _concerns_tensors(
     site: Site, signature: CallableType, arguments: list[list[Expression]]
 ) -> bool:
     """Whether a call is the plugin's business. `TypeVar("N", bound=int)` alone does not say so."""
-    if reading.mentions_library(signature):
+    if any(reading.is_from_library(p) and not _is_any_ndarray(p) for p in parts(signature)):
         return True
     if not site.imports_library:
         return False
@@ -72,6 +73,11 @@ def _concerns_tensors(
     variables = [variable for info in classes for variable in info.defn.type_vars]
     variables += signature.variables if signature.is_type_obj() else ()
     return any(map(is_size_variable, variables)) or bool(_omitted(signature, arguments))
+
+
+def _is_any_ndarray(type_: ProperType) -> bool:
+    """`NDArray[...]` says nothing of a shape, and mypy alone does well with its dtype."""
+    return class_name(type_) == "numpy.ndarray" and reading.array_shape(type_) == ANY_SHAPE
 
 
 def specialized(
@@ -82,7 +88,7 @@ def specialized(
     An overload that does not fit is only made to fail, so that mypy goes on to the next.
     """
     if site.has_loaded("jaxtyping") or signature.name == "__call__ of Layer":
-        signature = placeholders.as_variables(site.write, signature)
+        signature = placeholders.as_variables(site.write, jaxtyping.as_called(signature))
     site = site.anew()
     if is_overload:
         return _Call(site, signature, arguments, World()).as_overload()
@@ -93,10 +99,12 @@ def specialized(
     result = verdict.result(lambda call: call.concrete.ret_type)
     if result is None:
         return _Call(site, signature, arguments, World()).unchecked()
+    given = [expression for expressions in arguments for expression in expressions]
+    coincidence.check(site, name, verdict, lambda: map(Values(site.anew()).of, given))
     if reading.mentions_plain(result):
         site.make_room_for(result)
     if untracked.is_wanted(site) and result != signature.ret_type and not signature.is_type_obj():
-        untracked.check_call(site, name, [e for given in arguments for e in given], result)
+        untracked.check_call(site, name, given, result)
     return verdict.passed[0].results[0].concrete.copy_modified(ret_type=result)
 
 
@@ -354,8 +362,10 @@ def _tensor_variables(signature: CallableType) -> list[TypeVarLikeType]:
     in_tensors = {
         inner.id
         for part in parts(signature)
-        if is_tensor(part)
-        for inner in parts(part)
+        if isinstance(part, Instance) and is_tensor(part)
+        for argument in part.args
+        if not as_instance_of(argument, "numpy.dtype")
+        for inner in parts(argument)
         if isinstance(inner, TypeVarLikeType)
     }
     return [

@@ -77,6 +77,22 @@ class Scope:
         calls = (found for found in self._expressions if isinstance(found, nodes.CallExpr))
         return next((call for call in calls if call.callee is callee), None)
 
+    def is_indexed(self, value: object) -> bool:
+        """Whether an expression is the `value` of `value[i]`."""
+        lookups = (found for found in self._expressions if isinstance(found, nodes.IndexExpr))
+        return any(e.base is value and not isinstance(e.index, nodes.SliceExpr) for e in lookups)
+
+    def is_read_between(self, name: str, after: int, before: int) -> bool:
+        """Whether a name stands on any line between these two."""
+        return any(after < found.line < before for found in self._names[name])
+
+    def is_only_passed_to(self, variable: Var, function: str) -> bool:
+        """Whether a variable is assigned once, and stands elsewhere only in calls of this name."""
+        calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
+        passed = {given for call in calls if last_name(call) == function for given in call.args}
+        names = (name for name in self._names[variable.name] if name.node is variable)
+        return sum(name not in passed for name in names) == 1
+
     def is_stacked(self, target: Expression) -> bool:
         """Whether a list is given to `stack`, so that its items must be alike."""
         calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
@@ -186,13 +202,6 @@ class Scope:
             if isinstance(found, nodes.ListExpr | nodes.DictExpr)
         ]
         return {items[0]: items[1:] for items in displays if items}
-
-    @cached_property
-    def type_assertions(self) -> list[nodes.AssertTypeExpr]:
-        """Each `assert_type` that is a statement."""
-        found = (s.expr for s in statements(self._body) if isinstance(s, nodes.ExpressionStmt))
-        analyzed = (call.analyzed for call in found if isinstance(call, nodes.CallExpr))
-        return [call for call in analyzed if isinstance(call, nodes.AssertTypeExpr)]
 
     @cached_property
     def equalities(self) -> list[tuple[Expression, Expression]]:
