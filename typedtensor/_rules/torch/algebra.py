@@ -11,6 +11,7 @@ from typedtensor._rules.refusals import clash
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
     broadcast,
+    is_ranked,
     show,
     split_last,
     with_rank,
