@@ -62,6 +62,9 @@ class TensorPlugin(Plugin):
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         """A file that imports a library which is turned on needs the types that we infer."""
         own = file.fullname.partition(".")[0]
+        if file.fullname == "torch" and own in arrays.ENABLED:
+            # The type arguments that its tensors are given have defaults from there.
+            return [(_AT_THE_TOP, m, -1) for m in (_STATIC, *arrays.ENABLED[own].needs)]
         if not arrays.ENABLED or own in (_STATIC, *arrays.ENABLED):
             return []
         imported = {name.partition(".")[0] for name in _imported_modules(file)}
@@ -75,7 +78,7 @@ class TensorPlugin(Plugin):
         if package == "typedtensor" or (package in _FOREIGN and ctx.path.endswith(".pyi")):
             return None
         if package in arrays.ENABLED:
-            return None
+            return self._dispatcher.fingerprint(package)
         if not ctx.is_check and ctx.id in importers.JUDGED_BY_OTHERS:
             return "never fresh"
         return f"{_source_hash()} {self._settings}"
