@@ -24,7 +24,7 @@ from typedtensor.mypy_plugin import codes  # noqa: F401  (registers the codes)
 from typedtensor.mypy_plugin.internals import defaults, importers
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
 from typedtensor.mypy_plugin.internals.startup import stop
-from typedtensor.mypy_plugin.settings import read_settings
+from typedtensor.mypy_plugin.settings import Settings, read_settings
 from typedtensor.mypy_plugin.terms import arrays
 from typedtensor.mypy_plugin.versions import warn_if_untested
 
@@ -47,14 +47,14 @@ _AT_THE_TOP: Final = 5
 def plugin(version: str) -> type[Plugin]:
     """The entry point that mypy calls."""
     warn_if_untested(version)
-    return _TensorPlugin
+    return TensorPlugin
 
 
-class _TensorPlugin(Plugin):
-    def __init__(self, options: Options) -> None:
+class TensorPlugin(Plugin):
+    def __init__(self, options: Options, settings: Settings | None = None) -> None:
         super().__init__(options)
         try:
-            self._settings = read_settings(options.config_file)
+            self._settings = settings or read_settings(options.config_file)
         except ValueError as error:
             stop(str(error))
         arrays.enable(self._settings.libraries)
@@ -62,6 +62,9 @@ class _TensorPlugin(Plugin):
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         """A file that imports a library which is turned on needs the types that we infer."""
         own = file.fullname.partition(".")[0]
+        if file.fullname == "torch" and own in arrays.ENABLED:
+            # The type arguments that its tensors are given have defaults from there.
+            return [(_AT_THE_TOP, m, -1) for m in (_STATIC, *arrays.ENABLED[own].needs)]
         if not arrays.ENABLED or own in (_STATIC, *arrays.ENABLED):
             return []
         imported = {name.partition(".")[0] for name in _imported_modules(file)}
@@ -75,7 +78,7 @@ class _TensorPlugin(Plugin):
         if package == "typedtensor" or (package in _FOREIGN and ctx.path.endswith(".pyi")):
             return None
         if package in arrays.ENABLED:
-            return None
+            return self._dispatcher.fingerprint(package)
         if not ctx.is_check and ctx.id in importers.JUDGED_BY_OTHERS:
             return "never fresh"
         return f"{_source_hash()} {self._settings}"

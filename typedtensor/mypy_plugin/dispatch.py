@@ -85,6 +85,9 @@ class Dispatcher:
         is_marker = fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN, PROMOTED)
         return make_subtype_of_all if is_marker else None
 
+    def fingerprint(self, library: str) -> str | None:
+        return next(t.fingerprint for t in self._dialects if t.dialect.library == library)
+
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
         reader = self._reader(fullname, node)
@@ -155,7 +158,7 @@ class Dispatcher:
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
         if tables := self._claimant(fullname):
             answer = tables.function(fullname)
-            return answer and self._on_result(answer)
+            return tables.declaring(fullname) or (answer and self._on_result(answer))
         if fullname == watching.RETURN:
             return lambda ctx: returns.returned(self._site(ctx))
         if fullname == watching.ASSERTION:
@@ -206,7 +209,7 @@ class Dispatcher:
         if fullname in foreign.TRANSPOSES:
             return self._on_attribute(partial(foreign.transposed, name))
         if not owner.startswith("typedtensor."):
-            return self._on_attribute(attributes.simplified)
+            return self._on_attribute(self._of_user)
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
             return self._on_attribute(partial(attributes.of_tensor, name))
         if (owner == _SHARED_METHODS and name in ops.METHODS) or fullname == _REFLECTED_MATMUL:
@@ -214,6 +217,12 @@ class Dispatcher:
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
+
+    def _of_user(self, site: Site, access: plugin.AttributeContext) -> Type:
+        found = attributes.simplified(site, access)
+        for tables in self._dialects:
+            found = tables.held(site, access, found)
+        return found
 
     def _claimant(self, fullname: str) -> Tables | None:
         return next((tables for tables in self._dialects if tables.claims(fullname)), None)

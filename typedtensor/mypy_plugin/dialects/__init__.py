@@ -5,6 +5,7 @@ from typing import Final
 
 from typedtensor.mypy_plugin.dialects.numpy import NumPyTables
 from typedtensor.mypy_plugin.dialects.tables import Tables
+from typedtensor.mypy_plugin.dialects.torch.tables import TorchTables
 
 # A library whose names need more than its tables has a subclass here.
-TABLES: Final[Mapping[str, type[Tables]]] = {"numpy": NumPyTables}
+TABLES: Final[Mapping[str, type[Tables]]] = {"numpy": NumPyTables, "torch": TorchTables}
