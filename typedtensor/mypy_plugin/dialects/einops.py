@@ -12,7 +12,7 @@ from typedtensor._rules import catalog
 from typedtensor._rules.einops import MORE_LENGTHS
 from typedtensor._rules.shapes import ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN
-from typedtensor._rules.specs import ANY_DTYPE, TensorSpec
+from typedtensor._rules.specs import ANY_DTYPE, TensorSpec, tensors_among
 from typedtensor.mypy_plugin.advice import untracked
 from typedtensor.mypy_plugin.hooks import foreign, ops
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
@@ -55,9 +55,12 @@ def signature(site: Site, call: FunctionSigContext) -> CallableType:
 
 def call(op: ops.Op, site: Site, call: FunctionContext) -> Type:
     declared = call.default_return_type
-    if not _inputs(site, call.args):
+    if not (inputs := _inputs(site, call.args)):
         return foreign.result(op.shown, site, call)
     operands = _operands(site, call)
+    if operands and inputs[0].library != "typedtensor" and not any(tensors_among(operands.args)):
+        # Without a tensor to tell whose array it gives, the rule would give one of ours.
+        operands = None
     if op.shown == "unpack":
         return _unpacked(op, site, operands, declared)
     return ops.apply(op, site, operands, declared)
