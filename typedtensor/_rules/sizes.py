@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Final, NamedTuple, TypeAlias
 
 _PRIME: Final = 2**61 - 1
@@ -114,9 +115,13 @@ class Formula:
         return None
 
     def __add__(self, other: Size) -> Size:
+        if other == 0:
+            return self
         return other if isinstance(other, Vague) else _sum(self.terms + _terms(other))
 
     def __mul__(self, other: Size) -> Size:
+        if other == 1:
+            return self
         return other if isinstance(other, Vague) else _sum(_times(self.terms, _terms(other)))
 
     __radd__ = __add__
@@ -293,8 +298,8 @@ def differ_as_names(left: Size, right: Size) -> bool:
     if _residue(left, rounds=False) == _residue(right, rounds=False):
         return False
     for steps in itertools.product((0, 1), repeat=min(len(divided), _MOST_ODD_NAMES)):
-        step_of = dict(zip(divided, steps, strict=False))
-        if _shifted_residue(left, step_of) == _shifted_residue(right, step_of):
+        odd = frozenset(itertools.compress(divided, steps))
+        if _shifted_residue(left, odd) == _shifted_residue(right, odd):
             return False
     return True
 
@@ -509,8 +514,11 @@ def _divided_names(size: int | Formula) -> list[Symbol]:
     ]
 
 
-def _shifted_residue(size: Size, step_of: dict[Symbol, int]) -> int | None:
-    shifted = substitute(size, lambda name: named(name.name, name.key) + step_of.get(name, 0))
+@lru_cache(maxsize=256)
+def _shifted_residue(size: Size, odd: frozenset[Symbol]) -> int | None:
+    shifted = size
+    if not odd.isdisjoint(symbols(size)):
+        shifted = substitute(size, lambda name: named(name.name, name.key) + int(name in odd))
     return None if isinstance(shifted, Vague) else _residue(shifted, rounds=True)
 
 

@@ -73,8 +73,11 @@ class Build:
         reset_global_state()
         try:
             with _failing_by_module(manager.errors):
+                # As mypy does: what is loaded holds no garbage, so it goes among the oldest objects.
                 gc.disable()
                 self._graph = build.load_graph(self._sources, manager)
+                gc.freeze()
+                gc.unfreeze()
                 gc.enable()
                 manager.import_map.update((n, s.dependencies_set) for n, s in self._graph.items())
                 build.process_graph(self._graph, manager)
