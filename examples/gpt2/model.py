@@ -166,7 +166,7 @@ def generate(
             f"not {length} + {count}"
         )
     caches = model.new_caches(batch)
-    unread: Tokens[B, int] = prompt
+    unread = prompt
     for _ in range(count):
         last = model.features(unread, caches)[:, -1]
         token = choose(model.lm_head(last), temperature)

@@ -13,7 +13,7 @@ MODELS = {name: (EXAMPLES / name / "model.py").read_text() for name in ("gpt2", 
 BUGS = tomllib.loads(Path(__file__).with_name("planted_bugs.toml").read_text())
 
 
-def test_the_models_pass_and_18_of_20_planted_bugs_are_reported():
+def test_the_models_pass_and_every_planted_bug_is_reported():
     planted = {}
     for model, bugs in BUGS.items():
         for title, bug in bugs.items():
@@ -28,8 +28,7 @@ def test_the_models_pass_and_18_of_20_planted_bugs_are_reported():
         name for name in planted for error in errors[name] if error.code != "tensor-untracked"
     }
     assert len(planted) == 20
-    # Both involve a length that is typed `int`, which fits any size.
-    assert planted.keys() - reported <= {"mask_is_transposed", "last_row_in_place_of_last_position"}
+    assert reported == planted.keys()
 
 
 @pytest.mark.parametrize("name", ["digits.py", "gpt2/*.py", "resnet/*.py"])

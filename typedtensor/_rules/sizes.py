@@ -265,8 +265,13 @@ def are_distinct(left: Size, right: Size) -> bool:
 
 def _depends_on_plain(left: int | Formula, right: int | Formula) -> bool:
     """Whether a value of a plain `int` may make two sizes equal, as none does `2*n` and `n`."""
-    if not has_plain(left - right):
+    gap = left - right
+    if not has_plain(gap):
         return False
+    match gap:
+        case Formula([([Symbol() as only], _)]) if only.is_axis and 0 not in (left, right):
+            # `past + T` is `T` only for a tensor that is always empty.
+            return False
     for name in {name for name in (*symbols(left), *symbols(right)) if name.plain}:
         # The ratio of the two sizes changes with this name.
         here, there = (

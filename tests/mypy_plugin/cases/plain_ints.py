@@ -139,6 +139,30 @@ class Growing(nn.Module):
         return self.head(x)
 
 
+class History(Generic[D]):
+    rows: F[int, D]
+
+    def __init__(self, width: D) -> None:
+        self.rows = tt.zeros((0, width))
+        self.count = 0
+
+    def forget(self) -> None:
+        self.rows, self.count = self.rows[:0], 0
+
+    def add(self, new: F[T, D]) -> None:
+        self.rows = tt.concat([self.rows, new])
+        (new @ self.rows.T) @ self.rows
+        (new @ self.rows.T) @ new  # error: tensor-shape
+
+    def between_changes(self, x: F[B], y: F[K]) -> None:
+        x @ tt.zeros(self.count)
+        y @ tt.zeros(self.count)  # error: tensor-shape
+        self.forget()
+        y @ tt.zeros(self.count)
+        self.count = len(x)
+        x @ tt.zeros(self.count)
+
+
 class Named(Generic[D]):
     def __init__(self, width: D) -> None:
         self.weight = tt.zeros(width)

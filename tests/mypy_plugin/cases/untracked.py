@@ -15,6 +15,7 @@ def losses(x: F[B, D], keep: Mask[B], axis: int, grown: F[int, D], loose: Tensor
     x[keep].sum()  # error: tensor-untracked
     x.sum().item()
     tt.linalg.eigh(x.T @ x)
+    tt.expect_shape(x[keep], x.shape)
 
 
 def plain_sizes(width: int, d: D) -> None:

@@ -14,11 +14,13 @@ from typedtensor.mypy_plugin.terms.reading import SOME_SIZE, UNTRACKED, is_tenso
 from typedtensor.mypy_plugin.terms.trees import class_name, is_size_variable, parts
 
 _CODE: Final = "tensor-untracked"
+_EXPECTATIONS: Final = ("expect", "expect_shape")
 _VAGUE: Final = {SOME_SIZE: "an int without a name", UNTRACKED: "untracked"}
 
 
 def is_wanted(site: Site) -> bool:
-    return site.is_enabled(_CODE)
+    """Not for a result that is at once given a shape, as the note asks."""
+    return site.is_enabled(_CODE) and not site.scope.is_passed_to(site.node, _EXPECTATIONS)
 
 
 def check_op(site: Site, shown: str, worlds: Iterable[Iterable[object]], result: Type) -> None:

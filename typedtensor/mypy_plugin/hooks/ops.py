@@ -183,7 +183,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
             declared_sizes.check_default(site, result.shape)
         if any(map(has_plain, result.shape)):
             site.make_room_for(written)
-    if untracked.is_wanted(site):
+    if untracked.is_wanted(site) and not declared_sizes.is_there_to_grow(site, result):
         seen = [operands.within(site, trial.world) for trial in verdict.passed]
         untracked.check_op(site, op.shown, [[*s.args, *s.options.values()] for s in seen], written)
     declared_sizes.drop_zero_start(site, written)

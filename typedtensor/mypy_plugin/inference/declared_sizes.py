@@ -17,6 +17,7 @@ from typedtensor._rules.sizes import (
     named,
     symbols,
 )
+from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import TENSOR, Origin, read_tensor
@@ -25,8 +26,7 @@ from typedtensor.mypy_plugin.terms.trees import class_name, parts, rewrite
 
 def as_meant(site: Site, shape: Shape) -> Shape:
     """The shape that the author means, where mypy's comparison of types would refuse this one."""
-    if 0 in shape and isinstance(site.scope.target_of(site.node), nodes.MemberExpr):
-        # `self.keys = zeros((0, d))` is there to grow.
+    if is_there_to_grow(site, TensorSpec(shape=shape)):
         shape = tuple(SOME if axis == 0 else axis for axis in shape)
     if not any(map(_is_rounded, shape)):
         return shape
@@ -34,6 +34,12 @@ def as_meant(site: Site, shape: Shape) -> Shape:
     axes = (axis for spec in (*expected, *site.promised_tensors) for axis in spec.shape)
     declared = tuple(axis for axis in axes if isinstance(axis, Formula))
     return tuple(_unrounded(axis, declared) if _is_rounded(axis) else axis for axis in shape)
+
+
+def is_there_to_grow(site: Site, result: object) -> bool:
+    """Whether this is the start of a buffer, as in `self.keys = zeros((0, d))`."""
+    is_empty = isinstance(result, TensorSpec) and 0 in result.shape
+    return is_empty and isinstance(site.scope.target_of(site.node), nodes.MemberExpr)
 
 
 def result_as_meant(site: Site, result: Type) -> Type:

@@ -11,6 +11,7 @@ from typedtensor._rules.shapes import leading_sizes
 from typedtensor._rules.sizes import SOME, Formula, PlainInt, named
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source import changes
 from typedtensor.mypy_plugin.source.scopes import Scope
 from typedtensor.mypy_plugin.source.syntax import is_self, spans
 
@@ -37,7 +38,7 @@ def of_integer(site: Site, expression: Expression) -> Formula | None:
         return None
     place = path.place
     if not path.lasts and not isinstance(expression, NameExpr):
-        # A field that may change is the same only within one statement.
+        # In a loop, a field that may change is the same only within one statement.
         place += f":{site.flow(expression).statement_at(expression).line}"
     return named(path.spelling, PlainInt(place, path.lasts))
 
@@ -132,7 +133,13 @@ def _path(site: Site, expression: Expression, depth: int = 0) -> _Path | None:
             step, lasts = f"[{key!r}]", _is_read_only(site, expression.base)
         case _:
             return None
-    return owner and _Path(owner.spelling + step, owner.place, owner.lasts and lasts)
+    if owner is None:
+        return None
+    place, flow = owner.place, site.flow(expression)
+    if not lasts and flow.function and not flow.repeats(expression):
+        count = changes.count_before(flow.function, expression)
+        place, lasts = f"{place}:{flow.name}:{count}", count is not None
+    return _Path(owner.spelling + step, place, owner.lasts and lasts)
 
 
 def _path_of_name(site: Site, name: NameExpr, depth: int) -> _Path:

@@ -91,10 +91,12 @@ class Verdict(Generic[T]):
         for spec in specs:
             if all(_are_same(trial, spec, own) for own, trial in pairs):
                 return site.write.tensor(spec)
-        may_grow = any(t.world.path.is_carried for t in self.passed) and site.flow().repeats(
-            site.node
-        )
-        if may_grow or len({*specs}) > _MOST_ARMS or _is_stored(site):
+        is_carried = any(trial.world.path.is_carried for trial in self.passed)
+        if (
+            (is_carried and _may_be_fed_back(site))
+            or len({*specs}) > _MOST_ARMS
+            or _is_stored(site)
+        ):
             return site.lenient(site.write.tensor(either_tensor(specs)))
         union = UnionType.make_union(list(dict.fromkeys(types)))
         cases.remember(site, union, [Case(spec, trial.world.path) for spec, trial in pairs])
@@ -221,6 +223,11 @@ def _when(blame: Blame) -> str:
 def _are_same(trial: Trial[T], first: TensorSpec, second: TensorSpec) -> bool:
     known = (trial.ledger.equations if trial.ledger else trial.world.equations).value
     return known(first) == known(second)
+
+
+def _may_be_fed_back(site: Site) -> bool:
+    """Whether a loop may go on to other shapes than those of the few turns that mypy tries."""
+    return site.flow().repeats(site.node) and not site.scope.is_indexed(site.node)
 
 
 def _is_stored(site: Site) -> bool:

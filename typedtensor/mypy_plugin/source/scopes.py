@@ -95,6 +95,15 @@ class Scope:
         """Whether a name stands on any line between these two."""
         return any(after < found.line < before for found in self._names[name])
 
+    def is_passed_to(self, value: object, functions: Sequence[str]) -> bool:
+        """Whether an expression is the first argument of a function with one of these names."""
+        return last_name(call) in functions if (call := self._calls_on.get(value)) else False
+
+    @cached_property
+    def _calls_on(self) -> dict[object, nodes.CallExpr]:
+        calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
+        return {call.args[0]: call for call in calls if call.args}
+
     def is_only_passed_to(self, variable: Var, function: str) -> bool:
         """Whether a variable is assigned once, and stands elsewhere only in calls of this name."""
         calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))
