@@ -11,15 +11,21 @@ from __future__ import annotations
 
 import hashlib
 import sys
+from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from mypy.nodes import Import, ImportAll, ImportFrom, MypyFile
+from mypy.options import Options
 from mypy.plugin import Plugin, ReportConfigContext
 
 from typedtensor.mypy_plugin import codes  # noqa: F401  (registers the codes)
 from typedtensor.mypy_plugin.internals import defaults, importers
 from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
+from typedtensor.mypy_plugin.internals.startup import stop
+from typedtensor.mypy_plugin.settings import Settings, read_settings
+from typedtensor.mypy_plugin.terms import arrays
 from typedtensor.mypy_plugin.versions import warn_if_untested
 
 if TYPE_CHECKING:
@@ -33,22 +39,49 @@ _FOREIGN: Final = sys.stdlib_module_names.union(
 )
 # Nearly all of the 100,000 annotations that a first run reads, so these are dismissed first.
 _COMMONEST: Final = ("builtins.", "typing.", "typing_extensions.", "numpy.")
+_STATIC: Final = "_typedtensor_static"
+# mypy's priority for an import at the top of a file.
+_AT_THE_TOP: Final = 5
 
 
 def plugin(version: str) -> type[Plugin]:
     """The entry point that mypy calls."""
     warn_if_untested(version)
-    return _TensorPlugin
+    return TensorPlugin
 
 
-class _TensorPlugin(Plugin):
+class TensorPlugin(Plugin):
+    def __init__(self, options: Options, settings: Settings | None = None) -> None:
+        super().__init__(options)
+        try:
+            self._settings = settings or read_settings(options.config_file)
+        except ValueError as error:
+            stop(str(error))
+        arrays.enable(self._settings.libraries)
+
+    def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
+        """A file that imports a library which is turned on needs the types that we infer."""
+        own = file.fullname.partition(".")[0]
+        if file.fullname == "torch" and own in arrays.ENABLED:
+            # The type arguments that its tensors are given have defaults from there.
+            return [(_AT_THE_TOP, m, -1) for m in (_STATIC, *arrays.ENABLED[own].needs)]
+        if not arrays.ENABLED or own in (_STATIC, *arrays.ENABLED):
+            return []
+        imported = {name.partition(".")[0] for name in _imported_modules(file)}
+        # Our tensors give NumPy's arrays.
+        imported |= {"numpy"} if "typedtensor" in imported and own != "typedtensor" else set()
+        needs = [(_STATIC, *a.needs) for a in arrays.ENABLED.values() if a.library in imported]
+        return [(_AT_THE_TOP, module, -1) for modules in needs for module in modules]
+
     def report_config_data(self, ctx: ReportConfigContext) -> str | None:
         package = ctx.id.partition(".")[0]
         if package == "typedtensor" or (package in _FOREIGN and ctx.path.endswith(".pyi")):
             return None
+        if package in arrays.ENABLED:
+            return self._dispatcher.fingerprint(package)
         if not ctx.is_check and ctx.id in importers.JUDGED_BY_OTHERS:
             return "never fresh"
-        return _source_hash()
+        return f"{_source_hash()} {self._settings}"
 
     def get_customize_class_mro_hook(self, fullname: str) -> Hook | None:
         return self._dispatcher.class_hook(fullname) if self._may_claim(fullname) else None
@@ -81,7 +114,9 @@ class _TensorPlugin(Plugin):
         return self._dispatcher.method(fullname, self._is_foreign(fullname))
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
-        return self._dispatcher.attribute(fullname) if self._may_claim(fullname) else None
+        is_of_library = fullname.partition(".")[0] in arrays.ENABLED and self._has_library()
+        is_ours = is_of_library or self._may_claim(fullname)
+        return self._dispatcher.attribute(fullname) if is_ours else None
 
     @cached_property
     def _dispatcher(self) -> Dispatcher:
@@ -94,7 +129,8 @@ class _TensorPlugin(Plugin):
         if fullname.startswith(_COMMONEST):
             if fullname == "builtins.type" and self._has_library():
                 return defaults.with_default
-            if not fullname.endswith(".Annotated"):
+            is_array = fullname.endswith((".ndarray", ".NDArray")) and "numpy" in arrays.ENABLED
+            if not is_array and not fullname.endswith(".Annotated"):
                 return None
         elif self._is_foreign(fullname):
             return None
@@ -111,7 +147,7 @@ class _TensorPlugin(Plugin):
         )
 
     def _has_library(self) -> bool:
-        return self._modules is not None and "typedtensor._static" in self._modules
+        return self._modules is not None and _STATIC in self._modules
 
     def _may_claim(self, fullname: str) -> bool:
         is_transpose = fullname.endswith((".T", ".mT"))
@@ -122,6 +158,14 @@ class _TensorPlugin(Plugin):
         # A module of the user's may have the name of a standard one.
         module = (self._modules or {}).get(package) if dot and package in _FOREIGN else None
         return module is not None and module.is_stub
+
+
+def _imported_modules(file: MypyFile) -> Iterator[str]:
+    for statement in file.imports:
+        if isinstance(statement, Import):
+            yield from (name for name, _ in statement.ids)
+        elif isinstance(statement, ImportFrom | ImportAll) and not statement.relative:
+            yield statement.id
 
 
 @cache

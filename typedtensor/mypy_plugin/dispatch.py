@@ -10,7 +10,8 @@ from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
 
-from typedtensor.mypy_plugin.dialects import einops
+from typedtensor.mypy_plugin.dialects import TABLES, einops
+from typedtensor.mypy_plugin.dialects.tables import Tables
 from typedtensor.mypy_plugin.hooks import (
     attributes,
     builtin_calls,
@@ -34,7 +35,7 @@ from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
 from typedtensor.mypy_plugin.internals.classes import make_subtype_of_all
 from typedtensor.mypy_plugin.internals.libraries import definition_in_library
 from typedtensor.mypy_plugin.internals.site import Answer, Site
-from typedtensor.mypy_plugin.terms import caches
+from typedtensor.mypy_plugin.terms import arrays, caches
 from typedtensor.mypy_plugin.terms.reading import (
     DIM,
     MASKED,
@@ -72,17 +73,20 @@ class Dispatcher:
         self._owner = owner
         self._write = Writer(owner.lookup_fully_qualified)
         self._default = DefaultPlugin(owner.options)
+        self._dialects = [TABLES[library](library, self._write) for library in arrays.ENABLED]
         # These depend on the name alone, and mypy asks for every call and attribute.
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return (
-            make_subtype_of_all
-            if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN, PROMOTED)
-            else None
-        )
+        if tables := self._claimant(fullname):
+            return tables.class_hook(fullname)
+        is_marker = fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN, PROMOTED)
+        return make_subtype_of_all if is_marker else None
+
+    def fingerprint(self, library: str) -> str | None:
+        return next(t.fingerprint for t in self._dialects if t.dialect.library == library)
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
@@ -111,6 +115,9 @@ class Dispatcher:
         return defaults.with_default(annotation)
 
     def _function_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.function_signature(fullname)
+            return answer and self._on_signature(answer)
         name = fullname.rpartition(".")[2]
         if fullname == records.REPLACE:
             return lambda ctx: records.replaced(self._site(ctx), ctx)
@@ -133,6 +140,9 @@ class Dispatcher:
         return self._or_aliased(self.function_signature, hook)
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.method_signature(fullname)
+            return answer and self._on_signature(answer)
         name = fullname.rpartition(".")[2]
         if fullname in containers.STORING:
             return self._on_signature(partial(containers.storing, name))
@@ -146,6 +156,9 @@ class Dispatcher:
         return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.function(fullname)
+            return tables.declaring(fullname) or (answer and self._on_result(answer))
         if fullname == watching.RETURN:
             return lambda ctx: returns.returned(self._site(ctx))
         if fullname == watching.ASSERTION:
@@ -170,6 +183,9 @@ class Dispatcher:
         )
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.method(fullname)
+            return answer and self._on_result(answer)
         if fullname in scalars.METHODS:
             own = self._default.get_method_hook(fullname)
             return _after(own, lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx))
@@ -186,11 +202,14 @@ class Dispatcher:
         return self._on_result(answer) if answer else None
 
     def _attribute(self, fullname: str) -> Hook | None:
+        if tables := self._claimant(fullname):
+            answer = tables.attribute(fullname)
+            return answer and self._on_attribute(answer)
         owner, _, name = fullname.rpartition(".")
         if fullname in foreign.TRANSPOSES:
             return self._on_attribute(partial(foreign.transposed, name))
         if not owner.startswith("typedtensor."):
-            return self._on_attribute(attributes.simplified)
+            return self._on_attribute(self._of_user)
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
             return self._on_attribute(partial(attributes.of_tensor, name))
         if (owner == _SHARED_METHODS and name in ops.METHODS) or fullname == _REFLECTED_MATMUL:
@@ -198,6 +217,15 @@ class Dispatcher:
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
+
+    def _of_user(self, site: Site, access: plugin.AttributeContext) -> Type:
+        found = attributes.simplified(site, access)
+        for tables in self._dialects:
+            found = tables.held(site, access, found)
+        return found
+
+    def _claimant(self, fullname: str) -> Tables | None:
+        return next((tables for tables in self._dialects if tables.claims(fullname)), None)
 
     def _or_aliased(self, hook_of: Callable[[str, bool], Hook | None], otherwise: Hook) -> Hook:
         """After `flip = rearrange`, mypy names a call after the variable."""

@@ -26,8 +26,10 @@ def is_wanted(site: Site) -> bool:
 def check_op(site: Site, shown: str, worlds: Iterable[Iterable[object]], result: Type) -> None:
     """Report a result that has lost more sizes than the operands had on any path, or their rank."""
     already_lost = 0
+    # An array that comes in from another library has been reported nowhere else.
+    libraries = {spec.library for part in parts(result) if (spec := read_tensor(part))}
     for operands in map(list, worlds):
-        inputs = [spec.shape for spec in tensors_among(operands) if not spec.is_foreign]
+        inputs = [spec.shape for spec in tensors_among(operands) if spec.library in libraries]
         if any(ANY_AXES in shape for shape in inputs):
             return
         # Nobody expects the length of a list of numbers to be known.

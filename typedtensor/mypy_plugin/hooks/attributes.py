@@ -14,7 +14,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, is_ranked
+from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, is_ranked
 from typedtensor._rules.sizes import SOME, UNKNOWN, Vague, has_plain
 from typedtensor.mypy_plugin.hooks import containers, conversions, ops
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
@@ -113,10 +113,13 @@ def _rank(site: Site, access: AttributeContext) -> Type:
 def _shape(site: Site, access: AttributeContext) -> Type:
     """The shape as a value, whose untracked sizes are still integers."""
     spec = read_tensor(access.type)
-    if spec is None or not any(a in (SOME, UNKNOWN, ANY_AXES) or has_plain(a) for a in spec.shape):
+    if spec is None or access.is_lvalue:
+        return access.default_attr_type
+    is_vague = any(a in (SOME, UNKNOWN, ANY_AXES) or has_plain(a) for a in spec.shape)
+    if spec.library == "typedtensor" and not is_vague:
         return access.default_attr_type
     write = site.write
-    if len(spec.shape) > 1 or not isinstance(spec.shape[0], Segment):
+    if spec.shape != ANY_SHAPE:
         values = {write.size(size): write.size_value(size) for size in Vague}
         return rewrite(write.without_plain(write.shape(spec.shape)), values.get)
     return write.instance("builtins.tuple", write.size_value(UNKNOWN))

@@ -68,7 +68,7 @@ def _concerns_tensors(
     site: Site, signature: CallableType, arguments: list[list[Expression]]
 ) -> bool:
     """Whether a call is the plugin's business. `TypeVar("N", bound=int)` alone does not say so."""
-    if reading.mentions_library(signature):
+    if any(reading.is_from_library(p) and not _is_any_ndarray(p) for p in parts(signature)):
         return True
     if not site.imports_library:
         return False
@@ -76,6 +76,11 @@ def _concerns_tensors(
     variables = [variable for info in classes for variable in info.defn.type_vars]
     variables += signature.variables if signature.is_type_obj() else ()
     return any(map(is_size_variable, variables)) or bool(_omitted(signature, arguments))
+
+
+def _is_any_ndarray(type_: ProperType) -> bool:
+    """`NDArray[...]` says nothing of a shape, and mypy alone does well with its dtype."""
+    return class_name(type_) == "numpy.ndarray" and reading.array_shape(type_) == ANY_SHAPE
 
 
 def specialized(
@@ -360,8 +365,10 @@ def _tensor_variables(signature: CallableType) -> list[TypeVarLikeType]:
     in_tensors = {
         inner.id
         for part in parts(signature)
-        if is_tensor(part)
-        for inner in parts(part)
+        if isinstance(part, Instance) and is_tensor(part)
+        for argument in part.args
+        if not as_instance_of(argument, "numpy.dtype")
+        for inner in parts(argument)
         if isinstance(inner, TypeVarLikeType)
     }
     return [

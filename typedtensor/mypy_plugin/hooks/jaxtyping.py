@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Final, TypeGuard
 
 from mypy import nodes
@@ -27,12 +28,13 @@ from typedtensor._rules.matching import Bindings, Variable
 from typedtensor._rules.promotion import KIND
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Variadic
 from typedtensor._rules.sizes import UNKNOWN, Size
-from typedtensor._rules.specs import DTypeSpec, TensorSpec, members
+from typedtensor._rules.specs import TensorSpec, members
 from typedtensor.mypy_plugin.internals.annotation import Annotation
 from typedtensor.mypy_plugin.internals.carriers import NAMED_AXES
 from typedtensor.mypy_plugin.source.syntax import last_name
 from typedtensor.mypy_plugin.terms import reading
-from typedtensor.mypy_plugin.terms.reading import AXES, AXIS, DTYPES
+from typedtensor.mypy_plugin.terms.arrays import array_type
+from typedtensor.mypy_plugin.terms.reading import AXES, AXIS
 from typedtensor.mypy_plugin.terms.trees import class_name, is_recursive, parts
 from typedtensor.mypy_plugin.terms.writing import Writer
 
@@ -123,7 +125,7 @@ def _spec(write: Writer, array: Type, hints: list[tuple[str, str | None]]) -> Te
     for category, text in reversed(hints):
         if category not in _CATEGORIES or (spec is None and text is None):
             continue
-        dtype = _dtype(write, _CATEGORIES[category])
+        dtype = reading.named_dtype(_CATEGORIES[category])
         shape = ANY_SHAPE if text is None else tuple(_axis(write, word) for word in _words(text))
         if spec and {*members(spec.dtype)} <= {*members(dtype)}:
             dtype = spec.dtype
@@ -175,6 +177,8 @@ def _named_spec(type_: Type) -> TensorSpec | None:
 
 
 def _with_spec(write: Writer, tensor: ProperType, spec: TensorSpec) -> Type | None:
+    if array := array_type(tensor):
+        return write.tensor(replace(spec, library=array.library))
     if _is_array(tensor) and len(tensor.type.type_vars) == 2:
         return Instance(tensor.type, [write.dtype(spec.dtype), write.shape(spec.shape)])
     return None
@@ -183,13 +187,6 @@ def _with_spec(write: Writer, tensor: ProperType, spec: TensorSpec) -> Type | No
 def _category(written: str) -> str:
     name = written.rpartition(".")[2]
     return name.lower() if name[:1].isupper() else ""
-
-
-def _dtype(write: Writer, name: str) -> DTypeSpec:
-    dtype = write.instance(f"{DTYPES}.{name}")
-    if dtype.args:
-        dtype = dtype.copy_modified(args=[write.instance("numpy.generic")])
-    return reading.read_dtype(dtype)
 
 
 def _text(annotation: UnboundType) -> str | None:

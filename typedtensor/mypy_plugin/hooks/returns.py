@@ -4,7 +4,7 @@ from functools import partial
 
 from mypy import nodes
 from mypy.subtypes import is_subtype
-from mypy.types import AnyType, TupleType, Type, get_proper_type
+from mypy.types import AnyType, Instance, TupleType, Type, get_proper_type
 
 from typedtensor.mypy_plugin.advice import coincidence
 from typedtensor.mypy_plugin.inference.binding import Binder
@@ -25,7 +25,7 @@ def may_hold_sizes(node: nodes.SymbolNode | None) -> bool:
         return any(map(reading.is_tensor, parts(node.target)))
     if not isinstance(node, nodes.TypeInfo):
         return False
-    is_tensor = node.fullname in (reading.TENSOR, reading.MASKED)
+    is_tensor = reading.is_plain_tensor(Instance(node, []))
     return is_tensor or any(map(is_size_variable, node.defn.type_vars))
 
 

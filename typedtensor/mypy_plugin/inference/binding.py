@@ -27,6 +27,7 @@ from typedtensor._rules.matching import Bindings, Variable
 from typedtensor._rules.sizes import DEMANDS, SOME, Vague, are_distinct, has_plain
 from typedtensor._rules.specs import (
     ANY_DTYPE,
+    LOOSE,
     DTypeSpec,
     OpenDType,
     as_dtype,
@@ -213,11 +214,16 @@ class Binder:
         declared, actual = read_tensor(pattern), read_tensor(given)
         if declared is None or actual is None or declared.masked != actual.masked:
             return None
+        if declared.library != actual.library:
+            return None
         dtype = _passing_for(declared.dtype, actual.dtype)
         if _is_loose(declared.dtype) and isinstance(declared.dtype, OpenDType):
             declared = declared.with_dtype(replace(declared.dtype, key=None))
         self.bindings.match(declared, actual.with_dtype(dtype), source)
-        return pattern.copy_modified(args=[ANY] * len(pattern.args))
+        # A variable for NumPy's dtype, or one that has no name here, is mypy's to match.
+        unread = pattern.args if declared.dtype == ANY_DTYPE else ()
+        kept = [a for a in unread if as_instance_of(a, "numpy.dtype")]
+        return pattern.copy_modified(args=[a if a in kept else ANY for a in pattern.args])
 
     def _display(self, pattern: ProperType, display: Expression, source: str) -> Type | None:
         """`[a, b]` item by item, since mypy would join the types of the items."""
@@ -276,8 +282,7 @@ def _item_sources(source: str, count: int, fields: Sequence[str] = ()) -> list[s
 
 
 def _is_loose(dtype: DTypeSpec) -> bool:
-    key = dtype.key if isinstance(dtype, OpenDType) else None
-    return isinstance(key, Origin) and reading.is_loose(key.type)
+    return dtype in LOOSE.values()
 
 
 def _passing_for(declared: DTypeSpec, actual: DTypeSpec) -> DTypeSpec:

@@ -35,6 +35,7 @@ from typedtensor._rules.specs import (
     scalar_kind,
 )
 from typedtensor.mypy_plugin.inference import identities
+from typedtensor.mypy_plugin.inference.array_members import member_value
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.scopes import Append, Scope
 from typedtensor.mypy_plugin.source.syntax import full_name
@@ -94,7 +95,8 @@ class Values:
             return self.tensor(expression, typed, isinstance(type_, UnionType))
         if _is_settled(typed):
             return typed
-        spelled = self._spelled(expression, typed)
+        asked = member_value(expression, self._tensor_of, self.of)
+        spelled = self._spelled(expression, typed) if asked is None else asked
         if isinstance(spelled, int | Formula) or scalar_kind(typed) != "integer":
             return spelled
         return identities.of_integer(self._site, expression) or (

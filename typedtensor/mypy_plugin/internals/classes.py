@@ -2,7 +2,7 @@
 
 from mypy.nodes import TypeInfo
 from mypy.plugin import ClassDefContext
-from mypy.types import CallableType, get_proper_type
+from mypy.types import CallableType, ProperType, get_proper_type
 
 
 def dataclass_fields(info: TypeInfo) -> CallableType | None:
@@ -14,3 +14,9 @@ def dataclass_fields(info: TypeInfo) -> CallableType | None:
 
 def make_subtype_of_all(ctx: ClassDefContext) -> None:
     ctx.cls.info.fallback_to_any = True
+
+
+def promote(info: TypeInfo, target: ProperType) -> None:
+    """Let the instances of a class pass for another type, as an `int` does for a `float`."""
+    if target not in info._promote:
+        info._promote.append(target)

@@ -6,12 +6,13 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from mypy.checker import TypeChecker
-from mypy.errorcodes import ARG_TYPE, RETURN_VALUE
+from mypy.errorcodes import ARG_TYPE, NO_UNTYPED_CALL
 from mypy.errors import ErrorInfo
 from mypy.literals import literal_hash
 from mypy.nodes import (
     ARG_POS,
     GDEF,
+    MDEF,
     CallExpr,
     ComparisonExpr,
     Context,
@@ -26,6 +27,7 @@ from mypy.nodes import (
     NameExpr,
     OpExpr,
     RefExpr,
+    SymbolTableNode,
     TempNode,
     TypeInfo,
     UnaryExpr,
@@ -47,19 +49,19 @@ from mypy.types import (
 from typedtensor._errors import DTypeError
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Shape, unify
 from typedtensor._rules.specs import TensorSpec
-from typedtensor.mypy_plugin.codes import CODES
+from typedtensor.mypy_plugin.codes import CODES, RETURNED
 from typedtensor.mypy_plugin.source.flow import Flow, flow_of
 from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
 from typedtensor.mypy_plugin.source.syntax import spans
-from typedtensor.mypy_plugin.terms import caches
+from typedtensor.mypy_plugin.source.writes import Writes, writes_of
+from typedtensor.mypy_plugin.terms import arrays, caches
 from typedtensor.mypy_plugin.terms.reading import (
     AXES,
     AXIS,
-    MASKED,
-    TENSOR,
     UNTRACKED,
     as_instance_of,
     either_tensor,
+    is_plain_tensor,
     read_shape,
     read_tensor,
 )
@@ -79,6 +81,7 @@ class Site:
         self.node = node
         # Operands of several types, each with what those have in common.
         self.unions: list[tuple[TensorSpec, Expression]] = []
+        self.has_refused = False
         self._checker = api
         caches.begin(api.binder)
 
@@ -88,8 +91,8 @@ class Site:
 
     @property
     def is_in_library(self) -> bool:
-        """Whether this is typedtensor's own code, which must hold by plain typing alone."""
-        return self._checker.tree.fullname.partition(".")[0] == "typedtensor"
+        """Whether this is a library's own code, which must hold by plain typing alone."""
+        return self._checker.tree.fullname.partition(".")[0] in ("typedtensor", *arrays.ENABLED)
 
     @property
     def imports_library(self) -> bool:
@@ -130,6 +133,32 @@ class Site:
     @property
     def _module_scope(self) -> Scope:
         return scope_of(self._checker.tree, self._checker.tree.defs[0])
+
+    @property
+    def writes(self) -> Writes:
+        return writes_of(self._checker.tree, self._checker.tree.defs[0])
+
+    def is_own(self, attribute: Var) -> bool:
+        """Whether this file has the class that has the attribute."""
+        return attribute.info.module_name == self._checker.tree.fullname
+
+    def is_in_constructor(self, info: TypeInfo) -> bool:
+        return self.function is not None and self.function is info.get_method("__init__")
+
+    def declare(self, info: TypeInfo, name: str, type_: Type) -> None:
+        """Give a class of this file an attribute, as an assignment to `self` would."""
+        variable = Var(name, type_)
+        variable.info, variable._fullname, variable.is_inferred = (
+            info,
+            f"{info.fullname}.{name}",
+            True,
+        )
+        info.names[name] = SymbolTableNode(MDEF, variable, plugin_generated=True)
+
+    def forgive_untyped_call(self) -> None:
+        """Withdraw mypy's complaint that this call is of a function without annotations."""
+        held, place = self._held_errors(), (self.node.line, self.node.column)
+        held[:] = [e for e in held if e.code != NO_UNTYPED_CALL or (e.line, e.column) != place]
 
     def scope_defining(self, name: RefExpr) -> Scope | None:
         """Where a name's assignments are, unless that is another module."""
@@ -213,16 +242,17 @@ class Site:
         """
 
         def opened(type_: ProperType) -> Type | None:
-            if not (isinstance(type_, Instance) and class_name(type_) in (TENSOR, MASKED)):
+            if not (isinstance(type_, Instance) and is_plain_tensor(type_)):
                 return None
-            dtype, shape = type_.args
+            array = arrays.array_type(type_)
+            shape = old_shape = array.read(type_)[1] if array else type_.args[1]
             if ANY_AXES not in (axes := read_shape(shape)):
                 return type_
             if self._has_shape_variables():
                 shape = self.write.instance(UNTRACKED)
             elif axes != ANY_SHAPE and any(unify(old, axes) for old in self._old_shapes() - {axes}):
                 shape = self.write.shape(ANY_SHAPE)
-            return type_.copy_modified(args=[dtype, shape])
+            return type_.copy_modified(args=[shape if a is old_shape else a for a in type_.args])
 
         return rewrite(result, opened)
 
@@ -313,9 +343,7 @@ class Site:
         if not self._checker.current_node_deferred and statement not in _reported():
             _reported().add(statement)
             with self._unwatched():
-                self._checker.msg.fail(
-                    message, self.node, code=RETURN_VALUE, origin_context=statement
-                )
+                self._checker.msg.fail(message, self.node, code=RETURNED, origin_context=statement)
 
     def record(self, expression: Expression, type_: Type) -> None:
         """Keep the type of an argument that mypy has yet to look at."""
@@ -381,6 +409,7 @@ class Site:
 
     def refuse(self, error: Exception) -> None:
         """Report what a rule raised."""
+        self.has_refused = True
         self.report("tensor-dtype" if isinstance(error, DTypeError) else "tensor-shape", str(error))
 
     def report(self, code: str, message: str, note: str = "") -> None:
@@ -432,7 +461,7 @@ def _variables(owner: object) -> Sequence[TypeVarLikeType]:
 @caches.remembered
 def _imports_library(tree: MypyFile) -> bool:
     names = (name for statement in tree.imports for name in _imported_modules(statement))
-    return any(name.partition(".")[0] == "typedtensor" for name in names)
+    return any(name.partition(".")[0] in ("typedtensor", *arrays.ENABLED) for name in names)
 
 
 def _imported_modules(statement: ImportBase) -> list[str]:
