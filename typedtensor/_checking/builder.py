@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import GenericAlias, NoneType
 from typing import Any, Final, ForwardRef, NewType, TypeVar, TypeVarTuple, get_args, get_origin
 
+import numpy as np
 import typing_extensions
 
 from typedtensor._checking import checks, jaxtyping_hints
@@ -20,7 +21,8 @@ from typedtensor._hints.hint import tensor_class
 from typedtensor._hints.reading import Reader, is_size
 from typedtensor._hints.states import Claim
 from typedtensor._masked import MaskedTensor
-from typedtensor._rules.shapes import Shape
+from typedtensor._rules.shapes import ANY_AXES, Shape
+from typedtensor._rules.sizes import Vague
 from typedtensor._rules.specs import ANY_DTYPE, TensorSpec
 from typedtensor._tensor import Tensor
 
@@ -73,6 +75,8 @@ class Builder:
             return checks.Array(hint, source, cls, _claim(source, specs))
         if isinstance(hint, type) and issubclass(hint, Tensor | MaskedTensor):
             return checks.Array(hint, source, hint, _claim(source, (TensorSpec(),)))
+        if origin is np.ndarray and arguments:
+            return self._ndarray(hint, source)
         if jaxtyping_hints.is_jaxtyping(hint):
             return self._jaxtyping(hint, source)
         if isinstance(hint, str | ForwardRef) or forms.is_alias(hint):
@@ -116,6 +120,18 @@ class Builder:
 
     def _shape(self, hint: Any, source: str) -> Check:
         return checks.ShapeValue(hint, source, _claim(source, self._reader.tensor(Any, hint)))
+
+    def _ndarray(self, hint: Any, source: str) -> Check:
+        """`np.ndarray[tuple[N, D], np.dtype[...]]`, whose dtype is beartype's to check."""
+        array = self._leaf(hint, source)
+        try:
+            shapes = self._reader.shapes(get_args(hint)[0])
+        except TypeError:
+            return array  # NumPy lets any type stand for the shape.
+        if all(isinstance(axis, Vague) or axis == ANY_AXES for shape in shapes for axis in shape):
+            return array
+        claim = _claim(source, tuple(TensorSpec(shape=shape) for shape in shapes))
+        return checks.AllOf(hint, source, [array, checks.Array(hint, source, np.ndarray, claim)])
 
     def _jaxtyping(self, hint: Any, source: str) -> Check:
         cls, dtype = hint.array_type, jaxtyping_hints.read_dtype(hint)

@@ -33,7 +33,7 @@ def setitem(x: object, index: object, value: object, /) -> None:
 
 
 def iter_(x: object, /) -> object:
-    return Held("typing.Iterator", Repeated(_element(conversion.iter_(own(x)))))
+    return Held("typing.Iterator", Repeated(_element(conversion.iter_(own(x))), conversion.len_(x)))
 
 
 def item(x: object, /) -> object:

@@ -16,7 +16,8 @@ from mypy.types import (
 
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, is_ranked
 from typedtensor._rules.sizes import SOME, UNKNOWN, Vague, has_plain
-from typedtensor.mypy_plugin.hooks import containers, conversions, ops
+from typedtensor._rules.specs import TensorSpec
+from typedtensor.mypy_plugin.hooks import containers, conversions, ops, unpacking
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
 from typedtensor.mypy_plugin.inference import identities
 from typedtensor.mypy_plugin.internals.site import Site
@@ -110,6 +111,15 @@ def _rank(site: Site, access: AttributeContext) -> Type:
     return access.default_attr_type
 
 
+def _is_misread(site: Site, spec: TensorSpec, access: AttributeContext) -> bool:
+    node = site.node
+    if spec.library == "typedtensor" or not isinstance(node, MemberExpr):
+        return False
+    return node in site.scope.taken and unpacking.is_shape_refused(
+        site, read_operand(site, node.expr, access.type)
+    )
+
+
 def _shape(site: Site, access: AttributeContext) -> Type:
     """The shape as a value, whose untracked sizes are still integers."""
     spec = read_tensor(access.type)
@@ -119,7 +129,7 @@ def _shape(site: Site, access: AttributeContext) -> Type:
     if spec.library == "typedtensor" and not is_vague:
         return access.default_attr_type
     write = site.write
-    if spec.shape != ANY_SHAPE:
+    if spec.shape != ANY_SHAPE and not _is_misread(site, spec, access):
         values = {write.size(size): write.size_value(size) for size in Vague}
         return rewrite(write.without_plain(write.shape(spec.shape)), values.get)
     return write.instance("builtins.tuple", write.size_value(UNKNOWN))

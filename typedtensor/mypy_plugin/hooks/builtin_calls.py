@@ -11,7 +11,7 @@ from typedtensor._rules.dialect import dialect_of
 from typedtensor._rules.sizes import Formula
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.hooks import ops, scalars
-from typedtensor.mypy_plugin.hooks.operands import Operands, read_arguments
+from typedtensor.mypy_plugin.hooks.operands import Operands, read_arguments, read_operand
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
@@ -27,7 +27,20 @@ from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name
 def _converted(name: str, site: Site, call: FunctionContext) -> Type:
     """`float(x)` and the like, which need one element."""
     if read_tensor(_only_argument(call)):
-        ops.call_function(ops.Op(name, f"{name}()"), site, call)
+        ops.call_function(ops.Op("bool" if name == "bool" else "item", f"{name}()"), site, call)
+    return call.default_return_type
+
+
+def _compared(name: str, site: Site, call: FunctionContext) -> Type:
+    """`max(x, 0)` takes the truth of a comparison, and so needs one element."""
+    match site.node:
+        case nodes.CallExpr(args=[_, _, *_] as given, arg_kinds=kinds) if {*kinds} == {
+            nodes.ARG_POS
+        }:
+            for argument in given:
+                if read_tensor(type_ := site.recorded_type(argument)):
+                    operands = Operands([read_operand(site, argument, type_)], {})
+                    ops.apply(ops.Op("item", f"{name}()"), site.anew(), operands, ANY)
     return call.default_return_type
 
 
@@ -50,10 +63,12 @@ def _absolute(site: Site, call: FunctionContext) -> Type:
 def _of_library(
     site: Site, spec: TensorSpec, op: ops.Op, operands: Operands | None, declared: Type
 ) -> Type:
-    """One of our ops, or for another library's array its special method of that name."""
+    """One of our ops, or for another library's array its method of that name."""
     if spec.library == "typedtensor":
         return ops.apply(op, site, operands, declared)
-    rule = f"{spec.library}.{dialect_of(spec.library).array}.__{op.rule}__"
+    dialect = dialect_of(spec.library)
+    special, plain = (f"{dialect.array}.{name}" for name in (f"__{op.rule}__", op.rule))
+    rule = f"{spec.library}.{special if special in dialect.methods else plain}"
     return ops.apply(op._replace(rule=rule), site, operands, ANY)
 
 
@@ -127,6 +142,10 @@ def _listed(site: Site, call: FunctionContext) -> Type:
 
 def _summed(site: Site, call: FunctionContext) -> Type:
     """`sum(tensors)` is a tensor. The stubs add the 0 of an empty sum, which nobody tests for."""
+    source = read_tensor(_only_argument(call))
+    if source and source.library != "typedtensor" and not any(call.args[1:]):
+        rows = Operands([source], {"axis": 0})
+        return _of_library(site, source, ops.Op("sum", "sum()"), rows, ANY)
     others = [arm for arm in arms(call.default_return_type) if literal_value(arm) != 0]
     return others[0] if len(others) == 1 and is_tensor(others[0]) else call.default_return_type
 
@@ -155,6 +174,11 @@ ANSWERS: Final[dict[str, Answer]] = {
         for name in ("bool", "float", "int", "complex")
     },
     **{f"builtins.{name}": _iterated for name in ("enumerate", "reversed", "list", "iter")},
+    **{
+        f"math.{name}": partial(_converted, f"math.{name}")
+        for name in ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh", "isnan")
+    },
+    **{f"builtins.{name}": partial(_compared, name) for name in ("min", "max")},
     "builtins.abs": _absolute,
     "builtins.len": _length,
     "builtins.pow": _power,

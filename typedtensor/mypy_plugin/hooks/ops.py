@@ -21,7 +21,7 @@ from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE
 from typedtensor._rules.sizes import UNKNOWN, Size, has_plain
 from typedtensor._rules.specs import Finding, Repeated, TensorSpec, as_size
 from typedtensor.mypy_plugin.advice import broadcast, coincidence, precision, reshape, untracked
-from typedtensor.mypy_plugin.hooks import scalars
+from typedtensor.mypy_plugin.hooks import scalars, unpacking
 from typedtensor.mypy_plugin.hooks.operands import (
     Operands,
     read_arguments,
@@ -158,7 +158,10 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
 
     def attempt(world: World) -> object:
         args, options = operands.within(site, world)
-        return catalog.apply(op.rule, args, options, shown=op.shown)
+        result = catalog.apply(op.rule, args, options, shown=op.shown)
+        if declared is ANY:
+            unpacking.require_items(site, op.shown, result)
+        return result
 
     verdict = judge(site, attempt, op.shown)
     if verdict.error:

@@ -35,6 +35,14 @@ class Append(NamedTuple):
     loop: Expression | None
 
 
+class Taken(NamedTuple):
+    """How many items code takes from a value, or from each of its items, and if it allows more."""
+
+    number: int
+    is_all: bool
+    is_of_each: bool = False
+
+
 class Scope:
     """A function, class or module, with all that is nested in it. It is read when first needed."""
 
@@ -80,6 +88,27 @@ class Scope:
     def is_unpacked(self, value: object) -> bool:
         """Whether an expression is the right side of `a, b = ...`."""
         return any(found and found.path and found.value is value for _, found in self._targets)
+
+    @cached_property
+    def taken(self) -> dict[object, Taken]:
+        """The `value` of each `a, b = value`, `for a, b in value` and `value[2]`."""
+        found: dict[object, Taken] = {}
+        for statement in statements(self._body):
+            match statement:
+                case (
+                    nodes.AssignmentStmt(lvalues=[nodes.TupleExpr() as names], rvalue=value)
+                    | nodes.ForStmt(index=nodes.TupleExpr() as names, expr=value)
+                ):
+                    is_all = bool(_unstarred(names.items))
+                    is_loop = isinstance(statement, nodes.ForStmt)
+                    found[value] = Taken(len(names.items) - (not is_all), is_all, is_loop)
+        for lookup in self._expressions:
+            match lookup:
+                case nodes.IndexExpr(index=nodes.IntExpr(value=place)):
+                    found[lookup.base] = Taken(place + 1, is_all=False)
+                case nodes.IndexExpr(index=nodes.UnaryExpr(op="-", expr=nodes.IntExpr() as back)):
+                    found[lookup.base] = Taken(back.value, is_all=False)
+        return found
 
     def call_of(self, callee: object) -> nodes.CallExpr | None:
         """The call `callee(...)`, if that is where an expression stands."""

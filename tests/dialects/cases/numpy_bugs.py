@@ -1,0 +1,79 @@
+"""What the NumPy dialect refuses beyond its tables, and shapes that cross to our tensors."""
+
+import math
+from typing import Literal, TypeVar, assert_type
+
+import einops
+import numpy as np
+from jaxtyping import Float, Float32
+
+import typedtensor as tt
+from typedtensor import Shape, Tensor
+
+N = TypeVar("N", bound=int)
+D = TypeVar("D", bound=int)
+Single = np.dtype[np.float32]
+
+
+def unpacked(points: Float[np.ndarray, "n 3"]) -> None:
+    _x, _y, _z = points.T
+    _first, *_rest = points.T
+    _a, _b = points.T  # error: tensor-shape
+    _c, _d, _e = points  # error: tensor-shape
+    _u, _s = np.linalg.svd(points)  # error: tensor-shape
+    _q, _k = np.split(points, 3, axis=1)  # error: tensor-shape
+    _h, _w, _channels = points.shape  # error: tensor-shape
+    print(points.shape[2])  # error: tensor-shape
+    print(points.shape[-3])  # error: tensor-shape
+    for _i, _j, _l in points:
+        pass
+    for _m, _n in points:  # error: tensor-shape
+        pass
+
+
+def taken_for_a_number(x: Float[np.ndarray, "n"]) -> None:
+    float(x)  # error: tensor-shape
+    math.exp(x)  # error: tensor-shape
+    math.exp(x[0] + max(x[0], x.sum()) + max(x))
+    if x > 0:  # error: tensor-shape
+        pass
+
+
+def summed_by_python(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n"]:
+    return sum(x)  # error: return-value
+
+
+def advice(x: Float[np.ndarray, "n d"], y: Float[np.ndarray, "n"]) -> None:
+    x.sum(axis=1, keepdims=True) - y  # error: tensor-broadcast
+    x.reshape(x.shape[1], x.shape[0])  # error: tensor-reshape
+
+
+def promoted(x: Float32[np.ndarray, "n"]) -> Float32[np.ndarray, "n"]:
+    if len(x):
+        return x * 2.0 + np.zeros_like(x)
+    return x + np.zeros(len(x))  # error: return-value
+
+
+def with_einops(x: np.ndarray[tuple[N, D], Single]) -> None:
+    assert_type(einops.rearrange(x, "n d -> d n"), np.ndarray[tuple[D, N], Single])
+    einops.reduce(x, "n d k -> n", "sum")  # error: tensor-shape
+
+
+def into_a_tensor(x: np.ndarray[tuple[N, D], Single], w: Tensor[tt.float32, Shape[D]]) -> None:
+    assert_type(tt.tensor(x.T), Tensor[tt.float32, Shape[D, N]])
+    assert_type(tt.asarray(x.sum(axis=0)), Tensor[tt.float32, Shape[D]])
+    assert_type(x * w, Tensor[tt.float32, Shape[N, D]])
+    assert_type(w * x, Tensor[tt.float32, Shape[N, D]])
+    assert_type(x @ w, Tensor[tt.float32, Shape[N]])
+    assert_type(tt.tensor(np.zeros((2, 3))), Tensor[tt.float64, Shape[Literal[2], Literal[3]]])
+    x.T @ w  # error: tensor-shape
+
+
+def out_of_a_tensor(x: Tensor[tt.float32, Shape[N, D]]) -> None:
+    assert_type(x.numpy().T, np.ndarray[tuple[D, N], Single])
+    assert_type(np.asarray(x).sum(axis=0), np.ndarray[tuple[D], Single])
+    x.numpy() @ x.numpy()  # error: tensor-shape
+
+
+def there_and_back(x: Float[Tensor, "n d"]) -> Float[Tensor, "n n"]:
+    return tt.tensor(np.cov(x.numpy().T))  # error: return-value
