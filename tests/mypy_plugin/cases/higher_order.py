@@ -4,6 +4,7 @@ from typing import assert_type
 
 from common import B, D, F, K, T
 
+import typedtensor as tt
 from typedtensor import nn
 from typedtensor.autograd import checkpoint
 
@@ -29,5 +30,6 @@ def maps(q: F[B, D], k: F[T, D], rows: list[F[D]], layer: nn.Linear[D, K]) -> No
     assert_type(c @ d.T, F[B, T])
     assert_type(list(map(layer, rows)), list[F[K]])
     assert_type(next(map(layer, q)), F[K])
+    assert_type(next(map(tt.matrix_transpose, [q])), F[D, B])
     map(layer, [q, k.T])  # error: tensor-shape
     assert_type(list(map(len, rows)), list[int])

@@ -38,6 +38,7 @@ def signatures_are_no_evidence(x: F[N, D], trainer: Trainer) -> F[K]:
     unruled.Box(x).flattened().get() @ gathered  # error: tensor-untracked
     nn.Linear(5, 2)(unruled.pad(x))  # error: tensor-untracked
     unruled.pool(x).no_such_method()  # error: tensor-untracked attr-defined
+    next(map(unruled.pool, [x, x])) @ x  # error: tensor-untracked
     return unruled.pool(x)  # error: tensor-untracked
 
 

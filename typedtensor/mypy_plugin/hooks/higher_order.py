@@ -6,7 +6,15 @@ from typing import Final
 from mypy import nodes
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext
-from mypy.types import CallableType, Instance, TupleType, Type, UnpackType, get_proper_type
+from mypy.types import (
+    CallableType,
+    FunctionLike,
+    Instance,
+    TupleType,
+    Type,
+    UnpackType,
+    get_proper_type,
+)
 
 from typedtensor.mypy_plugin.hooks import calls, containers
 from typedtensor.mypy_plugin.internals.site import Site
@@ -64,8 +72,15 @@ def mapped(site: Site, call: FunctionContext) -> Type:
 
 
 def _result(site: Site, function: Expression, inputs: list[Type]) -> Type | None:
-    if not isinstance(function, nodes.LambdaExpr):
-        return calls.result_of(site, site.infer(function), inputs)
+    callee = None if isinstance(function, nodes.LambdaExpr) else site.infer(function)
+    if isinstance(callee, FunctionLike) and isinstance(function, nodes.RefExpr):
+        # Called by its name, a function has its rule, or is known to have none.
+        given: list[Expression] = [nodes.TempNode(type_, context=site.node) for type_ in inputs]
+        direct = nodes.CallExpr(function, given, [nodes.ARG_POS] * len(given), [None] * len(given))
+        direct.set_line(site.node)
+        return site.infer(direct)
+    if callee:
+        return calls.result_of(site, callee, inputs)
     inferred = site.infer(function, site.write.function(inputs, ANY))
     return inferred.ret_type if isinstance(inferred, CallableType) else None
 
