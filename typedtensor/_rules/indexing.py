@@ -181,9 +181,8 @@ def _position(bound: object, size: Size, default: Size) -> Size:
 def _positions(indices: object) -> Shape:
     tensor = as_tensor(indices)
     if not may_be(tensor.dtype, "integer") and not _is_empty_list(indices):
-        raise refused(
-            "index", f"needs integer indices, not {tensor.dtype}; convert them with astype"
-        )
+        dtype = getattr(indices, "dtype", None) or tensor.dtype
+        raise refused("index", f"needs integer indices, not {dtype}; convert them with astype")
     return tensor.shape
 
 

@@ -35,6 +35,7 @@ def taken_for_a_number(x: Float[np.ndarray, "n"]) -> None:
     float(x)  # error: tensor-shape
     math.exp(x)  # error: tensor-shape
     math.exp(x[0] + max(x[0], x.sum()) + max(x))
+    max(x, 0)  # error: tensor-shape
     if x > 0:  # error: tensor-shape
         pass
 

@@ -9,14 +9,16 @@ from mypy.plugin import AttributeContext, ClassDefContext, MethodSigContext
 from mypy.types import CallableType, Instance, TupleType, Type
 
 from typedtensor._rules.specs import TensorSpec
+from typedtensor.mypy_plugin.dialects.fields import read_field
 from typedtensor.mypy_plugin.dialects.tables import Tables, answered, written_arguments
 from typedtensor.mypy_plugin.hooks import ops
 from typedtensor.mypy_plugin.internals.classes import promote
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.source.syntax import full_name, receiver
+from typedtensor.mypy_plugin.terms.arrays import array_type
 from typedtensor.mypy_plugin.terms.arrays.numpy import STATIC
 from typedtensor.mypy_plugin.terms.reading import literal_value, read_tensor
-from typedtensor.mypy_plugin.terms.trees import ANY
+from typedtensor.mypy_plugin.terms.trees import ANY, parts
 
 _UFUNCS: Final = "numpy._typing._ufunc."
 _RESHAPING: Final = ("numpy.ndarray.shape", "numpy.ndarray.dtype")
@@ -28,6 +30,11 @@ class NumPyTables(Tables):
 
     def class_hook(self, fullname: str) -> Callable[[ClassDefContext], None] | None:
         return _pass_for_an_array if fullname == f"{STATIC}.Scalar" else None
+
+    def held(self, site: Site, access: AttributeContext, found: Type) -> Type:
+        if not any(array_type(part) is self.array_type for part in parts(found)):
+            return found
+        return read_field(site, access, found, partial(self.untracked, site)).type
 
     def method_signature(self, fullname: str) -> Answer | None:
         name = fullname.rpartition(".")[2]

@@ -25,15 +25,16 @@ def require_items(site: Site, subject: str, result: object) -> None:
 
 
 def is_shape_refused(site: Site, tensor: object) -> bool:
-    """As `require_items`, for the shape of an operand. A refusal is reported."""
+    """As `require_items`, for an operand's shape. It is reported unless a test keeps it away."""
 
     def attempt(world: World) -> None:
         seen = as_tensor(world.view(site, tensor))
         require_items(site, f"the shape {show(seen.shape)}", seen.shape)
 
-    if error := judge(site, attempt, "shape").error:
-        site.refuse(error)
-    return error is not None
+    verdict = judge(site, attempt, "shape")
+    if verdict.error:
+        site.refuse(verdict.error)
+    return not verdict.passed
 
 
 def _length(items: tuple[object, ...] | Repeated) -> Size:

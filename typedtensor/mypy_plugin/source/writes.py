@@ -24,6 +24,7 @@ CHANGING: Final = frozenset(
         "t_",
         "swapaxes_",
         "swapdims_",
+        "resize",
         "resize_",
         "resize_as_",
         "set_",
@@ -141,7 +142,7 @@ def _targets(target: Expression) -> Iterator[tuple[Expression, str, str]]:
                 yield from _targets(item)
         case nodes.IndexExpr(base=MemberExpr(expr=holder, name=name)):
             yield holder, name, "__setitem__"
-        case MemberExpr(name="data", expr=MemberExpr(expr=holder, name=name)):
+        case MemberExpr(name="data" | "shape" | "dtype", expr=MemberExpr(expr=holder, name=name)):
             yield holder, name, "set_"
         case MemberExpr(expr=holder, name=name):
             yield holder, name, "="
