@@ -38,6 +38,7 @@ nav:
   - tutorial.md
   - coming-from.md
   - Checking:
+      - check.md
       - types.md
       - errors.md
       - static-limits.md
