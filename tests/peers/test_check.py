@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from benchmarks.check import BUG, append, write_project
+from benchmarks.check import append, write_project
 from tests.cli.command import check, findings, write
 from tests.test_docs import PAGES
 
@@ -23,23 +23,35 @@ def test_the_docs_quote_its_output(file, output, tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (1, output.text, "")
 
 
-def test_a_new_project_does_not_have_pytorch_analysed_again(tmp_path):
+def test_only_what_is_new_is_analysed(tmp_path):
     program = """if True:
         from typedtensor.__main__ import main
         from typedtensor.mypy_plugin import TensorPlugin
 
-        def parsed(plugin, file, usual=TensorPlugin.get_additional_deps):
-            print(file.fullname.partition(".")[0], file=log, flush=True)
+        def logged(plugin, file, usual=TensorPlugin.get_additional_indirect_deps):
+            print(file.fullname, file=log, flush=True)
             return usual(plugin, file)
 
-        log, TensorPlugin.get_additional_deps = open("parsed", "w"), parsed
+        log, TensorPlugin.get_additional_indirect_deps = open("log", "w"), logged
         main()
     """
+
+    def analysed(folder, *flags):
+        found = findings(folder, ".", *flags, program=(sys.executable, "-c", program))
+        return {(file, code) for file, _, code in found}, {*(folder / "log").read_text().split()}
+
     for name in "first", "second":
         write_project(tmp_path / name / name, lines=100, files=2)
-    assert not findings(tmp_path / "first", ".")
-    append(tmp_path / "second/second/part_1.py", BUG.format(n=0))
-    flags, logging = ["--disable", "tensor-reshape"], (sys.executable, "-c", program)
-    found = findings(tmp_path / "second", ".", *flags, program=logging)
-    assert [(file, code) for file, _, code in found] == [("second/part_1.py", "tensor-shape")]
-    assert {*(tmp_path / "second/parsed").read_text().split()} == {"second"}
+    assert not analysed(tmp_path / "first")[0]
+
+    # Another project, with other options, takes PyTorch from the cache.
+    project, flags = tmp_path / "second", ["--disable", "tensor-reshape"]
+    edited = project / "second/part_1.py"
+    append(project / "second/part_0.py", "from .part_1 import Model1\n")
+    found, modules = analysed(project, *flags)
+    assert not found
+    assert modules == {"second", "second.config", "second.part_0", "second.part_1"}
+
+    # An edit within a function leaves the importers alone, though it moves every line.
+    edited.write_text("\n" + edited.read_text().replace("k.transpose(-2, -1)", "k"))
+    assert analysed(project, *flags) == ({("second/part_1.py", "tensor-shape")}, {"second.part_1"})

@@ -4,6 +4,7 @@ import argparse
 import io
 import re
 import sys
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,10 @@ def run(arguments: Sequence[str]) -> int:
         return _BAD_USE
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except Exception:
+        # Python would exit with 1, which stands for findings.
+        traceback.print_exc()
+        return _BAD_USE
 
 
 def _check(options: argparse.Namespace) -> int:

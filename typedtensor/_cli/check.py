@@ -1,6 +1,5 @@
 """`typedtensor check`: from files to findings."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,9 +35,9 @@ def check(
         if source.fault
     ]
     imported = {i.parts[0] for source in sources.values() for i in source.imports if not i.level}
-    for library in LIBRARIES:
+    for library in (*LIBRARIES, "jaxtyping", "einops"):
         if library in imported and find_spec(library) is None:
-            warn(f"{library} is not installed in this environment, so its calls are not checked")
+            warn(f"{library} is not installed in this environment, so its uses are not checked")
     with held_cache(cache_home) as cache:
         request = command.Request(cache, enabled, disabled)
         for program in programs([file for file in files if not sources[file].fault], layout):
@@ -56,9 +55,8 @@ def _findings(
         if source.fault:
             skipped.add(name)
         else:
-            stamp = hashlib.sha256(ascii((source.text, layout.needs(module))).encode()).hexdigest()
-            text = None if source.encoding.startswith("utf-8") else source.text
-            units[name] = command.Unit(module.path, name in program.checked, stamp, text)
+            is_checked, imports = name in program.checked, ascii(layout.needs(module))
+            units[name] = command.Unit(module.path, is_checked, imports, source.text, source.encoding)
     while any(unit.is_checked for unit in units.values()):
         try:
             reports = command.reports_on(units, skipped, request)

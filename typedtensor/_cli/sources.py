@@ -21,7 +21,7 @@ def read_source(file: Path) -> Source:
     try:
         with tokenize.open(file) as stream:
             text = stream.read()
-        return Source(tuple(dict.fromkeys(imports_in(text))), text, stream.encoding)
+        return Source(tuple(dict.fromkeys(imports_in(str(file), text))), text, stream.encoding)
     except OSError as error:
         return Source(fault=f"cannot read this file: {error.strerror}")
     except SyntaxError as error:

@@ -3,11 +3,10 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from mypy.modulefinder import BuildSource
 from mypy.nodes import MypyFile
 from mypy.options import Options
 from mypy.plugin import ReportConfigContext
@@ -29,15 +28,13 @@ REPORTED: Final = (*CODES, *sifting.SHARED_CODES)
 
 
 class Unit(NamedTuple):
-    """One of the user's modules. It is checked again when its `stamp` changes.
-
-    `text` is given where the file is not in UTF-8. mypy keeps no cache for such a module.
-    """
+    """One of the user's modules. `imports` tells which files its imports stand for."""
 
     path: Path
     is_checked: bool
-    stamp: str
-    text: str | None
+    imports: str
+    text: str
+    encoding: str
 
 
 class Request(NamedTuple):
@@ -55,7 +52,9 @@ def reports_on(
     """
     warn_if_untested(__version__)
     options = _options(units, skipped, request)
-    build = Build(_sources(units), options)
+    build = Build(options)
+    for name, path in _paths(units):
+        build.add(name, path, units[name].text, units[name].encoding)
     wanted = {name for name, unit in units.items() if unit.is_checked}
     return build.run(_SiftingPlugin(options, units, build), _package_folders(), wanted)
 
@@ -66,9 +65,9 @@ class _SiftingPlugin(TensorPlugin):
         self._units, self._build = units, build
 
     def report_config_data(self, ctx: ReportConfigContext) -> str | None:
-        """mypy would miss an edit that keeps a file's size and falls in the same second."""
+        """When this changes, the module and all that import it are checked again."""
         data, unit = super().report_config_data(ctx), self._units.get(ctx.id)
-        return f"{data} {unit!a}" if unit else data
+        return f"{data} {unit.path!a} {unit.is_checked} {unit.imports}" if unit else data
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
         """mypy asks once it has checked a module, and before its errors go into the cache."""
@@ -96,14 +95,12 @@ def _options(units: Mapping[str, Unit], skipped: Collection[str], request: Reque
     return options
 
 
-def _sources(units: Mapping[str, Unit]) -> list[BuildSource]:
+def _paths(units: Mapping[str, Unit]) -> Iterator[tuple[str, str]]:
     """mypy keeps errors by path, so a file with two names has its path spelled in two ways."""
-    sources, uses = [], Counter[Path]()
+    uses = Counter[Path]()
     for name, unit in sorted(units.items(), key=lambda item: not item[1].is_checked):
-        path = os.path.join(unit.path.parent, *[os.curdir] * uses[unit.path], unit.path.name)
+        yield name, os.path.join(unit.path.parent, *[os.curdir] * uses[unit.path], unit.path.name)
         uses[unit.path] += 1
-        sources.append(BuildSource(path, name, unit.text))
-    return sources
 
 
 def _package_folders() -> list[str]:

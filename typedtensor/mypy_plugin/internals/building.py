@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import traceback
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -54,10 +55,20 @@ class Failure(Exception):
 class Build:
     """As `mypy.build.build`, which would search the working directory and hide its checkers."""
 
-    def __init__(self, sources: Sequence[BuildSource], options: Options) -> None:
-        self._sources, self._options = list(sources), options
+    def __init__(self, options: Options) -> None:
+        self._options, self._files = options, FileSystemCache()
+        self._sources: list[BuildSource] = []
         self._graph: build.Graph = {}
         self._lines: list[tuple[str, str]] = []
+
+    def add(self, module: str, path: str, text: str, encoding: str) -> None:
+        """mypy misses some coding lines, but keeps no cache for a text that it is handed."""
+        is_plain = encoding.startswith("utf-8")
+        self._sources.append(BuildSource(path, module, None if is_plain else text))
+        # mypy trusts a file of the same size and second. So a checksum stands in for the time.
+        if status := self._files.stat_or_none(path):
+            stamp = zlib.crc32(text.encode())
+            self._files.stat_or_none_cache[path] = os.stat_result((*status[:8], stamp, stamp))
 
     def checker_of(self, module: str) -> TypeChecker:
         """The checker of a module that is being checked."""
@@ -73,7 +84,7 @@ class Build:
         reset_global_state()
         try:
             with _failing_by_module(manager.errors):
-                # As mypy does: what is loaded holds no garbage, so it goes among the oldest objects.
+                # As mypy does: what is loaded holds no garbage, so it counts as old.
                 gc.disable()
                 self._graph = build.load_graph(self._sources, manager)
                 gc.freeze()
@@ -104,7 +115,7 @@ class Build:
             errors=Errors(options, error_formatter=formatter),
             error_formatter=formatter,
             flush_errors=lambda file, lines, _: self._lines.extend((file or "", n) for n in lines),
-            fscache=FileSystemCache(),
+            fscache=self._files,
             stdout=io.StringIO(),
             stderr=io.StringIO(),
             metastore=build.create_metastore(options, parallel_worker=False),

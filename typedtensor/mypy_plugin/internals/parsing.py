@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mypy import nativeparse, nodes
+from mypy.errors import CompileError
 from mypy.options import Options
 
 
@@ -14,9 +15,12 @@ class Import(NamedTuple):
     parts: tuple[str, ...]
 
 
-def imports_in(text: str) -> Iterator[Import]:
+def imports_in(path: str, text: str) -> Iterator[Import]:
     """What a module imports, wherever it does. Raises `SyntaxError` if it cannot be parsed."""
-    tree, errors, _ = nativeparse.native_parse("", Options(), text)
+    try:
+        tree, errors, _ = nativeparse.native_parse(path, Options(), text)
+    except CompileError as refusal:
+        raise SyntaxError(str(refusal.__cause__)) from None
     for error in errors:
         if error.get("blocker", True):
             raise SyntaxError(error["message"], (None, error["line"], None, None))
