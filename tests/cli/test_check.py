@@ -205,7 +205,7 @@ def test_a_file_that_crashes_the_checker_is_named_and_the_rest_are_checked(tmp_p
         from typedtensor.mypy_plugin import TensorPlugin
 
         usual = TensorPlugin.get_function_hook
-        TensorPlugin.get_function_hook = lambda s, name: 1 / 0 if "fatal" in name else usual(s, name)
+        TensorPlugin.get_function_hook = lambda s, n: 1 / 0 if "fatal" in n else usual(s, n)
         main()
     """
     files = {"a.py": "def fatal(): ...\ndef f():  # error: crash\n    fatal()\n", "b.py": BUG}

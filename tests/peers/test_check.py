@@ -53,5 +53,5 @@ def test_only_what_is_new_is_analysed(tmp_path):
     assert modules == {"second", "second.config", "second.part_0", "second.part_1"}
 
     # An edit within a function leaves the importers alone, though it moves every line.
-    edited.write_text("\n" + edited.read_text().replace("k.transpose(-2, -1)", "k"))
+    edited.write_text("\n" + edited.read_text().replace("softmax(-1)", "softmax(4)"))
     assert analysed(project, *flags) == ({("second/part_1.py", "tensor-shape")}, {"second.part_1"})

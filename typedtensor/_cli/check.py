@@ -1,5 +1,6 @@
 """`typedtensor check`: from files to findings."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,6 +40,8 @@ def check(
         if library in imported and find_spec(library) is None:
             warn(f"{library} is not installed in this environment, so its uses are not checked")
     with held_cache(cache_home) as cache:
+        if sys.stderr.isatty() and not cache.exists():
+            warn("the first run in an environment analyses its libraries, which can take a minute")
         request = command.Request(cache, enabled, disabled)
         for program in programs([file for file in files if not sources[file].fault], layout):
             findings += _findings(program, layout, request, files)
@@ -56,7 +59,9 @@ def _findings(
             skipped.add(name)
         else:
             is_checked, imports = name in program.checked, ascii(layout.needs(module))
-            units[name] = command.Unit(module.path, is_checked, imports, source.text, source.encoding)
+            units[name] = command.Unit(
+                module.path, is_checked, imports, source.text, source.encoding
+            )
     while any(unit.is_checked for unit in units.values()):
         try:
             reports = command.reports_on(units, skipped, request)
