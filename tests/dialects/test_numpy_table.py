@@ -29,6 +29,8 @@ def source_of(value):
         return f"np.zeros(1, np.{value.dtype})[0]"
     if isinstance(value, type) and issubclass(value, np.generic):
         return f"np.{np.dtype(value)}"
+    if isinstance(value, type(np.sum)):
+        return f"np.{value.__name__}"
     return OBJECTS.get(type(value))
 
 

@@ -1,3 +1,4 @@
+# ruff: noqa: F722, F821
 """What the NumPy dialect refuses beyond its tables, and shapes that cross to our tensors."""
 
 import math
@@ -42,6 +43,20 @@ def taken_for_a_number(x: Float[np.ndarray, "n"]) -> None:
 
 def summed_by_python(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n"]:
     return sum(x)  # error: return-value
+
+
+def on_one_branch(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
+    centre = x.mean(axis=0) if x.sum() > 0 else np.median(x, axis=1)
+    return 2 * centre  # error: return-value
+
+
+class Network:
+    def __init__(self) -> None:
+        self.hidden, self.out = np.ones((8, 4)), np.ones((3, 2))
+
+    def __call__(self, x: Float[np.ndarray, "n 8"]) -> None:
+        self.hidden -= 0.1
+        x @ self.hidden @ self.out  # error: tensor-shape
 
 
 def advice(x: Float[np.ndarray, "n d"], y: Float[np.ndarray, "n"]) -> None:

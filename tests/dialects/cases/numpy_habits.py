@@ -1,3 +1,4 @@
+# ruff: noqa: F722, F821
 """Correct NumPy as people write it. Each function runs, and none may be refused."""
 
 import math
@@ -6,7 +7,9 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 import numpy.typing as npt
-from jaxtyping import Bool, Float, Int
+import scipy.linalg
+from jaxtyping import Bool, Float, Float64, Int
+from scipy.spatial.distance import cdist
 
 N = TypeVar("N", bound=int)
 Vector = npt.NDArray[np.float64]
@@ -15,7 +18,7 @@ Vector = npt.NDArray[np.float64]
 def reshaped_in_place() -> Vector:
     grid = np.zeros(12)
     grid.resize((3, 4))
-    return grid @ np.ones(4) + grid[2, 3]
+    return grid @ np.ones(4) * grid[2:, 3]
 
 
 def grown_in_a_loop() -> Vector:
@@ -55,7 +58,7 @@ def shape_that_is_edited() -> Vector:
     shape[1] = 1
     index: list[Any] = [slice(None)] * x.ndim
     index[1] = 0
-    return x.sum(axis=1).reshape(shape)[tuple(index)] + np.ones((2, 4))
+    return np.asarray(x.sum(axis=1).reshape(shape)[tuple(index)] + np.ones((2, 4)))
 
 
 def records() -> Vector:
@@ -158,6 +161,10 @@ def window_of_a_signal(x: Float[np.ndarray, "t"], width: int) -> Vector:
     return total
 
 
+def through_scipy(x: Float[np.ndarray, "n n"]) -> Float64[np.ndarray, "n n"]:
+    return scipy.linalg.inv(x) if len(x) > 2 else cdist(x, x)
+
+
 @dataclass
 class Filter:
     state: Vector
@@ -175,7 +182,7 @@ class Tracker:
         self.history = np.concatenate([self.history, point[None]])
 
     def last_two(self) -> Vector:
-        return self.history[-1] - self.history[-2]
+        return np.asarray(self.history[-1] - self.history[-2])
 
 
 def replaced_from_outside() -> Vector:
@@ -205,4 +212,4 @@ def run() -> None:
     x = np.ones((4, 3))
     by_rank(x), channels(x), optional_weights(x), declared_by_numpy(x)
     selected(x, x[:, 0] > 0, np.arange(4)), outer_on_purpose(x[0]), window_of_a_signal(x[0], 2)
-    Filter(np.ones(2)).step()
+    Filter(np.ones(2)).step(), through_scipy(np.eye(3))

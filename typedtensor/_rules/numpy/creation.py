@@ -14,11 +14,19 @@ from typedtensor._rules.numpy.operands import (
     flat,
     own,
     ranked,
+    require_shape,
     unboxed,
     weak_dtype,
 )
 from typedtensor._rules.reshaping import broadcast_to, expand_dims, require_sizes
-from typedtensor._rules.shapes import ANY_SHAPE, broadcast, is_ranked, replace_axis, with_rank
+from typedtensor._rules.shapes import (
+    ANY_SHAPE,
+    broadcast,
+    is_ranked,
+    replace_axis,
+    split_last,
+    with_rank,
+)
 from typedtensor._rules.sizes import UNKNOWN
 from typedtensor._rules.specs import (
     ANY_DTYPE,
@@ -241,6 +249,19 @@ def diag_indices(n: object) -> object:
     return (TensorSpec("int64", (as_size(n),)),) * 2
 
 
+def diag_indices_from(arr: object) -> object:
+    shape = ranked(arr)
+    (size,) = split_last(shape, 2, "an array")[1][:1]
+    require_shape(shape, (size,) * len(shape), "an array")
+    return (TensorSpec("int64", (size,)),) * len(shape)
+
+
+def from_bytes(
+    source: object, /, dtype: object = None, count: object = -1, *, offset: object = 0
+) -> TensorSpec:
+    return fromiter(source, dtype, count)
+
+
 def dense_grid(maker: object, key: object, /) -> TensorSpec:
     """`mgrid[...]`."""
     grid = _grid(key)
@@ -294,6 +315,8 @@ FUNCTIONS: Final[dict[str, Rule]] = {
     **{f"atleast_{rank}d": partial(each_at_least, partial(at_least, rank)) for rank in (1, 2)},
     "atleast_3d": partial(each_at_least, at_least_3d),
     "asarray_chkfinite": asarray,
+    "diag_indices_from": diag_indices_from,
+    "frombuffer": from_bytes,
     "from_dlpack": copy,
     "ix_": ix_,
     "tri": eye,

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from typedtensor._rules import conversion, indexing
+from typedtensor._rules import conversion, indexing, reshaping
 from typedtensor._rules.dialect import Held
 from typedtensor._rules.numpy.operands import array, bare, flat, own, remaining
 from typedtensor._rules.shapes import ANY_SHAPE, is_ranked, replace_axis, size_at, with_rank
@@ -57,6 +57,11 @@ def put_along_axis(arr: object, indices: object, values: object, axis: object) -
 
 def add_at(a: object, indices: object, b: object, /) -> None:
     setitem(a, indices, b)
+
+
+def copyto(dst: object, src: object, *, where: object = True) -> None:
+    setitem(dst, ..., src)
+    reshaping.broadcast_to(bare(where), own(dst).shape)
 
 
 def compress(condition: object, a: object, axis: object = None) -> TensorSpec:
@@ -122,7 +127,7 @@ def _element(part: TensorSpec) -> object:
 
 FUNCTIONS: Final[dict[str, Rule]] = {
     **by_name(take, take_along_axis, put_along_axis, compress, extract, delete, insert),
-    **by_name(nonzero, flatnonzero, argwhere, unravel_index),
+    **by_name(copyto, nonzero, flatnonzero, argwhere, unravel_index),
     **dict.fromkeys(("add.at", "subtract.at", "maximum.at", "minimum.at"), add_at),
 }
 METHODS: Final[dict[str, Rule]] = {

@@ -12,6 +12,7 @@ from typedtensor._rules.numpy.operands import (
     array,
     bare,
     dtype_of,
+    flat,
     own,
     ranked,
     typed,
@@ -135,6 +136,10 @@ def diff(
     return typed(result, dtype_of(a, *parts))
 
 
+def ediff1d(ary: object) -> TensorSpec:
+    return diff(flat(ary))
+
+
 def _items(arrays: object) -> list[object]:
     """An array is the sequence of its rows."""
     if isinstance(arrays, TensorSpec):
@@ -192,7 +197,7 @@ def _as_list(parts: object) -> Held:
 
 FUNCTIONS: Final[dict[str, Rule]] = {
     **by_name(concatenate, stack, vstack, hstack, dstack, column_stack, append, block),
-    **by_name(split, array_split, hsplit, vsplit, unstack, diff),
+    **by_name(split, array_split, hsplit, vsplit, unstack, diff, ediff1d),
     "concat": concatenate,
 }
 INDEXERS: Final[dict[str, Rule]] = {"r_": by_rows, "c_": by_columns}

@@ -27,6 +27,7 @@ from typedtensor._rules.promotion import accumulated
 from typedtensor._rules.refusals import clash, refused
 from typedtensor._rules.reshaping import broadcast_to
 from typedtensor._rules.shapes import (
+    ANY_AXES,
     ANY_SHAPE,
     Shape,
     broadcast,
@@ -47,6 +48,7 @@ from typedtensor._rules.specs import (
     Untracked,
     as_size,
     by_name,
+    is_listed,
     require,
     scalar_kind,
 )
@@ -179,6 +181,17 @@ def sort(a: object, axis: object = -1, kind: object = None, *, stable: object = 
     return array(a).with_shape(_along(a, axis))
 
 
+def sort_in_place(a: object, axis: object = -1, kind: object = None) -> None:
+    locate(own(a).shape, axis)
+
+
+def lexsort(keys: object) -> object:
+    shape = array(keys).shape
+    if len(ranked(keys)) < 2:
+        raise Untracked
+    return TensorSpec("int64", shape[1:])
+
+
 def argsort(
     a: object, axis: object = -1, kind: object = None, *, stable: object = None
 ) -> TensorSpec:
@@ -261,6 +274,25 @@ def histogram(
     number = as_size(bins) if not edges else size_at(edges, 0) - 1 if len(edges) == 1 else UNKNOWN
     dtype = "int64" if weights is None and density in (None, False) else ANY_DTYPE
     return TensorSpec(dtype, (number,)), TensorSpec(shape=(number + 1,))
+
+
+def histogram2d(
+    x: object, y: object, bins: object = 10, range: object = None, density: object = None
+) -> object:
+    require_shape(array(y).shape, with_rank(array(x).shape, 1, "an array"), "coordinates")
+    counts = bins if is_listed(bins) and len(bins) == 2 else (bins, bins)
+    sizes = tuple(map(as_size, counts))
+    return TensorSpec("float64", sizes), *(TensorSpec(shape=(size + 1,)) for size in sizes)
+
+
+def apply_along_axis(
+    func1d: object, axis: object, arr: object, *args: object, **options: object
+) -> TensorSpec:
+    """The axes of what the function returns take the place of the one that it is given."""
+    shape = ranked(arr)
+    if not isinstance(axis, int):
+        raise Untracked
+    return TensorSpec(shape=replace_axis(shape, axis, ANY_AXES))
 
 
 def cov(
@@ -368,7 +400,7 @@ _FOLDING: Final = (
     *("add", "subtract", "multiply", "maximum", "minimum", "logaddexp"),
     *("logical_and", "logical_or"),
 )
-METHODS: Final[dict[str, Rule]] = {
+_SHARED: Final[dict[str, Rule]] = {
     **by_name(argsort, argpartition, searchsorted),
     **dict.fromkeys(("sum", "prod"), partial(total, accumulated)),
     **dict.fromkeys(("std", "var"), spread),
@@ -378,13 +410,15 @@ METHODS: Final[dict[str, Rule]] = {
     **dict.fromkeys(("cumsum", "cumprod"), cumulative),
     "mean": partial(total, dtypes.inexact),
 }
+METHODS: Final[dict[str, Rule]] = {**_SHARED, "sort": sort_in_place}
 _SKIPPING_NAN: Final = "sum prod mean std var min max argmin argmax cumsum cumprod"
 FUNCTIONS: Final[dict[str, Rule]] = {
-    **METHODS,
-    **{f"nan{name}": METHODS[name] for name in _SKIPPING_NAN.split()},
+    **_SHARED,
+    **{f"nan{name}": _SHARED[name] for name in _SKIPPING_NAN.split()},
     **{f"{name}.reduce": partial(reduce, name) for name in _FOLDING},
     **{f"{name}.accumulate": partial(accumulate, name) for name in _FOLDING},
     **by_name(count_nonzero, average, sort, partition, digitize, isin, unique, setdiff1d),
+    **by_name(lexsort, histogram2d, apply_along_axis),
     **by_name(bincount, histogram, cov, corrcoef, gradient, trapezoid, interp, unwrap),
     **dict.fromkeys(("amin", "amax", "ptp"), extreme),
     **dict.fromkeys(("median", "nanmedian"), median),

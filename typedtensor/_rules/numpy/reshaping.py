@@ -17,7 +17,7 @@ from typedtensor._rules.shapes import (
     size_at,
     split_last,
 )
-from typedtensor._rules.sizes import UNKNOWN
+from typedtensor._rules.sizes import UNKNOWN, Formula, has_plain
 from typedtensor._rules.specs import (
     Rule,
     TensorSpec,
@@ -71,6 +71,17 @@ def moveaxis(a: object, source: object, destination: object) -> TensorSpec:
     return reshaping.moveaxis(own(a), source, destination)
 
 
+def rollaxis(a: object, axis: object, start: object = 0) -> TensorSpec:
+    rank = len(ranked(a))
+    if not (isinstance(axis, int) and isinstance(start, int)):
+        raise Untracked
+    size_at(own(a).shape, axis)
+    if start != rank:
+        size_at(own(a).shape, start)
+    before = start + rank if start < 0 else start
+    return moveaxis(a, axis, before - (axis % rank < before))
+
+
 def expand_dims(a: object, axis: object) -> TensorSpec:
     return reshaping.expand_dims(array(a), axis)
 
@@ -79,8 +90,10 @@ def squeeze(a: object, axis: object = None) -> TensorSpec:
     source = own(a)
     if axis is not None and source.shape:
         return reshaping.squeeze(source, axis)
-    # Any named size may be 1 too, and code that squeezes often counts on it.
-    if not all(isinstance(size, int) for size in source.shape) or axis is not None:
+    # A size with a name may be 1 too. Only beside a unit axis is it surely meant to stay.
+    are_named = all(isinstance(s, int | Formula) and not has_plain(s) for s in source.shape)
+    are_fixed = all(isinstance(size, int) for size in source.shape)
+    if not (are_fixed or (are_named and 1 in source.shape)) or axis is not None:
         return source.with_shape(ANY_SHAPE)
     return source.with_shape(tuple(size for size in source.shape if size != 1))
 
@@ -177,7 +190,7 @@ def sliding_window_view(x: object, window_shape: object, axis: object = None) ->
 FUNCTIONS: Final[dict[str, Rule]] = {
     **by_name(reshape, ravel, resize, transpose, matrix_transpose, swapaxes, moveaxis, squeeze),
     **by_name(expand_dims, broadcast_to, broadcast_arrays, flip, roll, rot90, repeat, tile, pad),
-    **by_name(diag, diagflat, diagonal, fill_diagonal),
+    **by_name(rollaxis, diag, diagflat, diagonal, fill_diagonal),
     **dict.fromkeys(("tril", "triu"), triangle),
     "permute_dims": transpose,
     "flipud": partial(flip_along, 0),

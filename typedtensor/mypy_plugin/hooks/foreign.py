@@ -32,12 +32,14 @@ from typedtensor._rules.specs import ANY_DTYPE, TensorSpec
 from typedtensor.mypy_plugin.advice import untracked
 from typedtensor.mypy_plugin.hooks.operands import read_arguments
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.terms.arrays import array_type
+from typedtensor.mypy_plugin.terms.arrays.numpy import NDARRAY
 from typedtensor.mypy_plugin.terms.reading import (
     array_shape,
     as_instance_of,
     field_names,
+    is_from_library,
     is_tensor,
-    mentions_library,
     read_tensor,
 )
 from typedtensor.mypy_plugin.terms.trees import ANY, class_name, parts, rewrite
@@ -70,8 +72,11 @@ def is_doubtful(definition: SymbolNode) -> bool:
     if definition.fullname.startswith("numpy."):
         return definition.name not in _KEEPING
     # A signature that names our types was written with shapes in mind.
-    is_ours = mentions_library(whole)
-    return not is_ours and definition.name not in _PASSING_ON and any(map(_echoes, whole.items))
+    if any(is_from_library(part) and not array_type(part) for part in parts(whole)):
+        return False
+    return definition.name not in _PASSING_ON and any(
+        _echoes(item) or _has_numpy_arrays(item.ret_type) for item in whole.items
+    )
 
 
 def aliased(call: nodes.Context) -> str:
@@ -98,7 +103,7 @@ def result(fullname: str, site: Site, call: FunctionContext | MethodContext) -> 
     declared, name = call.default_return_type, fullname.rpartition(".")[2]
     receiver = [call.type] if isinstance(call, MethodContext) else []
     given = [*receiver, *(type_ for formal in call.arg_types for type_ in formal)]
-    if not (shapes := _shapes_in(site, given)):
+    if not (shapes := _shapes_in(site, given)) and not _has_numpy_arrays(declared):
         return declared
     if fullname.startswith("numpy."):
         if name in _MOVING and (operands := read_arguments(site, call)):
@@ -132,6 +137,11 @@ def _echoes(signature: CallableType) -> bool:
         return bool(echoed)
     # From one iterable to another, as through a progress bar, the items stay as they are.
     return any(get_proper_type(formal) in echoed for formal in signature.arg_types)
+
+
+def _has_numpy_arrays(type_: Type) -> bool:
+    """Stubs such as SciPy's have an overload for each dtype, and an open one fits the first."""
+    return any(array_type(part) is NDARRAY for part in parts(type_))
 
 
 def _is_truthful(name: str, call: FunctionContext | MethodContext, given: list[Type]) -> bool:

@@ -1,7 +1,7 @@
 """The tensors that an expression may be, each with the choices of branches that lead to it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from mypy import nodes
 from mypy.literals import literal_hash
@@ -13,12 +13,15 @@ from mypy.types import CallableType, NoneType, TupleType, Type, UnionType, get_p
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.flow import Binding, Choice
+from typedtensor.mypy_plugin.source.syntax import last_name
+from typedtensor.mypy_plugin.terms.arrays.numpy import scalar_dtype
 from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms
 
 # How a branch comes by its value: by an op, from another name, or by not assigning at all.
 _Origin: TypeAlias = Literal["made", "named", "kept"]
+_SIZES: Final = ("shape", "size", "len", "ndim")
 
 
 class Blame(NamedTuple):
@@ -115,7 +118,7 @@ def _followed(site: Site, expression: Expression, specs: list[TensorSpec]) -> li
                 case
                 for side, holds in ((first, True), (second, False))
                 for choice in [flow.choice(test, holds)]
-                for case in _under(cases_of(site, side), [choice], _origin(side), any_kept)
+                for case in _under(site, cases_of(site, side), [choice], _origin(side), any_kept)
             ]
         case nodes.TempNode():
             return _of_ops().get(expression.type, [])
@@ -135,7 +138,7 @@ def _of_binding(site: Site, binding: Binding, specs: list[TensorSpec]) -> list[C
         return [
             case
             for (choices, held, _), origin in zip(binding.arms, origins, strict=True)
-            for case in _under(_of_binding(site, held, specs), choices, origin, any_kept)
+            for case in _under(site, _of_binding(site, held, specs), choices, origin, any_kept)
         ]
     if binding.definition and not binding.definition.path:
         value = binding.definition.value
@@ -150,7 +153,7 @@ def _of_binding(site: Site, binding: Binding, specs: list[TensorSpec]) -> list[C
         return [
             c
             for s, choice in zip(declared, choices, strict=True)
-            for c in _under([Case(s)], [choice])
+            for c in _under(site, [Case(s)], [choice])
         ]
     return _unexplained(binding, binding.line, declared or specs)
 
@@ -186,7 +189,11 @@ def _of_loop(site: Site, binding: Binding, start: Binding, specs: list[TensorSpe
 
 
 def _under(
-    cases: list[Case], choices: Sequence[Choice], origin: _Origin = "made", any_kept: bool = False
+    site: Site,
+    cases: list[Case],
+    choices: Sequence[Choice],
+    origin: _Origin = "made",
+    any_kept: bool = False,
 ) -> list[Case]:
     """The cases of one branch.
 
@@ -197,9 +204,17 @@ def _under(
     parts = get_subexpressions(choice.test) if choice.test else []
     is_free = origin == "made" and (any_kept or not choice.reads_attribute)
     is_free &= not any(map(_tells_sizes_apart, parts))
+    is_free |= origin == "made" and _tests_values(site, choice)
     blames = frozenset(() if origin == "kept" else [Blame(choice, is_free)])
     branch = Path(frozenset(choices), blames)
     return [Case(spec, both) for spec, path in cases if (both := path.joined(branch))]
+
+
+def _tests_values(site: Site, choice: Choice) -> bool:
+    """Whether this is a test such as `x.sum() > 0`, of an array's elements and not its sizes."""
+    if choice.test is None or scalar_dtype(site.recorded_type(choice.test)) is None:
+        return False
+    return not any(last_name(part) in _SIZES for part in get_subexpressions(choice.test))
 
 
 def _tells_sizes_apart(part: Expression) -> bool:
