@@ -23,11 +23,11 @@ def weigh(
 
 def test_an_array_and_a_tensor_share_a_name():
     assert weigh(np.zeros((2, 3)), tt.zeros(2), 2).shape == (2,)
-    with pytest.raises(tt.ShapeError, match='"weights"'):
+    with pytest.raises(BeartypeCallHintViolation, match='"weights"'):
         weigh(np.zeros((2, 3)), tt.zeros(4), 2)
-    with pytest.raises(tt.ShapeError, match='"rows"'):
+    with pytest.raises(BeartypeCallHintViolation, match='"rows"'):
         weigh(np.zeros((2, 4)), tt.zeros(2), 2)
-    with pytest.raises(tt.ShapeError, match=r"\(5,\)"):
+    with pytest.raises(BeartypeCallHintViolation, match=r"\(5,\)"):
         weigh(np.zeros((2, 3)), tt.zeros(2), 5)
 
 

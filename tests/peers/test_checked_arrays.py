@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from beartype.roar import BeartypeCallHintViolation
 from jaxtyping import Float
 
 import typedtensor as tt
@@ -21,5 +22,5 @@ def test_equal_sizes_pass():
 
 @pytest.mark.parametrize("sizes", [(3, 2, 2), (2, 3, 2), (2, 2, 3)])
 def test_one_that_differs_is_refused(sizes):
-    with pytest.raises(tt.ShapeError):
+    with pytest.raises(BeartypeCallHintViolation, match="is expected: n is"):
         lengths(np.zeros(sizes[0]), torch.zeros(sizes[1]), tt.zeros(sizes[2]))
