@@ -272,15 +272,16 @@ def _depends_on_plain(left: int | Formula, right: int | Formula) -> bool:
         case Formula([([Symbol() as only], _)]) if only.is_axis and 0 not in (left, right):
             # `past + T` is `T` only for a tensor that is always empty.
             return False
-    for name in {name for name in (*symbols(left), *symbols(right)) if name.plain}:
-        # The ratio of the two sizes changes with this name.
-        here, there = (
-            [_residue(size, rounds=False, moved=moved) for size in (left, right)]
-            for moved in (None, name)
-        )
-        if (here[0] * there[1] - here[1] * there[0]) % _PRIME or 0 in (left, right):
-            return True
-    return False
+    return 0 in (left, right) or any(name.plain for name in names_in_ratio(left, right))
+
+
+def names_in_ratio(left: int | Formula, right: int | Formula) -> Iterator[Symbol]:
+    """The names that do not cancel when one size is divided by the other."""
+    here = [_residue(size, rounds=False) for size in (left, right)]
+    for name in dict.fromkeys((*symbols(left), *symbols(right))):
+        there = [_residue(size, rounds=False, moved=name) for size in (left, right)]
+        if (here[0] * there[1] - here[1] * there[0]) % _PRIME:
+            yield name
 
 
 def differ_as_names(left: Size, right: Size) -> bool:

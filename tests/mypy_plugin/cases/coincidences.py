@@ -1,4 +1,6 @@
 # mypy: enable-error-code="tensor-coincidence"
+from typing import Generic
+
 from common import B, D, F, T
 
 import typedtensor as tt
@@ -31,6 +33,28 @@ class Net(nn.Module):
     def heads_for_tokens(self, scores: F[B, T, T]) -> None:
         b, t, _ = scores.shape
         scores[:, None] @ tt.zeros((b, t, self.heads, 8))  # error: tensor-coincidence
+
+
+class Head(nn.Module, Generic[D]):
+    def __init__(self, hidden: int, classes: D) -> None:
+        self.swapped = nn.Linear(classes, hidden)
+
+    def __call__(self, x: F[B, D]) -> F[B, D]:
+        return self.swapped(x)  # error: tensor-coincidence
+
+
+def only_for_some_settings(width: int, heads: int, head: int) -> None:
+    tt.zeros(heads * head) @ tt.zeros(width)  # error: tensor-coincidence
+
+
+def only_for_one_setting(side: int) -> None:
+    tt.zeros(side * side) @ tt.zeros(2 * side)  # error: tensor-coincidence
+
+
+def axes_of_an_earlier_tensor(x: F[B, T], width: int) -> None:
+    tokens = x[..., None] * tt.ones(width // 2)
+    nn.LayerNorm(width // 2)(tokens.mean(axis=1))
+    nn.LayerNorm(width // 2)(tokens.mean(axis=2))  # error: tensor-coincidence
 
 
 def asserted(a: int, b: int) -> None:

@@ -4,13 +4,29 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 from typing import Any, Final
 
+from mypy.nodes import FuncDef
+from mypy.types import CallableType
+
 from typedtensor._rules.equations import Equations
 from typedtensor._rules.shapes import Segment, Shape
-from typedtensor._rules.sizes import Demand, Formula, PlainInt, Size, Symbol, named, symbols
+from typedtensor._rules.sizes import (
+    Demand,
+    Formula,
+    PlainInt,
+    Size,
+    Symbol,
+    has_plain,
+    named,
+    names_in_ratio,
+    symbols,
+)
 from typedtensor._rules.specs import tensors_among
 from typedtensor.mypy_plugin.inference.ledger import words
 from typedtensor.mypy_plugin.inference.verdicts import Trial, Verdict, is_under_a_setting
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.terms.caches import remembered
+from typedtensor.mypy_plugin.terms.reading import read_size
+from typedtensor.mypy_plugin.terms.trees import is_size_variable
 
 _CODE: Final = "tensor-coincidence"
 
@@ -18,15 +34,15 @@ _CODE: Final = "tensor-coincidence"
 def check(
     site: Site, shown: str, verdict: Verdict[Any], operands: Callable[[], Iterable[object]]
 ) -> None:
-    has_news = any(trial.ledger and trial.ledger.news for trial in verdict.passed)
-    if not has_news or not site.is_enabled(_CODE) or is_under_a_setting(site):
+    if not site.is_enabled(_CODE) or is_under_a_setting(site):
         return
     given = list(operands())
+    for trial in verdict.passed:
+        _note_axes(t.shape for t in tensors_among(trial.world.view(site, v) for v in given))
 
     def found(trial: Trial[Any]) -> str | None:
-        shapes = [t.shape for t in tensors_among(trial.world.view(site, v) for v in given)]
         for demand, known in trial.ledger.news if trial.ledger else ():
-            for what in _coincidences(demand, known, shapes):
+            for what in _coincidences(site, demand, known):
                 return f"{shown} {words(demand)}, so it works only if {what}"
         return None
 
@@ -35,26 +51,60 @@ def check(
         site.report(_CODE, found(trial) or "", note)
 
 
-def _coincidences(demand: Demand, before: Equations, shapes: list[Shape]) -> Iterator[str]:
+@remembered
+def _axis_pairs() -> dict[tuple[Size, Size], None]:
+    """The sizes that have stood on two axes of one tensor in this function."""
+    return {}
+
+
+def _note_axes(shapes: Iterable[Shape]) -> None:
+    for shape in shapes:
+        sizes = [axis for axis in shape if not isinstance(axis, Segment) and axis != 1]
+        for pair in combinations(sizes, 2):
+            # Two axes that are declared `int` may be those of a square matrix.
+            if any(map(has_plain, pair)) and not all(map(_is_axis, pair)):
+                _axis_pairs()[pair] = None
+
+
+def _coincidences(site: Site, demand: Demand, before: Equations) -> Iterator[str]:
     after = before.given(demand.left, demand.right, plain_only=True)
-    own = {name for side in demand[:2] for name in symbols(before.size(side))}
+    left, right = map(before.size, demand[:2])
+    own = {*symbols(left), *symbols(right)}
     names = sorted({*before.values, *own, *symbols(demand.left), *symbols(demand.right)}, key=str)
     settings = [name for name in names if name.plain and not name.is_axis]
 
     def become_equal(first: Size, second: Size) -> bool:
-        return after.size(first) == after.size(second) and before.size(first) != before.size(second)
+        were = before.size(first), before.size(second)
+        is_demanded = {*were} == {left, right}
+        return were[0] != were[1] and (is_demanded or after.size(first) == after.size(second))
 
     for one, other in combinations(settings, 2):
         if _source(one) == _source(other) and become_equal(_size(one), _size(other)):
             yield f"{one} equals {other}"
+    for setting in settings:
+        for size in _sizes_given_beside(site, setting):
+            if become_equal(_size(setting), size):
+                yield f"{setting} equals {size}"
     for setting in settings if len(own) > 1 else ():
         yield from (f"{setting} is {n}" for n in (0, 1) if become_equal(_size(setting), n))
-    for shape in shapes:
-        sizes = [axis for axis in shape if not isinstance(axis, Segment) and axis != 1]
-        for first, second in combinations(sizes, 2):
-            # Two axes that are declared `int` may be those of a square matrix.
-            if not (_is_axis(first) and _is_axis(second)) and become_equal(first, second):
-                yield f"{first} equals {second}, which is another axis of the same tensor"
+    for first, second in _axis_pairs():
+        if become_equal(first, second):
+            yield f"{first} equals {second}, which is another axis of the same tensor"
+    if isinstance(left, Formula) and isinstance(right, Formula):
+        tied = {*names_in_ratio(left, right)}
+        is_on_both_sides = all(tied & {*symbols(side)} for side in (left, right))
+        if is_on_both_sides and tied <= {*settings} and len({*map(_source, tied)}) == 1:
+            yield f"{left} happens to equal {right}"
+
+
+def _sizes_given_beside(site: Site, setting: Symbol) -> Iterator[Size]:
+    """The named sizes that the constructor takes, if it takes this `int` too."""
+    info = site.function.info if site.function else None
+    constructor = info.get_method("__init__") if info else None
+    if not (isinstance(constructor, FuncDef) and isinstance(constructor.type, CallableType)):
+        return
+    if _source(setting) == (constructor.fullname, ""):
+        yield from map(read_size, filter(is_size_variable, constructor.type.arg_types))
 
 
 def _size(name: Symbol) -> Formula:
