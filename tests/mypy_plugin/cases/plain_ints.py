@@ -28,6 +28,11 @@ def arithmetic(x: F[B, T, D], t: T, start: int, width: int) -> None:
         assert_type(tt.arange(i, i + t), Ints[T])
 
 
+def one_value_under_two_names(area: int) -> None:
+    h = w = round(area**0.5)
+    tt.zeros(2 * h) @ tt.zeros(w)  # error: tensor-shape
+
+
 def one_size_only(x: F[B, D], y: F[B, K], width: int, other: int) -> None:
     x @ tt.zeros((width, 3))
     x @ tt.zeros((width, 5))

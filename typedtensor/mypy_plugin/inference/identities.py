@@ -150,6 +150,7 @@ def _path_of_name(site: Site, name: NameExpr, depth: int) -> _Path:
         same = _path(site, binding.definition.value, depth + 1)
         if same and same.lasts:
             return same
+    binding = binding.twin or binding
     return _Path(binding.name, binding.place, not binding.repeats)
 
 

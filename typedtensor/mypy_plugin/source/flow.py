@@ -67,6 +67,7 @@ class Binding:
     repeats: bool  # in a loop, so that it is a new value at each turn
     is_parameter: bool = False
     definition: Definition | None = None
+    twin: Binding | None = None  # `h`, for the `w` of `h = w = ...`
     arms: tuple[Arm, ...] = ()  # after an `if`
     updated: Binding | None = None  # by `+=` and the like
     start: Binding | None = None  # of a loop that assigns the name again
@@ -223,11 +224,14 @@ class Flow:
         return None if isinstance(statement, EXITS) else state
 
     def _assigning(self, statement: Statement, state: _State) -> _State:
-        before = state.names
+        before, firsts = state.names, dict[Expression, Binding]()
         for target, definition in targets_of(statement):
             if isinstance(target, NameExpr):
                 binding = self._new(target.name, statement, state)
                 binding.definition = definition
+                if definition and not definition.path:
+                    binding.twin = firsts.get(definition.value)
+                    firsts.setdefault(definition.value, binding)
                 if isinstance(statement, nodes.OperatorAssignmentStmt):
                     binding.updated = before.get(target.name)
                 state = self._bound(state, binding, target)
