@@ -50,6 +50,19 @@ class Net(nn.Module, Generic[D, H]):
         x = x + kept
         x @ x  # error: tensor-shape
         return self.up(x)
+
+class Plain(nn.Module):
+    def __init__(self, width: int) -> None:
+        self.up = nn.Linear(width, 2 * width)
+
+    def __call__(self, x: Tensor[float32, Shape[B, D]]) -> Tensor[float32, Shape[B, D]]:
+        tt.ones(Config(WIDTH).heads)
+        return self.up(x)  # error: return-value
+
+def square(x: Tensor[float32, Shape[B, D]]) -> Tensor[float32, Shape[B, B]]:
+    tt.ones(Config(WIDTH).heads)
+    assert x.shape[0] == x.shape[1]
+    return x
 """
 MAIN = """\
 import typedtensor as tt

@@ -21,6 +21,7 @@ from typedtensor._rules.sizes import (
     Vague,
     agree_if_divisible,
     divide,
+    has_plain,
     product,
 )
 from typedtensor._rules.specs import Finding
@@ -54,6 +55,10 @@ def whole(size: Size) -> tuple[Part, ...]:
 def reshaped(layout: Layout, shape: Sizes) -> Layout:
     """The layout after a reshape. An axis that is no plain split or merge is a new whole."""
     parts, axes = _parts(layout), [whole(size) for size in shape]
+    if any(has_plain(part.size) for part in parts) and len(shape) > len(parts) + 1:
+        # Axes of a size that is only an `int` have been split, though nothing says which.
+        olds = [1, *(part.size for part in parts)]
+        axes = [whole(s) if s in olds else (Part(s, object(), is_piece=True),) for s in shape]
     for taken, made in _runs([part.size for part in parts], shape):
         if len(made) == 1:
             axes[made[0]] = tuple(parts[place] for place in taken)

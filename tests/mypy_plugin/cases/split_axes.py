@@ -162,3 +162,10 @@ def reverse_with_open_ends(tiles: F[N, P, P, C], m: P, h: H, w: W) -> None:
     x = tiles.reshape(b, h // m, w // m, m, m, -1)
     x.permute(0, 1, 3, 2, 4, 5).reshape(b, h, w, -1)
     x.reshape(b, h, w, -1)  # error: tensor-reshape
+
+
+def image_of_plain_patches(patches: F[B, int, int], side: int, p: int) -> None:
+    b = len(patches)
+    grid = patches.reshape(b, side, side, p, p, 3)
+    grid.permute(0, 5, 1, 3, 2, 4).reshape(b, 3, side * p, side * p)
+    grid.permute(0, 5, 1, 2, 3, 4).reshape(b, 3, side * p, side * p)  # error: tensor-reshape
