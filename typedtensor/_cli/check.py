@@ -56,7 +56,9 @@ def _findings(
             skipped.add(name)
         else:
             is_checked, imports = name in program.checked, ascii(layout.needs(module))
-            units[name] = command.Unit(module.path, is_checked, imports, source.text, source.encoding)
+            units[name] = command.Unit(
+                module.path, is_checked, imports, source.text, source.encoding
+            )
     while any(unit.is_checked for unit in units.values()):
         try:
             reports = command.reports_on(units, skipped, request)

@@ -45,6 +45,12 @@ def summed_by_python(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n"]:
     return sum(x)  # error: return-value
 
 
+def reduced_too_far(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
+    x.sum()[:, None]  # error: tensor-shape
+    taken_for_a_number(x[0, 0])  # error: tensor-shape
+    return x.mean()  # error: return-value
+
+
 def on_one_branch(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
     centre = x.mean(axis=0) if x.sum() > 0 else np.median(x, axis=1)
     return 2 * centre  # error: return-value

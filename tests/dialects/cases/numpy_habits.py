@@ -161,6 +161,12 @@ def window_of_a_signal(x: Float[np.ndarray, "t"], width: int) -> Vector:
     return total
 
 
+def scaled(
+    x: Float[np.ndarray, "n"], by: float | Float[np.ndarray, "n"] | None = None
+) -> Float[np.ndarray, ""]:
+    return scaled(x, x.max()) if by is None else np.sum(x * by)
+
+
 def through_scipy(x: Float[np.ndarray, "n n"]) -> Float64[np.ndarray, "n n"]:
     return scipy.linalg.inv(x) if len(x) > 2 else cdist(x, x)
 
@@ -212,4 +218,5 @@ def run() -> None:
     x = np.ones((4, 3))
     by_rank(x), channels(x), optional_weights(x), declared_by_numpy(x)
     selected(x, x[:, 0] > 0, np.arange(4)), outer_on_purpose(x[0]), window_of_a_signal(x[0], 2)
-    Filter(np.ones(2)).step(), through_scipy(np.eye(3))
+    Filter(np.ones(2)).step()
+    through_scipy(np.eye(3)), scaled(x[0])

@@ -7,6 +7,7 @@ from typing import Final
 
 from mypy import nodes
 from mypy.nodes import Expression
+from mypy.subtypes import is_subtype
 from mypy.types import (
     Instance,
     NoneType,
@@ -30,6 +31,7 @@ from typedtensor._rules.specs import (
     LOOSE,
     DTypeSpec,
     OpenDType,
+    TensorSpec,
     as_dtype,
     as_shape,
     as_size,
@@ -40,6 +42,7 @@ from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.inference.verdicts import World
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms import reading
+from typedtensor.mypy_plugin.terms.arrays.numpy import scalar_dtype
 from typedtensor.mypy_plugin.terms.reading import (
     Origin,
     as_instance_of,
@@ -94,7 +97,11 @@ class Binder:
         """Match one argument. Returns what is left of the declared type for mypy to check."""
         proper = get_proper_type(declared)
         if isinstance(proper, UnionType):
-            return self._first_fit(proper, lambda arm: self.argument(arm, expression, source))
+            return self._first_fit(
+                proper,
+                lambda arm: self.argument(arm, expression, source),
+                lambda: self._site.infer(expression),
+            )
         if (relaxed := self._display(proper, expression, source)) is not None:
             return relaxed
         if as_instance_of(proper, "builtins.int") or self._is_free_variable(proper):
@@ -126,7 +133,9 @@ class Binder:
             return declared
         pattern, given = get_proper_type(declared), get_proper_type(actual)
         if isinstance(pattern, UnionType):
-            return self._first_fit(pattern, lambda arm: self.value(arm, given, source))
+            return self._first_fit(
+                pattern, lambda arm: self.value(arm, given, source), lambda: given
+            )
         if isinstance(pattern, Instance) and is_tensor(pattern):
             return self._tensor(pattern, given, source) or declared
         if isinstance(given, UnionType):
@@ -179,7 +188,9 @@ class Binder:
         is_open = self._is_free_variable(type_) or reading.is_formula(type_)
         return is_open and as_instance_of(type_, "builtins.tuple") is not None
 
-    def _first_fit(self, union: UnionType, attempt: Callable[[Type], Type]) -> Type:
+    def _first_fit(
+        self, union: UnionType, attempt: Callable[[Type], Type], given: Callable[[], Type]
+    ) -> Type:
         choices, refusals, before = arms(union), list[Exception](), self.bindings
         # Where a plain `int` lets one arm fit, another may be the one that is meant.
         demands = DEMANDS.get() if sum(map(is_tensor, choices)) < 2 else None
@@ -195,7 +206,8 @@ class Binder:
             if relaxed is not arm:
                 return UnionType([*choices[:place], relaxed, *choices[place + 1 :]])
         self.bindings = before
-        if refusals:
+        plain = (arm for arm in choices if not reading.mentions_library(arm))
+        if refusals and not any(is_subtype(given(), arm) for arm in plain):
             raise refusals[0]
         return union
 
@@ -212,6 +224,8 @@ class Binder:
 
     def _tensor(self, pattern: Instance, given: ProperType, source: str) -> Type | None:
         declared, actual = read_tensor(pattern), read_tensor(given)
+        if scalar := scalar_dtype(given):
+            actual = TensorSpec(reading.named_dtype(scalar), (), library="numpy")
         if declared is None or actual is None or declared.masked != actual.masked:
             return None
         if declared.library != actual.library:
