@@ -61,8 +61,7 @@ CASES = {
             import numpy as np
             from jaxtyping import Float
             from numpy.typing import NDArray
-            Rows = Float[np.ndarray, "b d"]
-            def f(x: Rows) -> Rows:
+            def f(x: Float[np.ndarray, "b d"]) -> Float[np.ndarray, "b d"]:
                 y: Float[np.ndarray, "b d"] = x.T  # error: assignment
                 ids: NDArray[np.int64] = np.zeros(3)  # error: assignment
                 return x.T  # error: return-value
@@ -77,7 +76,7 @@ CASES = {
                     self.declared = np.zeros(4)  # error: assignment
                     self.inferred = np.zeros(4)
                     self.history.append(np.zeros(4))
-            def rebound(x: Rows, y: Float[np.ndarray, "n d"]) -> None:
+            def rebound(x: Float[np.ndarray, "b d"], y: Float[np.ndarray, "n d"]) -> None:
                 z: Float[np.ndarray, "b d"] = x
                 z = z.sum(0)
                 assert x.shape[0] == y.shape[0]
@@ -116,7 +115,7 @@ CASES = {
             def f[T = str](x: Rows, tag: T):
                 print(f"{"nested"}", t"{tag}")
                 try:
-                    return x @ x  # error: tensor-shape
+                    return x.sum(axis=2)  # error: tensor-shape
                 except KeyError, IndexError:
                     pass
         """
