@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from typedtensor._rules.shapes import Broadcast, Shape, Variadic
 from typedtensor._rules.sizes import (
+    UNKNOWN,
     Formula,
     Size,
     Symbol,
@@ -37,12 +38,17 @@ class Equations:
             return self
         names = [name for name in dict.fromkeys(symbols(gap)) if name.plain or not plain_only]
         names.sort(key=lambda name: (not name.plain, not name.is_axis))
-        solutions = [(name, found) for name in names if (found := _solved(gap, name))]
+        solutions = [(name, found) for name in names if (found := solved_for(gap, name))]
         if not solutions:
             return self
         name, (value, _) = min(solutions, key=lambda entry: (not entry[0].plain, entry[1][1]))
         new = Equations({name: value})
         return Equations({old: new.size(size) for old, size in self.values.items()} | {name: value})
+
+    def without(self, names: Iterable[Symbol]) -> Equations:
+        """With these names untracked."""
+        new = Equations(dict.fromkeys(names, UNKNOWN))
+        return Equations({**{old: new.size(v) for old, v in self.values.items()}, **new.values})
 
     def size(self, size: Size) -> Size:
         if self.values.keys().isdisjoint(symbols(size)):
@@ -68,7 +74,7 @@ class Equations:
         return value
 
 
-def _solved(gap: Formula, name: Symbol) -> tuple[Size, bool] | None:
+def solved_for(gap: Formula, name: Symbol) -> tuple[Size, bool] | None:
     """The value of a name at which a size is 0, and whether that needs a division."""
 
     def at(value: Size) -> Size:

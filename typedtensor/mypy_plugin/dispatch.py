@@ -160,7 +160,7 @@ class Dispatcher:
             answer = tables.function(fullname)
             return tables.declaring(fullname) or (answer and self._on_result(answer))
         if fullname == watching.RETURN:
-            return lambda ctx: returns.returned(self._site(ctx))
+            return self._returned
         if fullname == watching.ASSERTION:
             return lambda ctx: returns.asserted(self._site(ctx))
         if answer := _OTHER_FUNCTIONS.get(fullname):
@@ -198,7 +198,9 @@ class Dispatcher:
         if is_foreign:
             return None
         name, separator, _ = fullname.partition(_UNANNOUNCED)
-        answer = partial(_unannounced_method, name) if separator else self._library_method(fullname)
+        answer = self._library_method(fullname)
+        if separator:
+            answer = partial(self._unannounced_method, name)
         return self._on_result(answer) if answer else None
 
     def _attribute(self, fullname: str) -> Hook | None:
@@ -218,11 +220,28 @@ class Dispatcher:
             return partial(attributes.of_result, name)
         return None
 
+    def _returned(self, ctx: plugin.FunctionContext) -> Type:
+        site = self._site(ctx)
+        result = returns.returned(site)
+        for tables in () if site.is_in_library else self._dialects:
+            tables.returned(site, watching.value_in(site.node))
+        return result
+
     def _of_user(self, site: Site, access: plugin.AttributeContext) -> Type:
         found = attributes.simplified(site, access)
         for tables in self._dialects:
             found = tables.held(site, access, found)
         return found
+
+    def _unannounced_method(self, name: str, site: Site, call: plugin.MethodContext) -> Type:
+        """mypy has no full name for the method of a union."""
+        spec = read_tensor(call.type)
+        for tables in self._dialects:
+            if spec and spec.library == tables.dialect.library:
+                return tables.unannounced(name, site, call)
+        if spec and name in ops.METHODS:
+            return ops.call_method(name, site, call)
+        return calls.unannounced(site, call)
 
     def _claimant(self, fullname: str) -> Tables | None:
         return next((tables for tables in self._dialects if tables.claims(fullname)), None)
@@ -306,12 +325,6 @@ def _answers() -> dict[object, Type]:
 def _after(own: Hook | None, hook: Hook) -> Hook:
     """A hook that starts from the answer of mypy's own, which to claim a name would silence."""
     return hook if own is None else lambda ctx: hook(ctx._replace(default_return_type=own(ctx)))
-
-
-def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Type:
-    if name in ops.METHODS and read_tensor(call.type):
-        return ops.call_method(name, site, call)
-    return calls.unannounced(site, call)
 
 
 def _is_subscripted(call: plugin.FunctionContext) -> bool:

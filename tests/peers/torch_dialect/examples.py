@@ -8,8 +8,8 @@ _ROWS = {
     """acos acosh asin asinh atan atanh arccos arcsin arctan arctanh cos cosh sin sinc sinh tan tanh
     exp exp2 expm1 log log10 log1p log2 reciprocal rsqrt sigmoid sqrt deg2rad rad2deg digamma lgamma
     erf erfc erfinv logit ceil floor trunc relu neg negative bitwise_not logical_not square
-    nan_to_num sgn sign frac clone conj detach bernoulli angle isfinite isinf isnan isneginf isposinf
-    signbit real imag data special.expit special.erf special.gammaln special.ndtr special.ndtri
+    nan_to_num sgn sign frac clone conj detach bernoulli angle isfinite isinf isnan isneginf
+    isposinf signbit real imag data special.expit special.erf special.gammaln special.ndtr special.ndtri
     __neg__ __pos__ __invert__""": "x",
     "abs __abs__ round": "r(*shape)",
     "mul multiply true_divide eq ne not_equal __add__ __radd__ __mul__ __rmul__ __truediv__"
@@ -105,8 +105,8 @@ _ROWS = {
     "type": "x, dtype",
     "type_as": "x, x",
     """Tensor.half Tensor.float Tensor.double Tensor.short Tensor.int Tensor.long Tensor.bool
-    Tensor.bfloat16 byte char cfloat contiguous cpu detach_ zero_ numpy numel nelement dim ndimension
-    ndim shape dtype __iter__""": "x",
+    Tensor.bfloat16 byte char cfloat contiguous cpu detach_ zero_ numpy numel nelement dim
+    ndimension ndim shape dtype __iter__""": "x",
     "size": ("x", "x, axis"),
     "item": Loose("a(s, 1)"),
     "backward": "f(s, 1).requires_grad_()",
@@ -145,6 +145,7 @@ _ROWS = {
     "split": ("x, s, axis", "a(n + m, s), [n, s], axis"),
     "split_with_sizes": "a(n + m, s), [n, s], axis",
     "chunk": ("a(n + 1, m + 1), 2, axis", "a(n * m, s), n", "a(7, 5), 3, axis"),
+    "tensor_split": "a(n + 1, m), s, axis",
     "narrow": "x, axis, one_of(0, 1, -1), s",
     "Tensor.unfold": "a(n + 2, s), axis, s, one_of(1, 2)",
     "flip": "x, (axis,)",
@@ -205,6 +206,7 @@ _ROWS = {
     "linalg.cholesky": "one_of(torch.eye(n), torch.eye(n).expand(k, n, n), f(n, n + 1), i(n, n))",
     "linalg.solve": ("g(n, s), g(*shape)", "g(k, n, n), one_of(g(k, n), g(k, n, 5), f(n))"),
     "linalg.solve_triangular": "g(n, s), g(*shape), upper=flag",
+    "linalg.lstsq": Loose("g(n, m), one_of(g(s), g(s, k))"),
     "cholesky_solve": "g(*shape), g(n, s)",
     "matrix_power linalg.matrix_power": "r(*shape), 2",
     "linalg.norm": ("x", "f(*shape), dim=axis, keepdim=flag"),
@@ -308,6 +310,13 @@ _LAYERS = {
     ),
     "TransformerEncoderLayer": ("one_of(4, 6), one_of(2, 4), 8", "g(n, m, 4)"),
     "TransformerDecoderLayer": ("one_of(4, 6), one_of(2, 4), 8", "g(n, m, 4), g(k, m, 4)"),
+    "TransformerEncoder": ("torch.nn.TransformerEncoderLayer(4, 2, 8), 1", "g(n, m, 4)"),
+    "TransformerDecoder": (
+        "torch.nn.TransformerDecoderLayer(4, 2, 8), 1",
+        "g(n, m, 4), g(k, m, 4)",
+    ),
+    "Rearrange": ("'b (h d) -> h b d', h=s", "one_of(g(k, n * m), g(*shape))"),
+    "Reduce": ("'b (h d) -> b d', 'max', h=s", "one_of(g(k, n * m), g(*shape))"),
     "RNN GRU": ("s, m, one_of(1, 2), batch_first=flag", "g(n, k, s), one_of(None, g(1, k, m))"),
     "LSTM": ("s, m, bidirectional=flag", "g(*shape), one_of(None, None, (g(1, s, m),) * 2)"),
     "RNNCell GRUCell": ("s, m", "g(k, s), one_of(None, g(k, s))"),
@@ -325,7 +334,8 @@ for _rank in (1, 2, 3):
         f"ConvTranspose{_rank}d": ("s, k, 3, 2, one_of(0, 1), one_of(0, 1)", _input),
         f"MaxPool{_rank}d AvgPool{_rank}d": ("2, one_of(None, 1), ceil_mode=flag", _input),
         f"AdaptiveAvgPool{_rank}d AdaptiveMaxPool{_rank}d": ("s + 1", _input),
-        f"BatchNorm{_rank}d InstanceNorm{_rank}d": ("s", _input),
+        f"BatchNorm{_rank}d": ("s", _input),
+        f"InstanceNorm{_rank}d": ("s, affine=flag", _input),
         f"ZeroPad{_rank}d": (f"one_of(s, (0, 1) * {_rank})", _input),
         f"ConstantPad{_rank}d": ("s, 1.5", _input),
         f"ReflectionPad{_rank}d ReplicationPad{_rank}d": ("1", _input.replace(", (2, 2)", "")),

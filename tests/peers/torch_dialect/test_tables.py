@@ -6,6 +6,7 @@ import warnings
 
 import pytest
 import torch
+from einops.layers import torch as einops_layers
 
 from tests.dialects.table import Draw, _described, _outcome, check_entry
 from tests.peers.torch_dialect.examples import LAYER_EXAMPLES, examples_of
@@ -16,7 +17,7 @@ from typedtensor._rules.promotion import KIND
 from typedtensor._rules.specs import ANY_DTYPE
 from typedtensor._rules.torch import DIALECT
 from typedtensor._rules.torch.dtypes import FLOATING, NAMES, promoted
-from typedtensor._rules.torch.layers import LAYERS
+from typedtensor._rules.torch.layers import EINOPS_LAYERS, LAYERS
 
 # These need an accelerator, and share their rule with `cpu`.
 ON_DEVICES = {"Tensor.cuda", "Tensor.pin_memory"}
@@ -47,7 +48,8 @@ def test_layer_agrees_with_torch(name):
 
 
 def _real_call(name, settings, inputs):
-    layer = getattr(torch.nn, name)(*settings[0], **settings[1]).eval()
+    home = einops_layers if name in EINOPS_LAYERS else torch.nn
+    layer = getattr(home, name)(*settings[0], **settings[1]).eval()
     with warnings.catch_warnings(action="ignore"):
         result = layer(*inputs[0], **inputs[1])
     return _described(TORCH, (result, layer.weight if LAYERS[name].weight else None))

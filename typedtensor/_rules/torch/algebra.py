@@ -165,6 +165,16 @@ def solve_triangular(
     return linalg.solve(shape_only(A), shape_only(B)).with_dtype(in_domain(FRACTIONS, joined(A, B)))
 
 
+def lstsq(A: object, B: object, rcond: object = None, *, driver: object = None) -> Held:
+    left, right = as_tensor(A).shape, as_tensor(B).shape
+    dtype, shape = in_domain(FRACTIONS, shared(A=A, B=B)), ANY_SHAPE
+    if is_ranked(left) and is_ranked(right) and len(left) == 2 and len(right) in (1, 2):
+        require_shape((left[0], *right[1:]), B=B)
+        shape = (left[1], *right[1:])
+    others = (TensorSpec(),) * 3
+    return Held("torch.return_types.linalg_lstsq", (TensorSpec(dtype, shape), *others))
+
+
 def cholesky_solve(input: object, input2: object, upper: object = False) -> TensorSpec:
     return solve_triangular(input2, input, upper=upper).with_dtype(shared(b=input, factor=input2))
 
@@ -246,7 +256,7 @@ SHARED: dict[str, Rule] = {
 }
 FUNCTIONS: dict[str, Rule] = {
     **by_name(einsum, tensordot, cdist),
-    **by_name(matmul, qr, svd, solve, solve_triangular, matrix_power, prefix="linalg."),
+    **by_name(matmul, qr, svd, solve, solve_triangular, lstsq, matrix_power, prefix="linalg."),
     **by_name(vector_norm, matrix_norm, prefix="linalg."),
     **{f"linalg.{n}": partial(of_matrices, linalg.RULES[f"linalg.{n}"]) for n in _OF_MATRICES},
     **{

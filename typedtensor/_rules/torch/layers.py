@@ -1,4 +1,4 @@
-"""The layers of `torch.nn`.
+"""The layers of `torch.nn`, and those that einops has for it.
 
 A layer's constructor gives its *settings*: the arguments that bear on shapes, which its type then
 holds. The rules of its call and of its attributes take those first.
@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Final, NamedTuple, TypeAlias
 
-from typedtensor._rules import layers, windows
+from typedtensor._rules import einops, layers, windows
 from typedtensor._rules.dialect import map_tensors
 from typedtensor._rules.functional import divides, ending_in, require_shape
 from typedtensor._rules.refusals import refused
@@ -38,6 +38,7 @@ class Layer(NamedTuple):
     call: Rule
     weight: Callable[[Settings], Sequence[object]] | None = None
     check: Callable[[Settings], None] | None = None
+    keeps_options: bool = False  # any other keywords, as a last setting of pairs
 
     @property
     def names(self) -> list[str]:
@@ -55,6 +56,8 @@ class Layer(NamedTuple):
             found.append(given[name] if name in given else _DEFAULTS[default])
         if self.check:
             self.check(found)
+        if self.keeps_options:
+            found.append(tuple(pair for pair in options.items() if pair[0] not in self.names))
         return tuple(found)
 
 
@@ -90,7 +93,9 @@ def batch_norm(extents: tuple[str, ...], settings: Settings, input: object) -> T
 
 def instance_norm(rank: int, settings: Settings, input: object) -> TensorSpec:
     """It minds its number of features only if it has weights."""
-    windows.adaptive_avg_pool(rank, shape_only(input), None)
+    features, _, _, affine = settings
+    wanted = as_size(features) if affine is True else UNKNOWN
+    windows.conv(rank, shape_only(input), TensorSpec(shape=(1, wanted, *(1,) * rank)))
     return as_tensor(input).with_dtype(_fractional(input))
 
 
@@ -188,6 +193,18 @@ def transformer_layer(
     return linear((width, width), input)
 
 
+def transformer(settings: Settings, input: object, /, *args: object, **options: object) -> object:
+    return as_tensor(input).with_dtype(_fractional(input))
+
+
+def regrouping(name: str, settings: Settings, input: object) -> object:
+    """One of einops' layers."""
+    *words, lengths = settings
+    if not isinstance(lengths, tuple):
+        raise Untracked
+    return einops.RULES[f"einops.{name}"](input, *words, **dict(lengths))
+
+
 def weight(layer: Layer, settings: Settings) -> TensorSpec:
     assert layer.weight is not None
     return TensorSpec(FLOATING, as_shape(layer.weight(settings)))
@@ -253,7 +270,9 @@ def _ranked(rank: int) -> dict[str, Layer]:
             "output_size return_indices=False", f"adaptive_max_pool{rank}d"
         ),
         "BatchNorm": Layer("num_features", partial(batch_norm, extents)),
-        "InstanceNorm": Layer("num_features", partial(instance_norm, rank)),
+        "InstanceNorm": Layer(
+            "num_features eps=None momentum=None affine=False", partial(instance_norm, rank)
+        ),
         "Dropout": _passing("", "dropout"),
         **{
             f"{name}Pad": Layer("padding", partial(padding, rank))
@@ -273,7 +292,12 @@ _RECURRENT: Final = (
 _OLD_REDUCTION: Final = "size_average=None reduce=None reduction=mean"
 _CLASS_LOSS: Final = "weight=None size_average=None ignore_index=None reduce=None reduction=mean"
 
+EINOPS_LAYERS: Final = {
+    "Rearrange": Layer("pattern", partial(regrouping, "rearrange"), keeps_options=True),
+    "Reduce": Layer("pattern reduction", partial(regrouping, "reduce"), keeps_options=True),
+}
 LAYERS: Final[Mapping[str, Layer]] = {
+    **EINOPS_LAYERS,
     "Linear": Layer("in_features out_features", linear, lambda settings: settings[::-1]),
     "Bilinear": Layer("in1_features in2_features out_features", bilinear),
     "Embedding": Layer("num_embeddings embedding_dim", embedding, lambda settings: settings),
@@ -304,6 +328,7 @@ LAYERS: Final[Mapping[str, Layer]] = {
         ("TransformerEncoderLayer", "TransformerDecoderLayer"),
         Layer("d_model nhead", transformer_layer, check=_shares(1, 0)),
     ),
+    **dict.fromkeys(("TransformerEncoder", "TransformerDecoder"), Layer("", transformer)),
     "RNN": Layer(_RECURRENT.format("nonlinearity=None "), partial(recurrent, layers.gru)),
     "GRU": Layer(_RECURRENT.format(""), partial(recurrent, layers.gru)),
     "LSTM": Layer(_RECURRENT.format(""), partial(recurrent, layers.lstm)),

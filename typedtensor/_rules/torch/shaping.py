@@ -237,6 +237,16 @@ def chunk(input: object, chunks: object, dim: object = 0) -> object:
     return _pieces(tensor, dim, [divide(size, chunks)] * chunks)
 
 
+def tensor_split(input: object, sections: object, dim: object = 0) -> object:
+    tensor = as_tensor(input)
+    size = size_at(tensor.shape, dim)
+    if not isinstance(sections, int) or not 0 < sections <= _MOST_PIECES:
+        return Repeated(_pieces(tensor, dim, [UNKNOWN])[0])
+    if isinstance(size, int):
+        return _pieces(tensor, dim, [len(range(i, size, sections)) for i in range(sections)])
+    return chunk(input, sections, dim)
+
+
 def narrow(input: object, dim: object, start: object, length: object) -> TensorSpec:
     return joining.narrow(input, start, length, dim)
 
@@ -355,7 +365,7 @@ def _pieces(tensor: TensorSpec, dim: object, lengths: list[Size]) -> tuple[Tenso
 
 SHARED: dict[str, Rule] = {
     **by_name(reshape, flatten, unflatten, unsqueeze, squeeze, permute, transpose, t, movedim),
-    **by_name(tile, repeat_interleave, unbind, chunk, narrow, flip, roll, diff),
+    **by_name(tile, repeat_interleave, unbind, chunk, tensor_split, narrow, flip, roll, diff),
     **by_name(tril, diag, diagonal, diag_embed),
     **dict.fromkeys(("swapaxes", "swapdims"), transpose),
     "moveaxis": movedim,

@@ -7,7 +7,7 @@ shapes and dtypes is dropped.
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Final
+from typing import Final, TypeAlias
 
 from mypy import nodes
 from mypy.plugin import (
@@ -15,6 +15,7 @@ from mypy.plugin import (
     ClassDefContext,
     FunctionContext,
     FunctionSigContext,
+    MethodContext,
     MethodSigContext,
 )
 from mypy.types import (
@@ -40,6 +41,8 @@ from typedtensor.mypy_plugin.terms.writing import Writer
 
 # The names of the parameters, which no real signature has, of a call that a rule has answered.
 _ANSWERED: Final[list[str | None]] = [None, "?"]
+
+Call: TypeAlias = FunctionSigContext | MethodSigContext | MethodContext
 
 
 class Tables:
@@ -74,6 +77,9 @@ class Tables:
         """The type of an attribute of a user's class."""
         return found
 
+    def returned(self, site: Site, value: nodes.Expression) -> None:
+        """Take note of a value that a user's function returns, once it is checked."""
+
     def function_signature(self, fullname: str) -> Answer | None:
         path = self.function_path(fullname)
         return partial(self.call_function, path) if path else None
@@ -103,9 +109,18 @@ class Tables:
         name = path.rpartition(".")[2]
         return answered(site, call, lambda: self.result(path, site, _with_self(name, site, call)))
 
+    def unannounced(self, name: str, site: Site, call: MethodContext) -> Type:
+        """The result of an array's method that mypy has checked by the stubs."""
+        path = f"{self.dialect.array}.{name}"
+        operands = _with_self(name, site, call) if path in self.dialect.methods else None
+        result = operands and self.result(path, site, operands)
+        return result or self.untracked(site, call.default_return_type)
+
     def read_attribute(self, path: str, site: Site, access: AttributeContext) -> Type:
-        owner = site.node.expr if isinstance(site.node, nodes.MemberExpr) else None
-        operands = Operands([read_operand(site, owner, access.type)], {})
+        if not isinstance(site.node, nodes.MemberExpr):
+            # mypy is matching the array against a protocol.
+            return access.default_attr_type
+        operands = Operands([read_operand(site, site.node.expr, access.type)], {})
         result = None if access.is_lvalue else self.result(path, site, operands)
         return result or self.untracked(site, access.default_attr_type)
 
@@ -190,7 +205,7 @@ def answered(
     )
 
 
-def written_arguments(site: Site, call: FunctionSigContext | MethodSigContext) -> Operands | None:
+def written_arguments(site: Site, call: Call) -> Operands | None:
     """The arguments of a call or an operator; None if `*` or `**` hides which they are."""
     node, operands = site.node, Operands([], {})
     if not isinstance(node, nodes.CallExpr) or _is_implicit(call):
@@ -211,7 +226,7 @@ def written_arguments(site: Site, call: FunctionSigContext | MethodSigContext) -
     return operands
 
 
-def _with_self(name: str, site: Site, call: MethodSigContext) -> Operands | None:
+def _with_self(name: str, site: Site, call: MethodSigContext | MethodContext) -> Operands | None:
     operands = written_arguments(site, call)
     # In `ndarray.sum(x)` the receiver is the class, and the array is among the arguments.
     if operands is None or isinstance(call.type, FunctionLike | TypeType):
@@ -224,13 +239,14 @@ def _with_self(name: str, site: Site, call: MethodSigContext) -> Operands | None
     return operands
 
 
-def _is_implicit(call: FunctionSigContext | MethodSigContext) -> bool:
+def _is_implicit(call: Call) -> bool:
     """Whether this is the `__iter__` of a call's result, which has no node but that call."""
-    is_iteration = (call.default_signature.name or "").startswith("__iter__ ")
+    name = None if isinstance(call, MethodContext) else call.default_signature.name
+    is_iteration = (name or "").startswith("__iter__ ")
     return is_iteration and last_name(call.context) != "__iter__"
 
 
-def _operator_arguments(call: FunctionSigContext | MethodSigContext) -> list[nodes.Expression]:
+def _operator_arguments(call: Call) -> list[nodes.Expression]:
     return [expression for given in call.args for expression in given]
 
 

@@ -145,6 +145,8 @@ def _declared(
         return array
     if isinstance(tensor, Instance) and annotation.in_alias() is not None:
         return NAMED_AXES.on(tensor, named)
+    if array_type(tensor):
+        annotation.allow_rebinding()
     in_scope = Bindings(lambda variable: _word(variable) not in bound).shape(spec.shape)
     seen = _with_spec(write, tensor, spec.with_shape(in_scope)) or array
     return annotation.carrying(NAMED_AXES, seen, named)

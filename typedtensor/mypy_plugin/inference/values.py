@@ -9,7 +9,7 @@ from typing import Final, cast
 
 from mypy import nodes
 from mypy.nodes import Expression, Var
-from mypy.types import ProperType, UnionType
+from mypy.types import AnyType, ProperType, UnionType
 
 from typedtensor._rules.shapes import (
     ANY_AXES,
@@ -38,7 +38,7 @@ from typedtensor.mypy_plugin.inference import identities
 from typedtensor.mypy_plugin.inference.array_members import member_value
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.scopes import Append, Scope
-from typedtensor.mypy_plugin.source.syntax import full_name
+from typedtensor.mypy_plugin.source.syntax import full_name, last_name
 from typedtensor.mypy_plugin.terms import reading
 from typedtensor.mypy_plugin.terms.folding import (
     LONGEST_SEQUENCE,
@@ -68,7 +68,10 @@ class Values:
         type_of: Callable[[Expression], ProperType] | None = None,
         following: frozenset[object] = frozenset(),
         scope: Scope | None = None,
+        of_sizes: bool = False,
     ) -> None:
+        """`of_sizes` says that only an integer can stand here, though its type may be `Any`."""
+        self._of_sizes = of_sizes
         self._scope = scope
         self._site = site
         self._type_of = type_of or site.infer
@@ -90,6 +93,8 @@ class Values:
                 is_list = isinstance(expression, nodes.ListExpr)
                 return items if isinstance(items, Repeated) or is_list else tuple(items)
         type_ = self._type_of(expression)
+        if self._of_sizes and isinstance(type_, AnyType) and _may_be_a_size(expression):
+            type_ = self._site.write.instance("builtins.int")
         typed = read_value(self._site.write, type_)
         if isinstance(typed, TensorSpec):
             return self.tensor(expression, typed, isinstance(type_, UnionType))
@@ -155,6 +160,9 @@ class Values:
             case nodes.OpExpr() if is_integer or isinstance(typed, tuple | Repeated):
                 result = self.of_operation(expression)
                 return typed if result is UNKNOWN and typed is not SOME else result
+            case nodes.IndexExpr() | nodes.CallExpr() if self._of_sizes:
+                plain = Values(self._site, self._type_of, self._following, self._scope)
+                return plain._spelled(expression, typed)
             case nodes.IndexExpr():
                 return item_at(self.of(expression.base), self.of(expression.index), typed)
             case nodes.CallExpr():
@@ -196,7 +204,8 @@ class Values:
 
     def _back_then(self, followed: object, scope: Scope) -> "Values":
         """For an earlier expression. Names may be rebound since, so types are as recorded."""
-        return Values(self._site, self._site.recorded_type, self._following | {followed}, scope)
+        site, following = self._site, self._following | {followed}
+        return Values(site, site.recorded_type, following, scope, self._of_sizes)
 
     def _grown(self, start: list[object] | Repeated, appends: list[Append] | None) -> object:
         if not appends:
@@ -285,6 +294,13 @@ class Values:
             case Repeated(length=length):
                 return length
         return UNKNOWN
+
+
+def _may_be_a_size(expression: Expression) -> bool:
+    """A part of what gives a size is one too, unless it is indexed, called or unpacked."""
+    if isinstance(expression, nodes.OpExpr):
+        return expression.op in ("+", "-", "*", "//")
+    return isinstance(expression, nodes.RefExpr) and last_name(expression) != "shape"
 
 
 def _is_vague_choice(sizes: list[object]) -> bool:

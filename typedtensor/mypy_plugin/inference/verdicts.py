@@ -14,7 +14,7 @@ from typedtensor._rules.equations import Equations
 from typedtensor._rules.refusals import attributed, extended, refusal_of
 from typedtensor._rules.sizes import DEMANDS, Demand
 from typedtensor._rules.specs import Repeated, TensorSpec
-from typedtensor.mypy_plugin.inference import cases
+from typedtensor.mypy_plugin.inference import cases, synonyms
 from typedtensor.mypy_plugin.inference.cases import Blame, Case, Path
 from typedtensor.mypy_plugin.inference.facts import facts_of
 from typedtensor.mypy_plugin.inference.ledger import Ledger
@@ -24,6 +24,7 @@ from typedtensor.mypy_plugin.terms.reading import either_tensor, read_tensor
 
 _MOST_WORLDS: Final = 16
 _MOST_ARMS: Final = 4
+_MOST_EXCUSES: Final = 3
 
 T = TypeVar("T")
 
@@ -58,6 +59,7 @@ class Trial(Generic[T]):
     demands: list[Demand] = field(default_factory=list)
     forced: frozenset[Choice] = frozenset()
     ledger: Ledger | None = None
+    excused: Exception | None = None  # what is wrong unless two names stand for one size
 
 
 @dataclass(slots=True)
@@ -69,7 +71,7 @@ class Verdict(Generic[T]):
     passed: list[Trial[T]]
     error: Exception | None = None
 
-    def surely(self, is_bad: Callable[[Trial[T]], bool]) -> Trial[T] | None:
+    def surely(self, is_bad: Callable[[Trial[T]], object]) -> Trial[T] | None:
         """A trial that passed and is bad, if the program is meant to get there."""
         bad = [trial for trial in self.passed if is_bad(trial)]
         good = [trial for trial in self.passed if not is_bad(trial)]
@@ -117,9 +119,9 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
         whole = world.path.joined(guards)
         if whole and (facts := facts_of(site, whole)):
             trial = _tried(attempt, world) if world.chosen else blurred
-            trials.append(
-                _settled(site, attempt, trial, Ledger(whole.choices, facts.equal), subject)
-            )
+            ledger = Ledger(whole.choices, facts.equal)
+            trial = _settled(site, attempt, trial, ledger, subject)
+            trials.append(_excused(site, attempt, trial, ledger.facts) if trial.error else trial)
             trials[-1].forced = facts.forced
     if not trials:
         return Verdict(site, blurred, [] if blurred.error else [blurred])
@@ -175,6 +177,22 @@ def _settled(
             return replace(trial, results=[], error=attributed(error, subject))
         trial.ledger = None
     return trial
+
+
+def _excused(
+    site: Site, attempt: Callable[[World], T], failed: Trial[T], known: Equations
+) -> Trial[T]:
+    """A trial without the names that only seem to clash; the failed one if there is more."""
+    error = failed.error
+    for _ in range(_MOST_EXCUSES):
+        assert error is not None
+        if not (names := synonyms.excused(site, error)):
+            break
+        known = known.without(names)
+        again = _tried(attempt, failed.world._replace(equations=known))
+        if (error := again.error) is None:
+            return replace(again, excused=failed.error)
+    return failed
 
 
 def _decide(verdict: Verdict[T], attempt: Callable[[World], T], failed: list[Trial[T]]) -> None:

@@ -20,7 +20,8 @@ from mypy.types import (
 
 from typedtensor.mypy_plugin.internals import watching
 from typedtensor.mypy_plugin.internals.carriers import Carrier
-from typedtensor.mypy_plugin.source.syntax import last_name
+from typedtensor.mypy_plugin.source.scopes import targets_of
+from typedtensor.mypy_plugin.source.syntax import last_name, statements
 from typedtensor.mypy_plugin.terms.trees import class_name, parts
 
 Reader: TypeAlias = Callable[["Annotation"], Type]
@@ -69,6 +70,18 @@ class Annotation:
             case ExpressionStmt(expr=CallExpr(analyzed=AssertTypeExpr() as assertion)):
                 if "builtins.int" in map(class_name, parts(type_)):
                     watching.watch_assertion(assertion, analyzer.named_type("builtins.function"))
+
+    def allow_rebinding(self) -> None:
+        """If this annotates a variable that is assigned again, have it hold for one value only."""
+        match self.analyzer and self.analyzer.statement:
+            case nodes.AssignmentStmt(lvalues=[nodes.NameExpr(node=nodes.Var() as variable)]):
+                assert self.analyzer is not None
+                owner = self.analyzer.function_stack[-1:]
+                body = owner[0].body.body if owner else self.analyzer.cur_mod_node.defs
+                targets = (t for s in statements(body, False) for t, _ in targets_of(s))
+                names = [t.name for t in targets if isinstance(t, nodes.NameExpr)]
+                # Of all declared variables, mypy lets only a parameter change its type.
+                variable.is_argument = not variable.info and names.count(variable.name) > 1
 
     def carrying(self, carrier: Carrier, declared: Type, load: Type) -> Type:
         return carrier.around(self.analyzer, declared, load) if self.analyzer else declared

@@ -34,6 +34,7 @@ from mypy.nodes import (
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
+from mypy.server.subexpr import get_subexpressions
 from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import (
@@ -290,6 +291,14 @@ class Site:
         """The tensors in the return type of the function around this place."""
         found = [part for type_ in self._checker.return_types[-1:] for part in parts(type_)]
         return [spec for part in found if (spec := read_tensor(part))]
+
+    @property
+    def tensors_so_far(self) -> set[TensorSpec]:
+        """Those that the function around this place declares, or has been seen to compute."""
+        body = get_subexpressions(self.function.body) if self.function else []
+        seen = filter(None, map(self._checker.lookup_type_or_none, body))
+        found = (part for type_ in {*self.parameter_types.values(), *seen} for part in parts(type_))
+        return {*self.promised_tensors, *filter(None, map(read_tensor, found))}
 
     def _has_shape_variables(self) -> bool:
         functions = [f for f in self._checker.scope.stack if isinstance(f, FuncItem) and f.type]

@@ -14,6 +14,8 @@ ASSERTION: Final = "<asserted type>"
 
 
 def watch_returns(function: nodes.FuncDef, fallback: Instance) -> None:
+    # A module's `forward` adds to its class, so mypy must check it before it caches the class.
+    function.def_or_infer_vars |= function.name == "forward"
     body = () if function.is_generator else function.body.body
     for statement in statements(body, into_functions=False):
         match statement:

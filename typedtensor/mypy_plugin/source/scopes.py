@@ -140,6 +140,11 @@ class Scope:
         names = (name for name in self._names[variable.name] if name.node is variable)
         return sum(name not in passed for name in names) == 1
 
+    def is_only_called(self, variable: Var) -> bool:
+        """Whether a variable is assigned once, and stands elsewhere only before `(...)`."""
+        names = (name for name in self._names[variable.name] if name.node is variable)
+        return sum(self.call_of(name) is None for name in names) == 1
+
     def is_stacked(self, target: Expression) -> bool:
         """Whether a list is given to `stack`, so that its items must be alike."""
         calls = (call for call in self._expressions if isinstance(call, nodes.CallExpr))

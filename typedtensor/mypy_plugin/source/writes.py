@@ -1,4 +1,4 @@
-"""Where a file sets an attribute or changes what it holds, and how it unpacks a value."""
+"""Where a file sets an attribute or changes what it holds."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ CHANGING: Final = frozenset(
         "extend",
         "insert",
         "pop",
+        "update",
         "add_module",
         "register_module",
         "__iadd__",
@@ -63,9 +64,9 @@ class Writes:
             if owner is None or owner in info.mro or info in owner.mro
         ]
 
-    def unpacked_into(self, value: object) -> list[Expression] | None:
-        """The targets of `a, b = value`."""
-        return self._unpackings.get(value)
+    def reaches_into(self, name: str) -> bool:
+        """Whether the file assigns to a part of something of this name: `model.head = ...`."""
+        return name in self._altered
 
     def is_cast(self, value: object) -> bool:
         return value in self._casts
@@ -90,14 +91,9 @@ class Writes:
         return lines
 
     @cached_property
-    def _unpackings(self) -> dict[object, list[Expression]]:
-        return {
-            statement.rvalue: target.items
-            for statement in statements(self._body)
-            if isinstance(statement, nodes.AssignmentStmt)
-            for target in statement.lvalues
-            if isinstance(target, nodes.TupleExpr | nodes.ListExpr)
-        }
+    def _altered(self) -> set[str]:
+        holders = (holder for holder, _, _ in _assigned(list(statements(self._body))))
+        return {last_name(part) for holder in holders for part in get_subexpressions(holder)}
 
     @cached_property
     def _by_name(self) -> dict[str, list[Write]]:

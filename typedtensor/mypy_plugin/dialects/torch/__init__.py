@@ -1,1 +1,1 @@
-"""What PyTorch needs beyond its tables: layers, users' modules and the attributes that they hold."""
+"""What PyTorch needs beyond its tables: layers, users' modules and what those hold."""

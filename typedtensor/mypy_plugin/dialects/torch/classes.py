@@ -12,7 +12,7 @@ from mypy.plugin import ClassDefContext, FunctionContext
 from mypy.types import AnyType, CallableType, Instance, ProperType, Type, get_proper_type
 
 from typedtensor._rules.specs import TensorSpec
-from typedtensor._rules.torch.layers import LAYERS
+from typedtensor._rules.torch.layers import EINOPS_LAYERS, LAYERS
 from typedtensor.mypy_plugin.internals.generics import make_generic
 from typedtensor.mypy_plugin.terms.arrays.torch import TENSOR
 from typedtensor.mypy_plugin.terms.reading import TORCH_LAYERS, UNTRACKED
@@ -20,14 +20,16 @@ from typedtensor.mypy_plugin.terms.trees import ANY, rewrite
 from typedtensor.mypy_plugin.terms.writing import Writer
 
 MODULE: Final = f"{TORCH_LAYERS}module.Module"
-CONTAINERS: Final = ("Sequential", "ModuleList")
+_EINOPS: Final = "einops.layers.torch"
+CONTAINERS: Final = ("Sequential", "ModuleList", "ModuleDict")
 GENERIC: Final = (*TENSOR.classes, *LAYERS, *CONTAINERS)
 
 
 def layer_name(fullname: str) -> str | None:
-    """The name of a class of `torch.nn` that gets a type argument."""
+    """The name of a class of `torch.nn`, or of einops' layers for it, that gets a type argument."""
     module, _, name = fullname.rpartition(".")
-    return name if module.startswith(TORCH_LAYERS) and name in GENERIC else None
+    is_at_home = module == _EINOPS if name in EINOPS_LAYERS else module.startswith(TORCH_LAYERS)
+    return name if is_at_home and name in GENERIC else None
 
 
 def class_hook(write: Writer, fullname: str) -> Callable[[ClassDefContext], None] | None:

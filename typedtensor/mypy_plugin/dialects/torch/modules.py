@@ -1,5 +1,7 @@
 """Making and calling modules: PyTorch's layers by their rules, and users' own through `forward`."""
 
+from typing import Final
+
 from mypy import nodes
 from mypy.argmap import map_actuals_to_formals
 from mypy.nodes import Expression
@@ -17,20 +19,25 @@ from mypy.types import (
 from typedtensor._rules import catalog
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.dialects.tables import written_arguments
+from typedtensor.mypy_plugin.dialects.torch import forwards, sizes
 from typedtensor.mypy_plugin.dialects.torch.classes import is_module, layer_name
 from typedtensor.mypy_plugin.hooks import calls, containers, layers
 from typedtensor.mypy_plugin.hooks.operands import read_operand
 from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source.syntax import full_name
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
     is_tensor,
+    literal_value,
     mentions_plain,
     read_tensor,
 )
-from typedtensor.mypy_plugin.terms.trees import ANY, arms
+from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name
 from typedtensor.mypy_plugin.terms.values_of_types import read_value
+
+_MAPPINGS: Final = ("builtins.dict", "collections.OrderedDict")
 
 
 def constructed(name: str, site: Site, call: FunctionSigContext) -> Type | None:
@@ -42,6 +49,10 @@ def constructed(name: str, site: Site, call: FunctionSigContext) -> Type | None:
         held = _sequence(site, node)
     elif name == "ModuleList":
         held = _item(site, node.args[0]) if node.arg_kinds == [nodes.ARG_POS] else None
+    elif name == "ModuleDict":
+        entries = _entries(node.args[0]) if node.arg_kinds == [nodes.ARG_POS] else None
+        pairs = [[site.write.literal(k), site.infer(v)] for k, v in (entries or {}).items()]
+        held = site.write.tuple_of([*map(site.write.tuple_of, pairs)]) if pairs else None
     else:
         held = _settings(name, site, call)
     return held and made.copy_modified(args=[held])
@@ -96,12 +107,35 @@ def through_forward(site: Site, call: MethodSigContext) -> Type | None:
     )
     # After `*` or `**`, it is not known which argument is which.
     arguments = [[given[p] for p in formal if not kinds[p].is_star()] for formal in places]
-    return _tensors_of(site, calls.specialized(site, forward, arguments, False).ret_type)
+
+    def as_called(result: Type) -> Type:
+        signature = forward.copy_modified(ret_type=result)
+        return calls.specialized(site, signature, arguments, False).ret_type
+
+    result = as_called(forward.ret_type)
+    if isinstance(node, nodes.CallExpr) and (making := forwards.making_of(site, node.callee)):
+        result = forwards.refined(site, making, result, as_called)
+    return _tensors_of(site, result)
+
+
+def child(site: Site, container: Type, key: object) -> Type | None:
+    """The layer that a `ModuleDict` was made with under this key, unless the file replaces it."""
+    proper = get_proper_type(container)
+    if not isinstance(proper, Instance) or layer_name(proper.type.fullname) != "ModuleDict":
+        return None
+    held = _held(proper)
+    if not isinstance(held, TupleType) or site.writes.to(proper.type, str(key)):
+        return None
+    pairs = [pair.items for pair in map(get_proper_type, held.items) if isinstance(pair, TupleType)]
+    return next((layer for name, layer in pairs if literal_value(name) == key), None)
 
 
 def item_of(name: str, site: Site, call: MethodSigContext) -> Type | None:
-    """`layers[i]`, `layers[:n]` and iteration."""
+    """`layers[i]`, `layers[:n]`, `layers["key"]` and iteration."""
     held, container = _held(call.type), get_proper_type(call.type)
+    if layer_name(class_name(container)) == "ModuleDict":
+        keys = [Values(site).of(key) for formal in call.args for key in formal]
+        return child(site, container, keys[0]) if keys else None
     if not isinstance(container, Instance) or not isinstance(held, Instance | TupleType):
         return None
     if name == "__iter__":
@@ -126,6 +160,7 @@ def _held(container: Type) -> ProperType | None:
 
 def _settings(name: str, site: Site, call: FunctionSigContext) -> Type | None:
     operands = written_arguments(site, call)
+    operands = operands and sizes.of_layer(site, name, operands)
     try:
         settings = operands and catalog.apply(f"torch.nn.{name}", *operands, shown=name)
     except catalog.REFUSALS as error:
@@ -135,12 +170,16 @@ def _settings(name: str, site: Site, call: FunctionSigContext) -> Type | None:
 
 
 def _sequence(site: Site, call: nodes.CallExpr) -> Type | None:
+    if call.arg_kinds == [nodes.ARG_POS] and (entries := _entries(call.args[0])):
+        return site.write.tuple_of([*map(site.infer, entries.values())])
     items: list[Type] = []
     for argument, kind in zip(call.args, call.arg_kinds, strict=True):
         if kind == nodes.ARG_POS:
             items.append(site.infer(argument))
         elif isinstance(argument, nodes.ListExpr | nodes.TupleExpr) and not _has_star(argument):
             items += map(site.infer, argument.items)
+        elif listed := _listed(site, argument):
+            items += map(site.recorded_type, listed)
         elif any(isinstance(item, UnpackType) for item in items):
             return None
         else:
@@ -152,6 +191,36 @@ def _sequence(site: Site, call: nodes.CallExpr) -> Type | None:
     return site.write.tuple_of(items) if items and is_layer else None
 
 
+def _listed(site: Site, name: Expression) -> list[Expression] | None:
+    """The layers in a local list, if they are all appended outside loops and branches."""
+    variable = name.node if isinstance(name, nodes.NameExpr) else None
+    if not isinstance(variable, nodes.Var) or not (found := site.scope.only_definition(variable)):
+        return None
+    start, appends = found.value, site.scope.appends(variable, name)
+    if found.path or not isinstance(start, nodes.ListExpr) or _has_star(start) or appends is None:
+        return None
+    is_repeated = any(loop is not None for _, loop in appends)
+    return None if is_repeated else [*start.items, *(item for item, _ in appends)]
+
+
+def _entries(source: Expression) -> dict[str, Expression] | None:
+    """`{"a": x}`, `dict(a=x)`, `[("a", x)]`, or an `OrderedDict` of any of those."""
+    pairs: list[tuple[object, Expression]] = []
+    match source:
+        case nodes.DictExpr():
+            pairs += source.items
+        case nodes.ListExpr(items=items):
+            rows = [item.items for item in items if isinstance(item, nodes.TupleExpr)]
+            pairs += [(row[0], row[1]) for row in rows if len(row) == 2 and len(rows) == len(items)]
+        case nodes.CallExpr() if full_name(source.callee) in _MAPPINGS:
+            if source.arg_kinds == [nodes.ARG_POS]:
+                return _entries(source.args[0])
+            pairs += zip(source.arg_names, source.args, strict=True)
+    keyed = {key.value if isinstance(key, nodes.StrExpr) else key: value for key, value in pairs}
+    named = {key: value for key, value in keyed.items() if isinstance(key, str)}
+    return named if len(named) == len(pairs) else None
+
+
 def _item(site: Site, source: Expression) -> Type | None:
     """What all the layers in a display or a comprehension have in common."""
     if isinstance(source, nodes.ListComprehension | nodes.GeneratorExpr):
@@ -161,7 +230,7 @@ def _item(site: Site, source: Expression) -> Type | None:
         items = [*map(site.infer, source.items)]
     else:
         return None
-    if len({_is_module(item) and get_proper_type(item).type for item in items}) != 1:  # type: ignore[attr-defined]
+    if len({*map(class_name, items)}) != 1:
         return None
     common: Type | None = items[0]
     for item in items[1:]:

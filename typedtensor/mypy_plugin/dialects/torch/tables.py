@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Final
 
 from mypy import nodes
-from mypy.plugin import AttributeContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.plugin import AttributeContext, FunctionSigContext, MethodSigContext
 from mypy.types import (
     CallableType,
     Instance,
@@ -16,18 +16,21 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor._rules.shapes import Shape, count_axes, is_ranked, show
-from typedtensor._rules.specs import TensorSpec, as_shape, as_tensor
 from typedtensor.mypy_plugin.dialects.tables import Tables, answered, written_arguments
-from typedtensor.mypy_plugin.dialects.torch import attributes, classes, modules, precision
-from typedtensor.mypy_plugin.hooks import ops
+from typedtensor.mypy_plugin.dialects.torch import (
+    attributes,
+    classes,
+    forwards,
+    modules,
+    precision,
+    sizes,
+)
 from typedtensor.mypy_plugin.hooks.operands import Operands
-from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.source import writes
 from typedtensor.mypy_plugin.source.syntax import receiver
 from typedtensor.mypy_plugin.terms.reading import read_tensor
-from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name, rewrite
+from typedtensor.mypy_plugin.terms.trees import arms, class_name, rewrite
 
 # mypy knows these by another name than their last.
 _RENAMED: Final = {"torch._C._nn.log_sigmoid": "nn.functional.logsigmoid"}
@@ -41,7 +44,8 @@ class TorchTables(Tables):
         return " ".join(classes.GENERIC)
 
     def claims(self, fullname: str) -> bool:
-        return super().claims(fullname) or self._module_method(fullname) is not None
+        is_layer = any(map(classes.layer_name, (fullname, fullname.rpartition(".")[0])))
+        return super().claims(fullname) or is_layer or self._module_method(fullname) is not None
 
     def class_hook(self, fullname: str) -> Callable[[Any], None] | None:
         return classes.class_hook(self._write, fullname)
@@ -60,18 +64,14 @@ class TorchTables(Tables):
     def method_signature(self, fullname: str) -> Answer | None:
         owner, _, name = fullname.rpartition(".")
         layer = classes.layer_name(owner)
-        if name in writes.CHANGING and (layer or owner in self.array_type.classes):
-            if layer or not name.startswith("__"):
-                return partial(_changing, super().method_signature(fullname))
+        is_in_place = owner in self.array_type.classes and not name.startswith("__")
+        if name in writes.CHANGING and (layer or is_in_place):
+            return partial(_changing, super().method_signature(fullname))
         if layer in classes.CONTAINERS and name in ("__getitem__", "__iter__"):
             return partial(_answering, partial(modules.item_of, name))
         if layer and name in ("__call__", "forward"):
-            is_sequence = layer == "Sequential"
-            return partial(_answering, modules.through_layers if is_sequence else self._call_layer)
+            return partial(_answering, partial(self._call_layer, layer))
         return self._module_method(fullname) or super().method_signature(fullname)
-
-    def method(self, fullname: str) -> Answer | None:
-        return _check_axis if fullname == "torch._C.Size.__getitem__" else self.from_stubs
 
     def attribute(self, fullname: str) -> Answer | None:
         owner, _, name = fullname.rpartition(".")
@@ -82,10 +82,15 @@ class TorchTables(Tables):
             return partial(_read_result, name)
         if owner.startswith(classes.TORCH_LAYERS) and name == "weight":
             return self._read_weight
+        if owner == classes.MODULE:
+            return partial(_read_child, name, super().attribute(fullname))
         return super().attribute(fullname)
 
     def held(self, site: Site, access: AttributeContext, found: Type) -> Type:
         return attributes.held(site, access, found)
+
+    def returned(self, site: Site, value: nodes.Expression) -> None:
+        forwards.summarize(site, value)
 
     def call_method(self, path: str, site: Site, call: MethodSigContext) -> CallableType:
         if call.default_signature.implicit:
@@ -103,6 +108,8 @@ class TorchTables(Tables):
         return signature
 
     def result(self, path: str, site: Site, operands: Operands | None) -> Type | None:
+        if operands and path in self.dialect.taking_sizes:
+            operands = sizes.spelled(site, operands)
         if operands and path == "Tensor.to":
             operands = _without_devices(site, operands)
         is_open = precision.is_open(site)
@@ -112,15 +119,11 @@ class TorchTables(Tables):
         result = super().result(path, site, operands)
         name = path.rpartition(".")[2]
         if name in self.dialect.queries:
-            shape = operands and name in ("shape", "size") and _whole_shape(operands)
-            _check_unpacking(site, shape or None)
             # As types, sizes would make mypy refuse `sizes[0] = 1`. `Values` knows them anyway.
             return None
         if result is None or site.writes.is_cast(site.node):
             # A cast from what was `Any` must not become redundant.
             return None
-        if isinstance(items := get_proper_type(result), TupleType):
-            _check_count(site, len(items.items), f"{name} gives {len(items.items)} results")
         return rewrite(result, partial(_loosened, site)) if is_open else result
 
     def untracked(self, site: Site, declared: Type) -> Type:
@@ -140,12 +143,15 @@ class TorchTables(Tables):
             return None
         return partial(_answering, _call_module) if name == "__call__" else _registering
 
-    def _call_layer(self, site: Site, call: MethodSigContext) -> Type | None:
+    def _call_layer(self, name: str, site: Site, call: MethodSigContext) -> Type | None:
+        precision.check_default_width(site, call.type)
+        if name in classes.CONTAINERS:
+            return modules.through_layers(site, call) if name == "Sequential" else None
         settings, operands = modules.settings_of(site, call.type), written_arguments(site, call)
         if settings is None or operands is None:
             return _call_module(site, call)
         operands.args.insert(0, settings)
-        return self.result(f"nn.{class_name(call.type).rpartition('.')[2]}.forward", site, operands)
+        return self.result(f"nn.{name}.forward", site, operands)
 
     def _read_weight(self, site: Site, access: AttributeContext) -> Type:
         path = f"nn.{class_name(access.type).rpartition('.')[2]}.weight"
@@ -164,6 +170,13 @@ def _call_module(site: Site, call: MethodSigContext) -> Type | None:
     return None if site.writes.is_cast(site.node) else result
 
 
+def _read_child(name: str, otherwise: Answer | None, site: Site, access: AttributeContext) -> Type:
+    """A `ModuleDict` has its layers as attributes too."""
+    if not access.is_lvalue and (child := modules.child(site, access.type, name)):
+        return child
+    return otherwise(site, access) if otherwise else access.default_attr_type
+
+
 def _registering(site: Site, call: MethodSigContext) -> CallableType:
     attributes.register(site, call)
     return call.default_signature
@@ -173,9 +186,9 @@ def _changing(answer: Answer | None, site: Site, call: MethodSigContext) -> Type
     """After `x.unsqueeze_(0)` or `layers.append(...)`, the receiver's type no longer holds."""
     signature = answer(site, call) if answer else call.default_signature
     bare = classes.without_sizes(site.write, call.type)
-    if isinstance(target := receiver(site.node), nodes.NameExpr):
-        if isinstance(target.node, nodes.Var) and target.node.type:
-            site.widen(target, classes.without_sizes(site.write, target.node.type))
+    match target := receiver(site.node):
+        case nodes.NameExpr(node=nodes.Var(type=Type() as held)):
+            site.widen(target, classes.without_sizes(site.write, held))
     if signature is call.default_signature and call.default_signature.ret_type == call.type:
         return call.default_signature.copy_modified(ret_type=bare)
     return signature
@@ -194,36 +207,7 @@ def _without_devices(site: Site, operands: Operands) -> Operands:
 
 def _loosened(site: Site, part: ProperType) -> Type | None:
     spec = read_tensor(part) if isinstance(part, Instance) else None
-    return site.write.tensor(precision.loosened(spec)) if spec else None  # type: ignore[arg-type]
-
-
-def _whole_shape(operands: Operands) -> Shape | None:
-    is_whole = len(operands.args) == 1 and not operands.options
-    return as_tensor(operands.args[0]).shape if is_whole else None
-
-
-def _check_unpacking(site: Site, shape: Shape | None) -> None:
-    if shape is not None and is_ranked(shape):
-        _check_count(site, len(shape), f"the shape {show(shape)} has {count_axes(len(shape))}")
-
-
-def _check_count(site: Site, count: int, words: str) -> None:
-    """`b, t = x.shape` must name every axis."""
-    targets = site.writes.unpacked_into(site.node) or []
-    named = sum(not isinstance(target, nodes.StarExpr) for target in targets)
-    if named > count or (named == len(targets) > 0 and named != count):
-        site.report("tensor-shape", f"{words}, which cannot be unpacked into {named} names")
-
-
-def _check_axis(site: Site, call: MethodContext) -> Type:
-    """`x.shape[3]`."""
-    if isinstance(node := site.node, nodes.IndexExpr):
-        values = Values(site, site.recorded_type)
-        shape, axis = values.of(node.base), values.of(node.index)
-        if isinstance(shape, tuple) and isinstance(axis, int):
-            sized = TensorSpec(shape=as_shape(shape), library="torch")
-            ops.apply(ops.Op("torch.Tensor.size", ".shape"), site, Operands([sized, axis], {}), ANY)
-    return call.default_return_type
+    return site.write.tensor(precision.loose(spec)) if spec else None
 
 
 def _read_result(name: str, site: Site, access: AttributeContext) -> Type:
