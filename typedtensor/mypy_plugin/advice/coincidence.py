@@ -1,94 +1,112 @@
-"""The opt-in code `tensor-coincidence`: code that works only if two sizes happen to agree.
-
-One such case is an error in any event: a setting, such as the number of heads, that must equal an
-axis which jaxtyping names in the same tensor, such as the length of the sequence.
-"""
+"""The opt-in code `tensor-coincidence`: code that works only if two sizes happen to agree."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import combinations
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
+
+from mypy.nodes import FuncDef
+from mypy.types import CallableType
 
 from typedtensor._rules.equations import Equations
 from typedtensor._rules.shapes import Segment, Shape
-from typedtensor._rules.sizes import Demand, Formula, PlainInt, Size, Symbol, named, symbols
+from typedtensor._rules.sizes import (
+    Demand,
+    Formula,
+    PlainInt,
+    Size,
+    Symbol,
+    has_plain,
+    named,
+    names_in_ratio,
+    symbols,
+)
 from typedtensor._rules.specs import tensors_among
-from typedtensor.mypy_plugin.inference import synonyms
+from typedtensor.mypy_plugin.advice import swaps
 from typedtensor.mypy_plugin.inference.ledger import words
 from typedtensor.mypy_plugin.inference.verdicts import Trial, Verdict, is_under_a_setting
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.terms.caches import remembered
+from typedtensor.mypy_plugin.terms.reading import read_size
+from typedtensor.mypy_plugin.terms.trees import is_size_variable
 
 _CODE: Final = "tensor-coincidence"
-_NOTE: Final = "if that is meant, use one name for both sizes, or assert it"
-_SAME_TENSOR: Final = "which is another axis of the same tensor"
-_Finder: TypeAlias = Callable[[Demand, Equations, list[Shape]], Iterator[str]]
 
 
 def check(
     site: Site, shown: str, verdict: Verdict[Any], operands: Callable[[], Iterable[object]]
 ) -> None:
-    if trial := verdict.surely(lambda trial: trial.excused):
-        site.report(_CODE, str(trial.excused), _NOTE)
-    if not any(trial.ledger and trial.ledger.news for trial in verdict.passed):
+    swaps.check(site, shown, verdict)
+    if not site.is_enabled(_CODE) or is_under_a_setting(site):
         return
-    finders: dict[str, _Finder] = {"tensor-shape": _swaps} if synonyms.applies(site) else {}
-    if site.is_enabled(_CODE) and not is_under_a_setting(site):
-        finders[_CODE] = _coincidences
-    given = list(operands()) if finders else []
+    given = list(operands())
+    for trial in verdict.passed:
+        _note_axes(t.shape for t in tensors_among(trial.world.view(site, v) for v in given))
 
-    def found(finder: _Finder, trial: Trial[Any]) -> str | None:
-        shapes = [t.shape for t in tensors_among(trial.world.view(site, v) for v in given)]
+    def found(trial: Trial[Any]) -> str | None:
         for demand, known in trial.ledger.news if trial.ledger else ():
-            for what in finder(demand, known, shapes):
+            for what in _coincidences(site, demand, known):
                 return f"{shown} {words(demand)}, so it works only if {what}"
         return None
 
-    for code, finder in finders.items():
-        if trial := verdict.surely(partial(found, finder)):
-            site.report(code, found(finder, trial) or "", _NOTE)
-            return
+    if trial := verdict.surely(lambda trial: trial.excused or found(trial)):
+        note = "if that is meant, use one name for both sizes, or assert it"
+        site.report(_CODE, str(trial.excused or found(trial)), note)
 
 
-def _swaps(demand: Demand, before: Equations, shapes: list[Shape]) -> Iterator[str]:
-    for pair in _merged_axes(demand, before, shapes):
-        for axis, other in (pair, pair[::-1]):
-            name = axis.symbol if isinstance(axis, Formula) else None
-            settings = [s for s in symbols(other) if s.plain and not s.is_axis]
-            is_named = name and settings and synonyms.is_axis_name(name)
-            if name and is_named and not any(synonyms.are_alike(name, s) for s in settings):
-                yield f"{axis} equals {other}, {_SAME_TENSOR}"
+@remembered
+def _axis_pairs() -> dict[tuple[Size, Size], None]:
+    """The sizes that have stood on two axes of one tensor in this function."""
+    return {}
 
 
-def _coincidences(demand: Demand, before: Equations, shapes: list[Shape]) -> Iterator[str]:
+def _note_axes(shapes: Iterable[Shape]) -> None:
+    for shape in shapes:
+        sizes = [axis for axis in shape if not isinstance(axis, Segment) and axis != 1]
+        for pair in combinations(sizes, 2):
+            # Two axes that are declared `int` may be those of a square matrix.
+            if any(map(has_plain, pair)) and not all(map(_is_axis, pair)):
+                _axis_pairs()[pair] = None
+
+
+def _coincidences(site: Site, demand: Demand, before: Equations) -> Iterator[str]:
     after = before.given(demand.left, demand.right, plain_only=True)
-    own = {name for side in demand[:2] for name in symbols(before.size(side))}
+    left, right = map(before.size, demand[:2])
+    own = {*symbols(left), *symbols(right)}
     names = sorted({*before.values, *own, *symbols(demand.left), *symbols(demand.right)}, key=str)
     settings = [name for name in names if name.plain and not name.is_axis]
 
     def become_equal(first: Size, second: Size) -> bool:
-        return after.size(first) == after.size(second) and before.size(first) != before.size(second)
+        were = before.size(first), before.size(second)
+        is_demanded = {*were} == {left, right}
+        return were[0] != were[1] and (is_demanded or after.size(first) == after.size(second))
 
     for one, other in combinations(settings, 2):
         if _source(one) == _source(other) and become_equal(_size(one), _size(other)):
             yield f"{one} equals {other}"
+    for setting in settings:
+        for size in _sizes_given_beside(site, setting):
+            if become_equal(_size(setting), size):
+                yield f"{setting} equals {size}"
     for setting in settings if len(own) > 1 else ():
         yield from (f"{setting} is {n}" for n in (0, 1) if become_equal(_size(setting), n))
-    for first, second in _merged_axes(demand, before, shapes):
-        # Two axes that are declared `int` may be those of a square matrix.
-        if not (_is_axis(first) and _is_axis(second)):
-            yield f"{first} equals {second}, {_SAME_TENSOR}"
+    for first, second in _axis_pairs():
+        if become_equal(first, second):
+            yield f"{first} equals {second}, which is another axis of the same tensor"
+    if isinstance(left, Formula) and isinstance(right, Formula):
+        tied = {*names_in_ratio(left, right)}
+        is_on_both_sides = all(tied & {*symbols(side)} for side in (left, right))
+        if is_on_both_sides and tied <= {*settings} and len({*map(_source, tied)}) == 1:
+            yield f"{left} happens to equal {right}"
 
 
-def _merged_axes(
-    demand: Demand, before: Equations, shapes: list[Shape]
-) -> Iterator[tuple[Size, Size]]:
-    """Each two axes of one tensor that a demand makes equal."""
-    after = before.given(demand.left, demand.right, plain_only=True)
-    for shape in shapes:
-        sizes = [axis for axis in shape if not isinstance(axis, Segment) and axis != 1]
-        for pair in combinations(sizes, 2):
-            if len({*map(after.size, pair)}) < len({*map(before.size, pair)}):
-                yield pair
+def _sizes_given_beside(site: Site, setting: Symbol) -> Iterator[Size]:
+    """The named sizes that the constructor takes, if it takes this `int` too."""
+    info = site.function.info if site.function else None
+    constructor = info.get_method("__init__") if info else None
+    if not (isinstance(constructor, FuncDef) and isinstance(constructor.type, CallableType)):
+        return
+    if _source(setting) == (constructor.fullname, ""):
+        yield from map(read_size, filter(is_size_variable, constructor.type.arg_types))
 
 
 def _size(name: Symbol) -> Formula:
