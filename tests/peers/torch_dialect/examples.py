@@ -9,8 +9,8 @@ _ROWS = {
     exp exp2 expm1 log log10 log1p log2 reciprocal rsqrt sigmoid sqrt deg2rad rad2deg digamma lgamma
     erf erfc erfinv logit ceil floor trunc relu neg negative bitwise_not logical_not square
     nan_to_num sgn sign frac clone conj detach bernoulli angle isfinite isinf isnan isneginf
-    isposinf signbit real imag data special.expit special.erf special.gammaln special.ndtr special.ndtri
-    __neg__ __pos__ __invert__""": "x",
+    isposinf signbit real imag data special.expit special.erf special.gammaln special.ndtr
+    special.ndtri __neg__ __pos__ __invert__""": "x",
     "abs __abs__ round": "r(*shape)",
     "mul multiply true_divide eq ne not_equal __add__ __radd__ __mul__ __rmul__ __truediv__"
     " __eq__ __ne__ add div divide": ("x, x", "x, number"),

@@ -230,7 +230,8 @@ FUNCTIONS: dict[str, Rule] = {
     **_PARTS,
     **_each(unary, (TO_FRACTIONS, "special.expit")),
     **_each(unary, (REAL_TO_FRACTIONS, "special.erf special.gammaln special.ndtr special.ndtri")),
-    **dict.fromkeys(("complex", "polar"), from_parts),
+    "complex": from_parts,
+    "polar": from_parts,
     "where": where,
 }
 METHODS: dict[str, Rule] = {

@@ -158,8 +158,9 @@ def scaled_dot_product_attention(
     enable_gqa: object = False,
 ) -> TensorSpec:
     dtype = in_domain(FLOATS, shared(query=query, key=key, value=value))
+    query, key, value = _shapes(query, key, value)
     return functional.scaled_dot_product_attention(
-        *_shapes(query, key, value), attn_mask, enable_gqa=enable_gqa
+        query, key, value, attn_mask, enable_gqa=enable_gqa
     ).with_dtype(dtype)
 
 
@@ -173,8 +174,8 @@ def conv(
     dilation: object = 1,
     groups: object = 1,
 ) -> TensorSpec:
-    options = map(_once, (stride, padding, dilation))
-    shaped = windows.conv(rank, *_shapes(input, weight, bias), *options, groups)
+    options = map(_once, (stride, padding, dilation, groups))
+    shaped = windows.conv(rank, *_shapes(input, weight, bias), *options)
     return shaped.with_dtype(shared(input=input, weight=weight, bias=bias))
 
 
@@ -204,8 +205,8 @@ def max_pool(
     ceil_mode: object = False,
     return_indices: object = False,
 ) -> object:
-    options = map(_once, (kernel_size, None if stride in ((), []) else stride, padding, dilation))
-    shaped = windows.max_pool(rank, shape_only(input), *options, ceil_mode)
+    window = (kernel_size, None if stride in ((), []) else stride, padding, dilation, ceil_mode)
+    shaped = windows.max_pool(rank, shape_only(input), *map(_once, window))
     return _pooled(shaped.with_dtype(dtype_of(input)), return_indices)
 
 

@@ -124,7 +124,7 @@ def conv_transpose(rank: int, settings: Settings, input: object) -> TensorSpec:
 
 def max_pool(rank: int, settings: Settings, input: object) -> object:
     *window, return_indices, ceil_mode = settings
-    return functional.max_pool(rank, input, *window, ceil_mode, return_indices)
+    return functional.max_pool(rank, input, *[*window, ceil_mode, return_indices])
 
 
 def padding(rank: int, settings: Settings, input: object) -> TensorSpec:
@@ -166,8 +166,8 @@ def multihead_attention(
     width, heads, _, _, bias_kv, zero_attn, key_width, value_width, batch_first = settings
     options = (key_padding_mask, need_weights, attn_mask, average_attn_weights)
     layer = (width, heads, batch_first, key_width, value_width, None)
-    operands = map(shape_only, (query, key, value))
-    output, weights = layers.multihead_attention(layer, *operands, *options)
+    query, key, value = map(shape_only, (query, key, value))
+    output, weights = layers.multihead_attention(layer, query, key, value, *options)
     has_more_keys = bias_kv is not False or zero_attn is not False
     return _in_dtype_of(query, (output, UNKNOWN if has_more_keys else weights))
 

@@ -120,7 +120,7 @@ def refined(site: Site, making: Making, declared: Type, as_called: Callable[[Typ
         site.refuse(error)
         return declared
     spec = read_tensor(declared) if is_tensor(get_proper_type(declared)) else None
-    shape = spec and unify(spec.shape, given.shape(result))
+    shape = unify(spec.shape, given.shape(result)) if spec else None
     if spec is None or shape is None:
         return declared
     sharper = site.lenient(site.write.tensor(spec.with_shape(shape)))

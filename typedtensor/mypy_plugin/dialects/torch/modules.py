@@ -51,8 +51,7 @@ def constructed(name: str, site: Site, call: FunctionSigContext) -> Type | None:
         held = _item(site, node.args[0]) if node.arg_kinds == [nodes.ARG_POS] else None
     elif name == "ModuleDict":
         entries = _entries(node.args[0]) if node.arg_kinds == [nodes.ARG_POS] else None
-        pairs = [[site.write.literal(k), site.infer(v)] for k, v in (entries or {}).items()]
-        held = site.write.tuple_of([*map(site.write.tuple_of, pairs)]) if pairs else None
+        held = _keyed(site, entries) if entries else None
     else:
         held = _settings(name, site, call)
     return held and made.copy_modified(args=[held])
@@ -189,6 +188,11 @@ def _sequence(site: Site, call: nodes.CallExpr) -> Type | None:
     # A lone argument may be a dict of layers, and an empty container is there to be filled.
     is_layer = len(items) != 1 or isinstance(items[0], UnpackType) or _is_module(items[0])
     return site.write.tuple_of(items) if items and is_layer else None
+
+
+def _keyed(site: Site, layers: dict[str, Expression]) -> Type:
+    row, literal = site.write.tuple_of, site.write.literal
+    return row([row([literal(key), site.infer(layer)]) for key, layer in layers.items()])
 
 
 def _listed(site: Site, name: Expression) -> list[Expression] | None:

@@ -29,7 +29,7 @@ from typedtensor.mypy_plugin.hooks.operands import Operands
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.source import writes
 from typedtensor.mypy_plugin.source.syntax import receiver
-from typedtensor.mypy_plugin.terms.reading import read_tensor
+from typedtensor.mypy_plugin.terms.reading import TORCH_LAYERS, read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms, class_name, rewrite
 
 # mypy knows these by another name than their last.
@@ -76,11 +76,11 @@ class TorchTables(Tables):
     def attribute(self, fullname: str) -> Answer | None:
         owner, _, name = fullname.rpartition(".")
         path = self.member_path(fullname)
-        if path in self.dialect.attributes and name in self.dialect.queries:
+        if path and path in self.dialect.attributes and name in self.dialect.queries:
             return partial(self.read_attribute, path)
         if owner.startswith(_RESULTS):
             return partial(_read_result, name)
-        if owner.startswith(classes.TORCH_LAYERS) and name == "weight":
+        if owner.startswith(TORCH_LAYERS) and name == "weight":
             return self._read_weight
         if owner == classes.MODULE:
             return partial(_read_child, name, super().attribute(fullname))
