@@ -1,4 +1,4 @@
-"""The opt-in code `tensor-coincidence`: code that works only if plain `int`s happen to agree."""
+"""The opt-in code `tensor-coincidence`: code that works only if two sizes happen to agree."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
@@ -21,6 +21,7 @@ from typedtensor._rules.sizes import (
     symbols,
 )
 from typedtensor._rules.specs import tensors_among
+from typedtensor.mypy_plugin.advice import swaps
 from typedtensor.mypy_plugin.inference.ledger import words
 from typedtensor.mypy_plugin.inference.verdicts import Trial, Verdict, is_under_a_setting
 from typedtensor.mypy_plugin.internals.site import Site
@@ -34,6 +35,7 @@ _CODE: Final = "tensor-coincidence"
 def check(
     site: Site, shown: str, verdict: Verdict[Any], operands: Callable[[], Iterable[object]]
 ) -> None:
+    swaps.check(site, shown, verdict)
     if not site.is_enabled(_CODE) or is_under_a_setting(site):
         return
     given = list(operands())
@@ -46,9 +48,9 @@ def check(
                 return f"{shown} {words(demand)}, so it works only if {what}"
         return None
 
-    if trial := verdict.surely(lambda trial: found(trial) is not None):
+    if trial := verdict.surely(lambda trial: trial.excused or found(trial)):
         note = "if that is meant, use one name for both sizes, or assert it"
-        site.report(_CODE, found(trial) or "", note)
+        site.report(_CODE, str(trial.excused or found(trial)), note)
 
 
 @remembered
