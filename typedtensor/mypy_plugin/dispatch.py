@@ -189,6 +189,8 @@ class Dispatcher:
         if fullname in scalars.METHODS:
             own = self._default.get_method_hook(fullname)
             return _after(own, lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx))
+        if fullname in scalars.EQUALITIES and self._dialects:
+            return self._on_result(partial(scalars.equality, scalars.EQUALITIES[fullname]))
         if fullname in scalars.ARITHMETIC:
             return self._arithmetic
         if fullname in containers.FETCHING:

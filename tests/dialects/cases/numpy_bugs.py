@@ -46,6 +46,7 @@ def summed_by_python(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n"]:
 
 
 def reduced_too_far(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
+    np.ones(np.size(x, 0)) * (np.ndim(x) == x)  # error: tensor-shape
     x.sum()[:, None]  # error: tensor-shape
     taken_for_a_number(x[0, 0])  # error: tensor-shape
     return x.mean()  # error: return-value
@@ -53,7 +54,7 @@ def reduced_too_far(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
 
 def on_one_branch(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
     centre = x.mean(axis=0) if x.sum() > 0 else np.median(x, axis=1)
-    return 2 * centre  # error: return-value
+    return centre + 1  # error: return-value
 
 
 class Network:

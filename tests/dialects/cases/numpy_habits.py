@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import numpy.typing as npt
 import scipy.linalg
-from jaxtyping import Bool, Float, Float64, Int
+from jaxtyping import Bool, Float, Float32, Float64, Int
 from scipy.spatial.distance import cdist
 
 N = TypeVar("N", bound=int)
@@ -167,6 +167,20 @@ def scaled(
     return scaled(x, x.max()) if by is None else np.sum(x * by)
 
 
+def in_step(x: Float[np.ndarray, "n 3"], label: int) -> None:
+    for _, (first, second) in enumerate(zip(x, x[::-1], strict=True)):
+        x[np.where(label == first + second)[0]]
+    for _, row in enumerate(x):
+        x[:, label != row].sum(axis=1)
+    if np.ndim(x) == 3:
+        x.sum(axis=2)
+
+
+def by_a_count(x: Float32[np.ndarray, "n"]) -> Float64[np.ndarray, "n"]:
+    count = (x > 0).sum()
+    return x / count
+
+
 def through_scipy(x: Float[np.ndarray, "n n"]) -> Float64[np.ndarray, "n n"]:
     return scipy.linalg.inv(x) if len(x) > 2 else cdist(x, x)
 
@@ -219,4 +233,5 @@ def run() -> None:
     by_rank(x), channels(x), optional_weights(x), declared_by_numpy(x)
     selected(x, x[:, 0] > 0, np.arange(4)), outer_on_purpose(x[0]), window_of_a_signal(x[0], 2)
     Filter(np.ones(2)).step()
-    through_scipy(np.eye(3)), scaled(x[0])
+    through_scipy(np.eye(3)), scaled(x[0]), by_a_count(x[0].astype("f"))
+    in_step(x, 2)

@@ -14,6 +14,7 @@ from mypy.argmap import map_actuals_to_formals
 from mypy.nodes import Context, Expression
 from mypy.types import CallableType, Instance, Type
 
+from typedtensor._rules.catalog import apply
 from typedtensor.mypy_plugin.codes import CATEGORY
 from typedtensor.mypy_plugin.inference.binding import Binder
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
@@ -21,7 +22,9 @@ from typedtensor.mypy_plugin.internals.finished import Error, Finished
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.settings import LIBRARIES
 from typedtensor.mypy_plugin.terms.reading import mentions_library, read_tensor
-from typedtensor.mypy_plugin.terms.trees import ANY
+from typedtensor.mypy_plugin.terms.trees import ANY, class_name
+
+_RESULT: Final = "the result"
 
 
 class _Promise(NamedTuple):
@@ -53,6 +56,9 @@ def _clash(module: Finished, promise: _Promise) -> Exception | None:
     value, declared, subject = promise
     with module.revisiting(value) as site:
         actual = site.recorded_type(value)
+        if subject == _RESULT and class_name(declared) == "builtins.float":
+            spec, shown = read_tensor(actual), "a float"
+            return spec and judge(site, lambda _: apply("item", [spec], {}, shown), shown).error
         if not (mentions_library(declared) and mentions_library(actual)):
             return None
 
@@ -70,7 +76,7 @@ def _results(module: Finished, error: Error) -> Iterator[_Promise]:
         if isinstance(statement, nodes.FuncDef):
             declared = statement.type.ret_type if isinstance(statement.type, CallableType) else None
         elif isinstance(statement, nodes.ReturnStmt) and statement.expr and declared:
-            yield _Promise(statement.expr, declared, "the result")
+            yield _Promise(statement.expr, declared, _RESULT)
 
 
 def _assignments(module: Finished, error: Error) -> Iterator[_Promise]:

@@ -129,7 +129,8 @@ class Tables:
         name = path.rpartition(".")[2]
         shown = ops.METHODS[name].shown if name.startswith("__") and name in ops.METHODS else name
         shown = path.split(".")[-2] if name == "forward" else shown
-        result = ops.apply(ops.Op(f"{self.dialect.library}.{path}", shown), site, operands, ANY)
+        op = ops.Op(f"{self.dialect.library}.{path}", shown, may_be_unpacked=True)
+        result = ops.apply(op, site, operands, ANY)
         is_open = isinstance(get_proper_type(result), AnyType) and not site.has_refused
         return None if is_open else result
 

@@ -47,6 +47,7 @@ class Op(NamedTuple):
     rule: str
     shown: str
     is_reflected: bool = False
+    may_be_unpacked: bool = False  # its result is the value of the expression at its site
 
 
 _ARITHMETIC: Final = {
@@ -159,7 +160,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
     def attempt(world: World) -> object:
         args, options = operands.within(site, world)
         result = catalog.apply(op.rule, args, options, shown=op.shown)
-        if declared is ANY:
+        if op.may_be_unpacked:
             unpacking.require_items(site, op.shown, result)
         return result
 

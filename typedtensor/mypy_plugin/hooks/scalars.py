@@ -17,7 +17,9 @@ from typedtensor._rules.sizes import UNKNOWN, Formula
 from typedtensor._rules.specs import members, scalar_kind
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.terms.arrays import array_type
 from typedtensor.mypy_plugin.terms.reading import as_instance_of, literal_value, read_tensor
+from typedtensor.mypy_plugin.terms.trees import ANY, arms
 from typedtensor.mypy_plugin.terms.values_of_types import SCALAR_CLASSES, read_value
 
 _FRACTIONAL: Final = {name for name, domain in UNARY.items() if domain.gives is inexact}
@@ -27,6 +29,20 @@ ARITHMETIC: Final = {
     for side in ("", "r")
     for spelling in ("builtins.int.{}", "{} of int")
 }
+EQUALITIES: Final = {
+    spelling.format(owner=owner, name=name): name
+    for owner in ("int", "float", "complex", "bool", "str", "list", "tuple")
+    for name in ("__eq__", "__ne__")
+    for spelling in ("builtins.{owner}.{name}", "{name} of {owner}")
+}
+
+
+def equality(name: str, site: Site, call: MethodContext) -> Type:
+    """In `0 == x` the array answers, though the stubs say that `int` always gives a `bool`."""
+    other = call.arg_types[0][0] if call.arg_types and call.arg_types[0] else ANY
+    if not any(map(array_type, arms(other))):
+        return call.default_return_type
+    return site.try_call(other, [call.type], name) or ANY
 
 
 def power(site: Site, call: MethodContext) -> Type:

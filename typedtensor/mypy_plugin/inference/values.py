@@ -40,6 +40,7 @@ from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.scopes import Append, Scope
 from typedtensor.mypy_plugin.source.syntax import full_name, last_name
 from typedtensor.mypy_plugin.terms import reading
+from typedtensor.mypy_plugin.terms.arrays.numpy import scalar_dtype
 from typedtensor.mypy_plugin.terms.folding import (
     LONGEST_SEQUENCE,
     SOME_INTEGER,
@@ -98,7 +99,8 @@ class Values:
         typed = read_value(self._site.write, type_)
         if isinstance(typed, TensorSpec):
             return self.tensor(expression, typed, isinstance(type_, UnionType))
-        if _is_settled(typed):
+        if _is_settled(typed) or scalar_dtype(type_):
+            # One of NumPy's scalars is no size: it has a dtype to bring to an op.
             return typed
         asked = member_value(expression, self._tensor_of, self.of)
         spelled = self._spelled(expression, typed) if asked is None else asked
