@@ -27,11 +27,11 @@ class Spelling(NamedTuple):
     has: Callable
 
 
-def program(library, spelling, examples_of):
+def program(library, spelling, examples_of, paths=None):
     """For each entry a call whose result is asserted, and one that is refused if any is found."""
     functions = [
         f"def call_{number}() -> None:\n" + "".join(f"    {line}\n" for line in lines)
-        for number, path in enumerate(library.dialect.rules)
+        for number, path in enumerate(paths or library.dialect.rules)
         for lines in [_lines(library, spelling, path, examples_of(path))]
     ]
     return "\n".join([spelling.header, *functions])

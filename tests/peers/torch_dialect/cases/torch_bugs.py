@@ -1,0 +1,133 @@
+# ruff: noqa: F722, F821
+"""What the PyTorch dialect refuses beyond its tables."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from einops.layers.torch import Rearrange
+from jaxtyping import Bool, Float, Float64, Int
+from torch import Tensor, nn
+from torch_habits import Projection
+
+
+@dataclass
+class Config:
+    width: int
+    heads: int
+
+
+def unpacked(x: Float[Tensor, "batch seq 12"]) -> None:
+    _b, _t = x.shape  # error: tensor-shape
+    _b, _t, _h, _d = x.size()  # error: tensor-shape
+    print(x.shape[3])  # error: tensor-shape
+    _q, _k = x.chunk(3, -1)  # error: tensor-shape misc
+
+
+def silent(
+    predicted: Float[Tensor, "n 1"], y: Float[Tensor, "n"], x: Float[Tensor, "b t 12"]
+) -> None:
+    predicted - y  # error: tensor-broadcast
+    F.mse_loss(predicted, y)  # error: tensor-broadcast
+    b, t, _ = x.shape
+    x.view(b, 3, t, 4)  # error: tensor-reshape
+    x.view(b, t, 3, 4).transpose(1, 2).reshape(b, t, 12)  # error: tensor-reshape
+    rearrange(x, "b t (h d) -> b h t d", h=5)  # error: tensor-shape
+
+
+def dtypes(x: Float64[Tensor, "b 8"], labels: Int[Tensor, "b"], keep: Bool[Tensor, "b"]) -> None:
+    x @ torch.ones(8, 2)  # error: tensor-dtype
+    nn.Linear(8, 2)(x)  # error: tensor-dtype
+    net = nn.Sequential(nn.Linear(8, 2), nn.ReLU())
+    net(x)  # error: tensor-dtype
+    F.cross_entropy(x, labels.float())  # error: tensor-shape
+    keep.mean()  # error: tensor-dtype
+    1 - keep  # error: tensor-dtype
+
+
+def names_of_one_tensor(x: Float[Tensor, "batch dim"], w: Float[Tensor, "out dim"]) -> None:
+    x @ w  # error: tensor-shape
+    x - x.mean(1)  # error: tensor-shape
+    x[:, 1:] + x  # error: tensor-shape
+
+
+def name_beside_a_number(x: Float[Tensor, "batch length 16"]) -> None:
+    nn.BatchNorm1d(16)(x)  # error: tensor-shape
+    nn.Linear(16, 4)(x.flatten(1))  # error: tensor-shape
+
+
+def symbols(a: Float[Tensor, "n d"], b: Float[Tensor, "m d"]) -> None:
+    a + b  # error: tensor-shape
+
+
+class Attention(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.parts = nn.ModuleDict(
+            {
+                "up": nn.Linear(config.width, 4 * config.width),
+                "down": nn.Linear(config.width, config.width),
+            }
+        )
+        self.register_buffer("mask", torch.ones(8, 8).tril())
+        self.gain = nn.Parameter(torch.ones(2 * config.width))
+
+    def forward(self, x: Float[Tensor, "batch seq dim"]) -> None:
+        b, t, d = x.shape
+        q = x.view(b, t, self.heads, d // self.heads)
+        F.scaled_dot_product_attention(q.transpose(1, 2), q, q)  # error: tensor-shape
+
+    def widen(self, x: Float[Tensor, "batch seq dim"]) -> None:
+        self.parts.down(self.parts["up"](x))  # error: tensor-shape
+        self.parts.down(x) * self.gain  # error: tensor-shape
+        torch.ones(8, 8).masked_fill(self.mask, 0)  # error: tensor-dtype
+
+
+class Unannotated(nn.Module):
+    def __init__(self, width: Any) -> None:
+        super().__init__()
+        self.up, self.down = nn.Linear(width, 2 * width), nn.Linear(width, width)
+
+    def forward(self, x: Any) -> None:
+        self.down(self.up(x))  # error: tensor-shape
+
+
+def containers(x: Float[Tensor, "batch 3 8 8"]) -> None:
+    patches = Rearrange("b c (h p) (w q) -> b (h w) (p q c)", p=4, q=4)
+    nn.Sequential(patches, nn.Linear(16, 4))(x)  # error: tensor-shape
+    nn.Sequential(OrderedDict(a=nn.Flatten(), b=nn.Linear(64, 4)))(x)  # error: tensor-shape
+    layers = [nn.Conv2d(3, 4, 3), nn.ReLU()]
+    layers.append(nn.BatchNorm2d(3))
+    nn.Sequential(*layers)(x)  # error: tensor-shape
+    for layer in nn.ModuleList([nn.Linear(4, 4) for _ in range(2)]):
+        layer(x)  # error: tensor-shape
+
+
+class Head(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.out = nn.Linear(config.width, config.heads)
+
+    def forward(self, x: Float[Tensor, "batch width"]) -> Float[Tensor, "batch heads"]:
+        return self.out(x)
+
+
+class Stack(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = Projection(width, 2 * width), Projection(width, width)
+
+    def forward(self, x: Float[Tensor, "batch dim"]) -> None:
+        self.second(self.first(x))  # error: tensor-shape
+
+
+def made_here(x: Float[Tensor, "batch 16"]) -> None:
+    Projection(16, 4)(x[0])  # error: tensor-shape
+    Projection(4, 16)(x)  # error: tensor-shape
+    model = Projection(16, outputs=4).eval()
+    model(x) + x  # error: tensor-shape
+    Head(Config(width=8, heads=2))(x)  # error: tensor-shape

@@ -1,0 +1,98 @@
+# ruff: noqa: F722, F821
+"""Correct PyTorch code that a careless checker would refuse. `run` shows that it is correct."""
+
+import torch
+from einops import rearrange
+from jaxtyping import Float, Float32, Float64
+from torch import Tensor, nn
+
+
+class Projection(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.layer = nn.Linear(inputs, outputs)
+
+    def forward(self, x: Float[Tensor, "batch d_in"]) -> Float[Tensor, "batch d_out"]:
+        return self.layer(x).relu()
+
+
+class Classifier(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.head = nn.Linear(4, classes)
+
+    def forward(self, x: Float[Tensor, "batch 4"]) -> Float[Tensor, "batch classes"]:
+        return self.head(x)
+
+
+def with_a_new_head(x: Float[Tensor, "batch 4"]) -> Float[Tensor, "batch 3"]:
+    tuned = Classifier(10)
+    tuned.head = nn.Linear(4, 3)
+    return tuned(x)
+
+
+def qualified_name(
+    scores: Float[Tensor, "pos kv_pos"], bias: Float[Tensor, "pos pos"]
+) -> Float[Tensor, "pos kv_pos"]:
+    return scores + bias
+
+
+def unrelated_names(x: Float[Tensor, "batch width"], gain: Float[Tensor, "features"]) -> Tensor:
+    return x * gain
+
+
+def name_for_a_formula(x: Float[Tensor, "seq dim"], angles: Float[Tensor, "seq half"]) -> Tensor:
+    return x.chunk(2, -1)[0] * angles
+
+
+def names_for_numbers(images: Float[Tensor, "b c h w"]) -> Float[Tensor, "b 2"]:
+    return nn.Linear(5 * 2 * 2, 2)(nn.Conv2d(3, 5, 3)(images).flatten(1))
+
+
+def annotated_local(x: Float[Tensor, "rows columns"]) -> Float[Tensor, "1 rows columns"]:
+    y: Float[Tensor, "rows columns"] = x + 1
+    y = rearrange(y, "r c -> 1 r c")
+    return y
+
+
+def either_rank(x: Float[Tensor, "b d"] | Float[Tensor, "b h d"]) -> Tensor:
+    return (x - x.mean(-1, keepdim=True)).pow(2)
+
+
+def converted_layer(x: Float64[Tensor, "b 4"]) -> Tensor:
+    layer = nn.Linear(4, 2)
+    layer.double()
+    return layer(x) + nn.Linear(4, 2, dtype=torch.float64)(x) + nn.Linear(4, 2).double()(x)
+
+
+def under_autocast(x: Float32[Tensor, "b 4"]) -> Tensor:
+    with torch.autocast("cpu"):
+        return x.bfloat16() @ torch.ones(4, 2)
+
+
+def changed_in_place(x: Float[Tensor, "b d"]) -> Tensor:
+    y = x.clone()
+    y.unsqueeze_(0)
+    return y.permute(2, 1, 0)
+
+
+def grown(x: Float[Tensor, "b 4"]) -> Tensor:
+    net = nn.Sequential(nn.Linear(4, 8))
+    net.append(nn.Linear(8, 4))
+    rows = torch.empty(0)
+    for _ in range(2):
+        rows = torch.cat([rows, net(x) + x])
+    return rows
+
+
+def run() -> None:
+    x = torch.ones(2, 4)
+    with_a_new_head(x)
+    qualified_name(torch.ones(3, 3), torch.ones(3, 3))
+    unrelated_names(x, x[0])
+    name_for_a_formula(x, x[:, :2])
+    names_for_numbers(torch.ones(2, 3, 4, 4))
+    converted_layer(x.double())
+    for habit in (annotated_local, either_rank, under_autocast, changed_in_place, grown):
+        habit(x)
+    Projection(4, 3)(x) @ torch.ones(3)
