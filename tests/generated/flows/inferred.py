@@ -1,0 +1,56 @@
+"""Check one file with mypy, and print its errors and the type behind each `reveal_type` as JSON.
+
+A type is a list of arms. An arm is None if it is no tensor, and otherwise the dtypes that it allows
+and its axes: "...", "?", "int", or a Python expression in which `size(name)` stands for a symbol.
+"""
+
+import json
+import os
+import sys
+
+from mypy import build
+from mypy.main import process_options
+from mypy.nodes import CallExpr, RevealExpr
+
+from typedtensor._rules.shapes import Segment
+from typedtensor._rules.sizes import Formula, Symbol
+from typedtensor._rules.specs import members
+from typedtensor.mypy_plugin.terms.reading import read_tensor
+from typedtensor.mypy_plugin.terms.trees import arms
+
+
+def expression(size):
+    if isinstance(size, Segment):
+        return "..."
+    if not isinstance(size, Formula):
+        return str(size)
+    terms = ("*".join([str(times), *map(factor, factors)]) for factors, times in size.terms)
+    return " + ".join(term.removeprefix("1*") for term in terms)
+
+
+def factor(part):
+    if isinstance(part, Symbol):
+        return f"size({part.name!r})"
+    return f"(({expression(part.numerator)})//({expression(part.denominator)}))"
+
+
+def described(arm):
+    spec = read_tensor(arm)
+    return spec and [members(spec.dtype), [expression(size) for size in spec.shape]]
+
+
+def main(file):
+    sources, options = process_options(["--output=json", "--show-traceback", file])
+    options.export_types = options.preserve_asts = True
+    result = build.build(sources, options)
+    types = {
+        node.line: [described(arm) for arm in arms(type_)]
+        for node, type_ in result.types.items()
+        if isinstance(node, CallExpr) and isinstance(node.analyzed, RevealExpr)
+    }
+    print(json.dumps({"errors": "\n".join(result.errors), "types": types}), flush=True)
+    os._exit(0)  # As mypy does: freeing its trees takes seconds.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

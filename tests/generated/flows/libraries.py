@@ -1,0 +1,78 @@
+"""How each array library spells what a generated function does."""
+
+from typing import NamedTuple
+
+
+class Library(NamedTuple):
+    """A library's words. A step that has no spelling here is never written.
+
+    Indexing, `.shape`, `.ndim` and `len` are taken to be the same in every library.
+    """
+
+    header: str
+    # The type of a float32 tensor, from `{sizes}`, and each formula that may stand among those.
+    hint: str
+    formulas: dict[str, str]
+    # The alternatives for each step. `steps.py` says what fills the placeholders.
+    spellings: dict[str, list[str]]
+    # Lines to add to mypy's configuration.
+    settings: str = ""
+
+
+EINOPS = {
+    "rearrange": ['rearrange({x}, "{pattern}"{lengths})'],
+    "reduce": [f'reduce({{x}}, "{{pattern}}", "{how}"{{lengths}})' for how in ("sum", "max")],
+    "repeat_pattern": ['repeat({x}, "{pattern}"{lengths})'],
+    "einsum_pattern": ['einsum({x}, {y}, "{pattern}")'],
+    "pack": ['pack([{x}, {y}], "{pattern}")[0]'],
+    "unpack": ['unpack(*pack([{x}, {y}], "{pattern}"), "{pattern}")[{which}]'],
+}
+
+TYPEDTENSOR = Library(
+    header="""\
+from einops import einsum, pack, rearrange, reduce, repeat, unpack
+import typedtensor as tt
+from typedtensor import Add, Div, Mul, Sub, Tensor, float32, nn
+def widened(x: Tensor[float32, tuple[A, B]], by: int) -> Tensor[float32, tuple[A, int]]:
+    return tt.concat([x, tt.ones((len(x), by))], axis=1)
+def gram(x: Tensor[float32, tuple[*Ts, A, B]]) -> Tensor[float32, tuple[*Ts, A, A]]:
+    return x @ x.mT
+class Block(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        self.up, self.down = nn.Linear(width, 2 * hidden), nn.Linear(2 * hidden, width)
+    def __call__(self, x: Tensor[float32, tuple[*Ts, int]]) -> Tensor[float32, tuple[*Ts, int]]:
+        return x + self.down(self.up(x))
+""",
+    hint="Tensor[float32, tuple[{sizes}]]",
+    formulas={"+": "Add[{}, {}]", "-": "Sub[{}, {}]", "*": "Mul[{}, {}]", "//": "Div[{}, {}]"},
+    spellings={
+        "ones": ["tt.ones({shape})", "tt.zeros({shape})", "tt.full({shape}, 0.5)"],
+        "arange": ["tt.arange({start}, {stop}, dtype=float32)"],
+        "eye": ["tt.eye({size})"],
+        "elementwise": ["tt.tanh({x})", "{x} * 2", "-{x}", "{x}.abs()", "tt.ones_like({x})"],
+        "to_float64": ["{x}.astype(tt.float64)"],
+        "along": ["{x}.softmax({axis})", "tt.flip({x}, axis={axis})", "{x}.cumsum({axis})"],
+        "binary": ["{x} + {y}", "{y} * {x}", "tt.maximum({x}, {y})", "tt.where({x} > 0, {x}, {y})"],
+        "matmul": ["{x} @ {y}", "tt.matmul({x}, {y})"],
+        "sum": ["{x}.sum(axis={axis}, keepdims={keep})", "tt.mean({x}, {axis}, keepdims={keep})"],
+        "swap": ["{x}.swapaxes({axis}, {other})"],
+        "unsqueeze": ["{x}.unsqueeze({axis})", "tt.expand_dims({x}, axis={axis})"],
+        "squeeze": ["{x}.squeeze({axis})"],
+        "reshape": ["{x}.reshape({shape})", "tt.reshape({x}, {shape})"],
+        "broadcast_to": ["tt.broadcast_to({x}, {shape})"],
+        "concat": ["tt.concat([{x}, {y}], axis={axis})"],
+        "stack": ["tt.stack([{x}, {y}], axis={axis})"],
+        "stack_list": ["tt.stack({items})"],
+        "concat_list": ["tt.concat({items}, axis={axis})"],
+        "repeat": ["tt.repeat({x}, {size}, axis={axis})"],
+        "halve": ["tt.split({x}, 2, axis={axis})[1]"],
+        "linear": ["nn.Linear({width}, {size})({x})"],
+        "norm": ["nn.LayerNorm({width})({x})"],
+        "block": ["Block({width}, {size})({x})"],
+        "widened": ["widened({x}, {size})"],
+        "gram": ["gram({x})"],
+        **EINOPS,
+    },
+)
+
+LIBRARIES = {"typedtensor": TYPEDTENSOR}
