@@ -4,9 +4,11 @@ import argparse
 import re
 import sys
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 from tests.generated.flows.libraries import LIBRARIES
+from tests.generated.flows.reproducers import reduced, text
 from tests.generated.flows.statements import Program
 from tests.generated.flows.verdicts import header, judge
 
@@ -22,24 +24,39 @@ def main():
     options = parser.parse_args()
     library = LIBRARIES[options.library]
     seeds = range(options.first_seed, options.first_seed + options.count)
-    tally, kinds, shortest = Counter(), Counter(), {}
+    tally, kinds, smallest = Counter(), Counter(), {}
     for start in range(0, len(seeds), PROGRAMS_IN_ONE_RUN):
         programs = [Program(seed, library) for seed in seeds[start : start + PROGRAMS_IN_ONE_RUN]]
         findings, counts = judge(programs, library)
         tally += counts + Counter(finding.check for finding in findings)
         for finding in findings:
-            kind, text = f"{finding.check}: {finding.kind}", finding.reproducer()
-            kinds[kind] += 1
-            shortest[kind] = min(shortest.get(kind, text), text, key=lambda code: code.count("\n"))
+            kinds[finding.title] += 1
+            pair = reduced(finding), finding
+            smallest[finding.title] = min(smallest.get(finding.title, pair), pair, key=length)
         print(f"{tally['programs']} programs, {kinds.total()} findings", file=sys.stderr)
-    for kind, text in sorted(shortest.items()):
-        print(f"# {kind} ({kinds[kind]} programs)\n{text}")
+    for finding in confirmed(smallest.values(), library):
+        print(f"# {finding.title} ({kinds[finding.title]} programs)\n{text(finding)}")
         if options.save:
             options.save.mkdir(parents=True, exist_ok=True)
-            name = re.sub(r"\W+", "_", kind.replace("...", "rank").replace("?", "size")).strip("_")
-            (options.save / f"{name}.py").write_text(header(library) + text)
+            name = "_".join(re.findall(r"\w+", finding.title))
+            (options.save / f"{name}.py").write_text(header(library) + text(finding))
     print(", ".join(f"{number} {what}" for what, number in tally.items()))
     return bool(kinds)
+
+
+def length(pair):
+    return len(pair[0].program.lines)
+
+
+def confirmed(pairs, library):
+    """Of each pair, the reduced finding if it is found again, and otherwise the original."""
+    # A program has one finding of each check at most, so no name is defined twice in a group.
+    by_title = sorted(pairs, key=lambda pair: pair[0].title)
+    for _, group in groupby(by_title, key=lambda pair: pair[0].check):
+        pairs = list(group)
+        findings, _ = judge([small.program for small, _ in pairs], library)
+        again = {(finding.title, finding.line): finding for finding in findings}
+        yield from (again.get((whole.title, whole.line), whole) for _, whole in pairs)
 
 
 if __name__ == "__main__":

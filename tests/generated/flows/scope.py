@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tests.generated.flows.worlds import CALLED, COINS, SMALL, Term, combine, heads, need
+from tests.generated.flows.worlds import CALLED, COINS, SMALL, Term, combine, need
 
 SIZE_NAMES = "ABCDEFGHJKMNPQRUVW"
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv}
@@ -38,9 +38,12 @@ class Function:
     returns: str = "None"
 
     def lines(self):
+        return [self.signature, *self.entry, *self.body]
+
+    @cached_property
+    def signature(self):
         parameters = ", ".join(f"{name}: {hint}" for name, hint in self.hints.items())
-        first = Line(f"def {self.name}({parameters}) -> {self.returns}:", "signature")
-        return [first, *self.entry, *self.body]
+        return Line(f"def {self.name}({parameters}) -> {self.returns}:", "signature")
 
     @cached_property
     def changed_names(self):
@@ -128,6 +131,8 @@ class Scope:
             self.function.entry.append(line)
             term = term._replace(sources=frozenset([line]))
         self.terms[code] = term
+        if self.frozen:
+            self.frozen |= {code}
         return term
 
     def any_values(self, worlds=CALLED):
@@ -153,8 +158,8 @@ class Scope:
         name = self.program.new_name("n")
         return self.parameter(name, self.size_hint(at, name, plain=0.6), at)
 
-    def tensor_parameter(self, *given, coin=None):
-        """A tensor with new sizes of the `given` values. On a coin's tails it lacks the last."""
+    def tensor_parameter(self, *given, shorter_in=None):
+        """A tensor whose sizes have the `given` values. It may lack the last in some worlds."""
         need(self.is_main)
         name, axes, shareable = self.program.new_name("x"), [], dict(self.named_sizes)
         for place, at in enumerate(given or [None] * self.rng.choice([1, 2, 2, 2, 3, 3])):
@@ -170,10 +175,10 @@ class Scope:
                 axes.append((self.size_hint(at, anchor, plain=0.25), at))
         shapes = {world: tuple(at[world] for _, at in axes) for world in CALLED}
         hints = [self.hint([size for size, _ in axes])]
-        if coin is not None:
-            shapes = {w: shape if heads(coin, w) else shape[:-1] for w, shape in shapes.items()}
+        if shorter_in is not None:
+            shapes |= {world: shapes[world][:-1] for world in shorter_in}
             hints.append(self.hint([size for size, _ in axes[:-1]]))
-        if given or coin is not None:
+        if given or shorter_in is not None:
             # What is known of these sizes holds on some paths only.
             self.named_sizes = shareable
         return self.parameter(name, " | ".join(hints), shapes)

@@ -19,6 +19,8 @@ from tests.generated.flows.worlds import (
 )
 
 DEEPEST = 2
+COUNTED = "for {turn} in range({count}):"
+WHILE = "{turn} = 0\nwhile {turn} < {count}:\n    {turn} += 1"
 
 
 class Program:
@@ -29,8 +31,14 @@ class Program:
         self.main, self.helpers = Function(f"program_{seed}"), []
         self.arguments, self.coins, self.numbers = {}, 0, itertools.count()
         write_some(Scope(self, self.main, CALLED), self.rng.randint(2, 5))
-        self.functions = [*self.helpers, self.main]
-        self.lines = [line for function in self.functions for line in function.lines()]
+
+    @property
+    def functions(self):
+        return [*self.helpers, self.main]
+
+    @property
+    def lines(self):
+        return [line for function in self.functions for line in function.lines()]
 
     def new_name(self, letter):
         return f"{letter}{next(self.numbers)}"
@@ -123,6 +131,10 @@ def flip_flag(scope):
 # Conditions. Each gives a test, and the tensors that it tells something about.
 
 
+def on_heads(coin):
+    return [world for world in CALLED if heads(coin, world)]
+
+
 def new_flag(scope):
     coin = scope.coin()
     is_field = "cfg.bias" not in scope.program.arguments and scope.chance(0.25)
@@ -150,7 +162,7 @@ def comparison(scope, left, right):
 
 def rank_test(scope):
     mixed = [x for x in scope.all_of(tuple) if len(scope.ranks(x)) > 1]
-    x = scope.pick(mixed) if mixed else scope.tensor_parameter(coin=scope.coin())
+    x = scope.pick(mixed) if mixed else scope.tensor_parameter(shorter_in=on_heads(scope.coin()))
     rank = scope.term(scope.pick([f"{x}.ndim"] * 3 + [f"len({x}.shape)"]), len, x)
     return comparison(scope, rank, scope.literal(scope.pick(sorted(scope.ranks(x))))), (x,)
 
@@ -164,10 +176,10 @@ def tensor_that_matches(scope, size, worlds):
 
 
 def size_test(scope):
-    x, coin = scope.tensor(), scope.coin()
+    x = scope.tensor()
     need(min(scope.ranks(x)) > 0)
     size = scope.literal(1) if scope.chance(0.25) else scope.equal_size(scope.extent(x, -1))
-    y = tensor_that_matches(scope, size, [world for world in CALLED if heads(coin, world)])
+    y = tensor_that_matches(scope, size, on_heads(scope.coin()))
     return comparison(scope, scope.extent(y, 0), size), (x, y)
 
 
@@ -253,9 +265,14 @@ def conditional_expression(scope):
 
 def early_return(scope):
     need(scope.is_main and not scope.depth)
+    leave(scope, "return")
+
+
+def leave(scope, statement):
+    """Leave on a condition, and go on with what is known where it fails."""
     test, sides, subjects, kind = condition(scope)
     scope.write(f"if {test}:", kind)
-    scope.write("    return", kind)
+    scope.write(f"    {statement}", kind)
     scope.worlds = sides[1]
     if not (len(subjects) == 2 and use_together(scope, *subjects)):
         attempt(scope, {compute: 1}, *subjects[:1])
@@ -280,16 +297,23 @@ def assert_sizes(scope):
     use_together(scope, x, y)
 
 
+def assert_rank(scope):
+    x = scope.tensor_parameter(shorter_in=scope.pick([(), CALLED]))
+    scope.write(f"assert {x}.ndim == {scope.rank(x)}", "assert")
+    attempt(scope, {compute: 1}, x)
+
+
 # Loops.
 
 
 @contextmanager
-def turns(scope, count):
+def turns(scope, count, header=COUNTED):
     """The body of a loop. Of the worlds that run, half stand for its first turn, half its last."""
     need(all(count.at[world] < 13 for world in scope.worlds if world in SMALL))
     name = scope.program.new_name("i")
     start = len(scope.function.body)
-    scope.write(f"for {name} in range({count}):", "loop")
+    for code in header.format(turn=name, count=count).splitlines():
+        scope.write(code, "loop")
     at = {
         world: (count.at[world] - 1) * (world >= PATHS)
         if world in SMALL
@@ -315,8 +339,15 @@ def scan(scope):
     axis, items = scope.axis(x), scope.program.new_name("items")
     count = scope.equal_size(scope.extent(x, axis))
     scope.write(f"{items} = []", "loop")
-    with turns(scope, count) as (turn, lines):
-        item = piece(scope, x, axis, turn)
+    row = axis == 0 and scope.chance(0.6) and scope.program.new_name("v")
+    over_rows = [f"for {row} in {x}:", f"for {{turn}}, {row} in enumerate({x}):"]
+    with turns(scope, count, scope.pick(over_rows) if row else COUNTED) as (turn, lines):
+        if row:
+            item = scope.reveal(
+                row, scope.term(row, resized, x, 0), "row", scope.function.body[-1:]
+            )
+        else:
+            item = piece(scope, x, axis, turn)
         item = attempt(scope, {compute: 1}, item) if scope.chance(0.6) else item
         scope.write(f"{items}.append({item})", "append")
     if scope.chance(0.5):
@@ -352,13 +383,15 @@ def carry(scope):
     x = scope.tensor()
     need(may_rebind(scope, x))
     count, how = scope.size(0), scope.pick(["keep", "keep", "grow", "swap"])
-    with turns(scope, count) as (_, lines):
+    with turns(scope, count, scope.pick([COUNTED, COUNTED, WHILE])) as (_, lines):
         if how == "keep":
+            if scope.chance(0.2):
+                leave(scope, scope.pick(["continue", "break"]))
             write_some(scope, scope.rng.randint(0, 2))
             turned = apply_step(scope, steps.binary, x, x.code)
             # Whatever the body made of `x` may be float64 in the next turn.
             need(turned.may_be_float64 == x.may_be_float64)
-            result = turned
+            result = x
         elif how == "grow":
             axis = scope.axis(x)
             del scope.terms[x.code]
@@ -404,6 +437,9 @@ def helper(scope):
     result = inner.all_of(tuple)[-1]
     need(not result.may_be_float64)
     sizes = [declared_size(inner, inner.extent(result, axis)) for axis in range(inner.rank(result))]
+    if any(line.declares_int for line in function.body):
+        # A signature that says `int` has given up the name, so no caller may claim it back.
+        sizes = ["int"] * len(sizes)
     function.returns = inner.hint(sizes)
     inner.write(f"return {result}", "return")
     program.helpers.append(function)
@@ -433,6 +469,7 @@ STATEMENTS = SIMPLE | {
     conditional_expression: 1.5,
     early_return: 0.7,
     assert_sizes: 1,
+    assert_rank: 0.3,
     scan: 1,
     prefixes: 0.4,
     carry: 1.8,

@@ -263,7 +263,9 @@ def norm(scope, x):
 
 @step(0.5)
 def block(scope, x):
-    return scope.spelled("block", unchanged, x=x, width=width_for_layer(scope, x), size=scope.size())
+    return scope.spelled(
+        "block", unchanged, x=x, width=width_for_layer(scope, x), size=scope.size()
+    )
 
 
 @step(1)

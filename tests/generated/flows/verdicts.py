@@ -15,10 +15,14 @@ from typing import NamedTuple
 from tests.generated.flows.scope import SIZE_NAMES
 from tests.mypy_plugin import harness
 
-WRONG, REFUSED, SILENT = "wrong type", "refused", "silent loss"
+WRONG, REFUSED, SILENT, CRASHED = "wrong type", "refused", "silent loss", "crash"
 # The generator's own fault, or the library's: every program is meant to run.
 RAISED = "raised"
 UNTRACKED = "tensor-untracked"
+# mypy prints the traceback, and then names the line on stderr.
+CRASH = re.compile(
+    r"^(?P<cause>\w+(Error|Exception).*)$[\s\S]*?\.py:(?P<line>\d+): error: INT", re.M
+)
 PRELUDE = f"""\
 # mypy: enable-error-code="{UNTRACKED}"
 from dataclasses import dataclass, field
@@ -36,7 +40,8 @@ class Config:
     inner: Inner = field(default_factory=Inner)
 """
 # From the least that a type can lose to the most.
-LOSSES = ("nothing", "int", "?", "...", "Any")
+LOSSES = {"int": 1, "?": 2, "...": 3, "Any": 4}
+LOST = ("nothing", "plain size", "size", "rank", "tensor")
 
 
 class Finding(NamedTuple):
@@ -46,13 +51,9 @@ class Finding(NamedTuple):
     program: object
     line: object
 
-    def reproducer(self):
-        """The program with the faulty line marked, and without the other `reveal_type`s."""
-        return "".join(
-            f"{line.code}  # <- {self.detail}\n" if line is self.line else f"{line.code}\n"
-            for line in self.program.lines
-            if line is self.line or "reveal_type" not in line.code
-        )
+    @property
+    def title(self):
+        return f"{self.check}: {self.kind}"
 
 
 def header(library):
@@ -64,7 +65,16 @@ def judge(programs, library):
     first = header(library).count("\n") + 1
     lines = dict(enumerate((line for program in programs for line in program.lines), first))
     source = header(library) + "".join(f"{line.code}\n" for line in lines.values())
-    errors, types = ask_mypy(source, library)
+    try:
+        errors, types = ask_mypy(source, library)
+    except AssertionError as failure:
+        if not (crash := CRASH.search(str(failure))):
+            raise
+        line, cause = lines[int(crash["line"])], crash["cause"]
+        findings, counts = judge([p for p in programs if line not in p.lines], library)
+        crashed = next(program for program in programs if line in program.lines)
+        finding = Finding(CRASHED, cause.partition(":")[0], cause, crashed, line)
+        return [finding, *findings], counts + Counter(programs=1)
     in_header = [error for error in errors if error.line < first and error.code != UNTRACKED]
     assert not in_header, in_header
     said = defaultdict(list)
@@ -102,9 +112,9 @@ def refusals(program, said):
 
 
 def loss(arms):
-    """The worst loss in a type, as its place in `LOSSES`."""
+    """The worst loss in a type, as its place in `LOST`."""
     axes = [axis for arm in arms for axis in (arm[1] if arm else ["Any"])]
-    return max((LOSSES.index(axis) for axis in axes if axis in LOSSES), default=0)
+    return max((LOSSES.get(axis, 0) for axis in axes), default=0)
 
 
 def silent_losses(program, said, types):
@@ -114,7 +124,7 @@ def silent_losses(program, said, types):
         lost = loss(types.get(line, []))
         reports = (error for maker in line.made_by for error in said[maker])
         if lost > max(inherited, line.declares_int) and UNTRACKED not in (e.code for e in reports):
-            kind = f"{LOSSES[lost]} from {line.step}"
+            kind = f"{LOST[lost]} from {line.step}"
             yield Finding(SILENT, kind, f"{shown(types[line])}, unreported", program, line)
 
 
@@ -180,7 +190,9 @@ class Runner:
         if len(matches) == 1:
             call.known |= matches[0]
         elif not matches:
-            detail = f"{shown(arms) or 'unreachable'}, but {dtype} {tensor.shape} with {self.values}"
+            detail = (
+                f"{shown(arms) or 'unreachable'}, but {dtype} {tensor.shape} with {self.values}"
+            )
             self.faults.append(Finding(WRONG, line.step, detail, self.program, line))
 
 
