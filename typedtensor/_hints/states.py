@@ -9,11 +9,13 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from types import CodeType
 from typing import Any, Final, NamedTuple
 
 from typedtensor._errors import DTypeError, ShapeError
 from typedtensor._hints.reading import Name
 from typedtensor._rules.matching import Bindings
+from typedtensor._rules.refusals import Refusal, combined
 from typedtensor._rules.shapes import Variadic, broadcast, fits_into, show
 from typedtensor._rules.sizes import Symbol
 from typedtensor._rules.specs import ANY_DTYPE, TensorSpec
@@ -34,6 +36,13 @@ class Stretchy(NamedTuple):
     """The key of a segment that need only broadcast with `target` and with others like itself."""
 
     target: Variadic
+
+
+class Computed(NamedTuple):
+    """The key of a size such as `min(m,n)`, which is evaluated once its names are all bound."""
+
+    code: CodeType
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,13 +83,14 @@ def advance(state: State, claim: Claim, dtype: Any, shape: tuple[int, ...]) -> S
                 bindings.match_shape(spec.shape, tuple(shape), claim.source)
             bindings.finish()
             _check_limits(bindings)
+            _check_computed(bindings)
             _join_stretchy(bindings, claim.source)
         except (ShapeError, DTypeError) as error:
             errors.append(error)
         else:
             choices.append(bindings)
     if not choices:
-        raise type(errors[0])("; ".join(list(dict.fromkeys(map(str, errors)))[:3]))
+        raise combined(errors, most=3)
     return _state_of(choices, state, step)
 
 
@@ -115,14 +125,29 @@ def _state_of(choices: Iterable[Bindings], before: State, step: object = None) -
 def _check_limits(bindings: Bindings) -> None:
     for symbol, size in bindings.sizes.items():
         if (allowed := _allowed(symbol)) and size not in allowed:
-            raise ShapeError(
-                f"{bindings.sources[symbol]} makes {symbol} {size}, "
-                f"but it must be {' or '.join(map(str, allowed))}"
-            )
+            words = f"makes {symbol} {size}, but it must be {' or '.join(map(str, allowed))}"
+            raise Refusal("shape", words, source=bindings.sources[symbol]).error()
 
 
 def _allowed(symbol: Symbol) -> tuple[int, ...]:
     return symbol.key.allowed if isinstance(symbol.key, Name) else ()
+
+
+def _check_computed(bindings: Bindings) -> None:
+    for symbol, size in bindings.sizes.items():
+        if not isinstance(symbol.key, Computed):
+            continue
+        values = {name: bindings.sizes.get(Symbol(name)) for name in symbol.key.names}
+        if None in values.values():
+            continue
+        try:
+            expected = eval(symbol.key.code, values)
+        except ArithmeticError:
+            expected = "undefined"
+        if size != expected:
+            raise ShapeError(
+                f"{bindings.sources[symbol]} has an axis of {size}, but {symbol} is {expected}"
+            )
 
 
 def _join_stretchy(bindings: Bindings, source: str) -> None:
@@ -138,11 +163,10 @@ def _join_stretchy(bindings: Bindings, source: str) -> None:
             try:
                 shape = broadcast(bindings.segments.get(joined, ()), shape)
             except ShapeError as error:
-                raise ShapeError(f"{source} does not fit {joined}: one {error}") from None
+                words = f"does not fit {joined}: one {error}"
+                raise Refusal("shape", words, source=source).error() from None
             bindings.segments[joined] = shape
             bindings.sources.setdefault(joined, source)
         if target in bindings.segments and not fits_into(shape, bindings.segments[target]):
-            raise ShapeError(
-                f"{source} does not fit {target}: {show(shape)} does not broadcast to "
-                f"{show(bindings.segments[target])}"
-            )
+            reason = f"{show(shape)} does not broadcast to {show(bindings.segments[target])}"
+            raise Refusal("shape", f"does not fit {target}: {reason}", source=source).error()

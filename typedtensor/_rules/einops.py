@@ -28,7 +28,16 @@ from typedtensor._rules.shapes import (
     broadcast,
     show,
 )
-from typedtensor._rules.sizes import UNKNOWN, Size, Vague, common, differ, divide, product
+from typedtensor._rules.sizes import (
+    UNKNOWN,
+    Size,
+    Vague,
+    common,
+    common_if_broadcast,
+    differ,
+    divide,
+    product,
+)
 from typedtensor._rules.specs import (
     ANY_DTYPE,
     Repeated,
@@ -109,10 +118,9 @@ def einsum(*operands_and_pattern: object) -> TensorSpec:
         for name, size in zip((n for n in names if n != ELLIPSIS), spelled, strict=True):
             # A unit axis broadcasts against another operand's, but not along a diagonal.
             known = own.get(name, sizes.get(name, 1))
-            if (name in own or 1 not in (known, size)) and differ(known, size):
+            if differ(known, size, broadcast=name not in own):
                 raise _two_sizes(pattern, tensors, name, known, size)
-            own[name], known = size, sizes.get(name, 1)
-            sizes[name] = size if known == 1 else known if size == 1 else common(known, size)
+            own[name], sizes[name] = size, common_if_broadcast(sizes.get(name, 1), size)
     batch = broadcast(*batches)
     shape: list[Size | Segment] = []
     for name in _plain_names(right):

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from typedtensor._errors import ShapeError
-from typedtensor._rules.refusals import clash, mismatch, refused, reworded
+from typedtensor._rules.equations import Equations
+from typedtensor._rules.refusals import blamed, clash, mismatch, refused, reworded
 from typedtensor._rules.shapes import (
     ANY_AXES,
     ANY_SHAPE,
@@ -28,13 +29,15 @@ from typedtensor._rules.sizes import (
     Size,
     Symbol,
     Vague,
+    common,
     differ,
     divide,
+    has_plain,
     named,
     substitute,
     symbols,
 )
-from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, OpenDType, TensorSpec, members
+from typedtensor._rules.specs import ANY_DTYPE, DTypeSpec, OpenDType, TensorSpec, is_mixed, members
 
 Variable: TypeAlias = Symbol | Variadic | OpenDType
 
@@ -53,11 +56,16 @@ class Bindings:
 
     Match every argument, in any order, then call `finish`; after that more may be matched. A
     `source` names an argument in messages. A mismatch is a `ShapeError` or a `DTypeError`.
-    Variables for which `is_free` is false stand for themselves.
+    Variables for which `is_free` is false stand for themselves, or for their value in `known`.
     """
 
-    def __init__(self, is_free: Callable[[Variable], bool] = lambda variable: True) -> None:
+    def __init__(
+        self,
+        is_free: Callable[[Variable], bool] = lambda variable: True,
+        known: Equations | None = None,
+    ) -> None:
         self.is_free = is_free
+        self._known = known or Equations()
         self.sizes: dict[Symbol, Size] = {}
         self.segments: dict[Variadic, Shape] = {}
         self.dtypes: dict[OpenDType, DTypeSpec] = {}
@@ -67,7 +75,7 @@ class Bindings:
 
     def copy(self) -> "Bindings":
         """Bindings on which to try one arm of a union."""
-        twin = Bindings(self.is_free)
+        twin = Bindings(self.is_free, self._known)
         twin.sizes, twin.segments = self.sizes.copy(), self.segments.copy()
         twin.dtypes, twin.sources = self.dtypes.copy(), self.sources.copy()
         twin._formulas, twin._segments = self._formulas.copy(), self._segments.copy()
@@ -78,30 +86,32 @@ class Bindings:
         self.match_shape(declared.shape, actual.shape, source)
 
     def match_size(self, declared: Size, actual: Size, source: str) -> None:
+        actual = self._known.size(actual) if self._known else actual
         self._match_size(declared, actual, _Claim(source, (declared,), (actual,), is_size=True))
 
     def match_shape(self, declared: Shape, actual: Shape, source: str) -> None:
+        actual = self._known.shape(actual) if self._known else actual
         self._match_axes(declared, actual, _Claim(source, declared, actual))
 
     def match_dtype(self, declared: DTypeSpec, actual: DTypeSpec, source: str) -> None:
         if actual == ANY_DTYPE:
             return
-        problem = f"{source} has dtype {actual}, but {declared} is expected"
-        if not set(members(actual)) <= set(members(declared)):
+        problem = f"has dtype {actual}, but {declared} is expected"
+        allowed = {*members(actual)} & {*members(declared)}
+        if not allowed or (len(allowed) < len(members(actual)) and not is_mixed(actual)):
             if isinstance(declared, OpenDType) and declared.key is not None:
                 problem += f": one of {', '.join(declared.members)}"
-            raise refused("dtype", problem)
+            raise blamed(source, refused("dtype", problem))
         if isinstance(declared, str) or declared.key is None:
             return
         if not self.is_free(declared):
             if actual != declared:
-                raise refused("dtype", problem)
+                raise blamed(source, refused("dtype", problem))
         elif self.dtypes.setdefault(declared, actual) != actual:
             bound = self.dtypes[declared]
             if not any(_is_base_of(*pair) for pair in ((bound, actual), (actual, bound))):
-                raise refused(
-                    "dtype", f"{problem}: {declared} is {bound} from {self.sources[declared]}"
-                )
+                problem += f": {declared} is {bound} from {self.sources[declared]}"
+                raise blamed(source, refused("dtype", problem))
         else:
             self.sources.setdefault(declared, source)
 
@@ -143,7 +153,7 @@ class Bindings:
     def _value(self, symbol: Symbol) -> Size:
         if self.is_free(symbol):
             return self.sizes.get(symbol, UNKNOWN)
-        return named(symbol.name, symbol.key)
+        return self._known.size(named(symbol.name, symbol.key))
 
     def _match_size(self, declared: Size, actual: Size, claim: _Claim) -> None:
         if isinstance(declared, Formula):
@@ -156,22 +166,25 @@ class Bindings:
                     self.sizes[symbol], self.sources[symbol] = actual, claim.source
                 return
         if differ(self.size(declared), actual):
-            raise clash(self._problem(claim, *symbols(declared)), self.size(declared), actual)
+            problem = self._problem(claim, *symbols(declared))
+            raise blamed(claim.source, clash(problem, self.size(declared), actual))
+        if isinstance(declared, Formula) and has_plain(bound := self.size(declared)):
+            (symbol,) = symbols(declared)
+            if self.is_free(symbol) and common(bound, actual) != bound:
+                self.sizes[symbol], self.sources[symbol] = actual, claim.source
 
     def _match_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> None:
         rank = least_rank(declared)
         if is_ranked(declared):
             if least_rank(actual) > rank or (is_ranked(actual) and len(actual) < rank):
-                raise refused(
-                    "rank", self._problem(claim, reason=f"it must have {count_axes(rank)}")
-                )
+                problem = self._problem(claim, reason=f"it must have {count_axes(rank)}")
+                raise blamed(claim.source, refused("rank", problem))
             for pair in zip(declared, with_rank(actual, rank), strict=True):
                 self._match_size(*pair, claim)
             return
         if is_ranked(actual) and len(actual) < rank:
-            raise refused(
-                "rank", self._problem(claim, reason=f"it must have at least {count_axes(rank)}")
-            )
+            problem = self._problem(claim, reason=f"it must have at least {count_axes(rank)}")
+            raise blamed(claim.source, refused("rank", problem))
         first = list(zip(leading_sizes(declared), leading_sizes(actual), strict=False))
         last = list(zip(trailing_sizes(declared)[::-1], trailing_sizes(actual)[::-1], strict=False))
         for pair in first + last:
@@ -182,7 +195,8 @@ class Bindings:
             case (Variadic() as segment,) if self._is_open(segment):
                 merged = unify(self.segments.get(segment, ANY_SHAPE), actual)
                 if merged is None:
-                    raise mismatch(self._problem(claim, segment), self.segments[segment], actual)
+                    problem = self._problem(claim, segment)
+                    raise blamed(claim.source, mismatch(problem, self.segments[segment], actual))
                 if merged != self.segments.get(segment):
                     self.segments[segment], self.sources[segment] = merged, claim.source
             case _:
@@ -205,11 +219,13 @@ class Bindings:
             solution = divide(actual - offset, slope)
             if differ(at(solution), actual) or (isinstance(solution, int) and solution < 0):
                 reason = f"no size {name} makes {declared} equal {actual}"
-                raise refused("shape", self._problem(claim, *symbols(declared), reason=reason))
+                problem = self._problem(claim, *symbols(declared), reason=reason)
+                raise blamed(claim.source, refused("shape", problem))
             self.sizes[name], self.sources[name] = solution, claim.source
             return True
         if differ(self.size(declared), actual):
-            raise clash(self._problem(claim, *symbols(declared)), self.size(declared), actual)
+            problem = self._problem(claim, *symbols(declared))
+            raise blamed(claim.source, clash(problem, self.size(declared), actual))
         return not unbound
 
     def _settle_axes(self, declared: Shape, actual: Shape, claim: _Claim) -> bool:
@@ -217,10 +233,11 @@ class Bindings:
         try:
             expected = self.shape(declared)
         except ShapeError as error:
-            raise reworded(error, self._problem(claim, reason=f"the call {error}")) from None
+            problem = self._problem(claim, reason=f"the call {error}")
+            raise blamed(claim.source, reworded(error, problem)) from None
         if unify(expected, actual) is None:
             problem = self._problem(claim, reason=f"that is {show(expected)} here")
-            raise mismatch(problem, expected, actual)
+            raise blamed(claim.source, mismatch(problem, expected, actual))
         return ANY_AXES not in expected
 
     def _problem(self, claim: _Claim, *names: Symbol | Variadic, reason: str = "") -> str:
@@ -230,11 +247,9 @@ class Bindings:
         clashes = not reason and {name.name for name in bound} & _spellings(sum(shown, ()))
         expected = self._as_far_as_bound(claim.declared) if clashes else claim.declared
         if claim.is_size:
-            problem = f"{claim.source} is {claim.actual[0]}, but {expected[0]} is expected"
+            problem = f"is {claim.actual[0]}, but {expected[0]} is expected"
         else:
-            problem = (
-                f"{claim.source} has shape {show(claim.actual)}, but {show(expected)} is expected"
-            )
+            problem = f"has shape {show(claim.actual)}, but {show(expected)} is expected"
         if clashes:
             sources = dict.fromkeys(self.sources[name] for name in bound)
             return f"{problem}, to match {' and '.join(sources)}"
@@ -260,5 +275,5 @@ def _spellings(shape: Shape) -> set[str]:
 
 
 def _is_base_of(base: DTypeSpec, dtype: DTypeSpec) -> bool:
-    is_base = isinstance(base, OpenDType) and base.key is None
+    is_base = isinstance(base, OpenDType) and (base.key is None or is_mixed(base))
     return is_base and set(members(dtype)) <= set(members(base))

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any, Final, TypeAlias
 
 from mypy import plugin
-from mypy.nodes import CallExpr, IndexExpr, SymbolNode
+from mypy.nodes import CallExpr, IndexExpr, SymbolNode, TypeVarExpr
 from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
@@ -16,23 +16,32 @@ from typedtensor.mypy_plugin.hooks import (
     builtin_calls,
     calls,
     containers,
+    conversions,
     foreign,
+    higher_order,
     hints,
     jaxtyping,
     layers,
     ops,
     records,
+    returns,
     scalars,
     signatures,
     transforms,
 )
-from typedtensor.mypy_plugin.internals.annotation import Reader
+from typedtensor.mypy_plugin.internals import defaults, watching
+from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
+from typedtensor.mypy_plugin.internals.classes import make_subtype_of_all
 from typedtensor.mypy_plugin.internals.libraries import definition_in_library
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms import caches
 from typedtensor.mypy_plugin.terms.reading import (
+    DIM,
     MASKED,
+    MODULE,
     OPEN,
+    PLAIN,
+    PROMOTED,
     SOME_SIZE,
     TENSOR,
     UNTRACKED,
@@ -46,7 +55,8 @@ Hook: TypeAlias = Callable[[Any], Any]
 _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     "typedtensor._autograd.custom.custom_op": transforms.custom_op,
     "typedtensor._autograd.gradients.grad": ops.call_gradients,
-    ops.DIM: ops.call_dim,
+    DIM: ops.call_dim,
+    "builtins.map": higher_order.mapped,
     **builtin_calls.ANSWERS,
 }
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
@@ -68,17 +78,37 @@ class Dispatcher:
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, OPEN) else None
+        return (
+            make_subtype_of_all
+            if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN, PROMOTED)
+            else None
+        )
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
+        reader = self._reader(fullname, node)
+        if isinstance(node, TypeVarExpr) or not (reader or returns.may_hold_sizes(node)):
+            return reader
+        return partial(returns.watched, reader or Annotation.plain)
+
+    def _reader(self, fullname: str, node: SymbolNode | None) -> Reader | None:
+        if defaults.may_have_default(node):
+            return defaults.with_default
         if fullname in hints.FORMULAS:
             return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
             return partial(jaxtyping.annotated, self._write)
         if isinstance(node, AliasNode) and hints.has_formula(node):
             return partial(hints.alias, self._write)
+        if jaxtyping.may_be_aliased(node):
+            return partial(jaxtyping.aliased, self._write)
         return None
+
+    def local_name(self, annotation: Annotation) -> Type:
+        if jaxtyping.is_hint(annotation.alias_target(annotation.written)):
+            caches.begin(self)
+            return jaxtyping.aliased(self._write, annotation)
+        return defaults.with_default(annotation)
 
     def _function_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         name = fullname.rpartition(".")[2]
@@ -94,10 +124,13 @@ class Dispatcher:
             return None
         if fullname in hints.TAKING_HINTS:
             return self._on_signature(hints.giving_hint)
+        if fullname == higher_order.CHECKPOINT:
+            return self._on_signature(higher_order.checkpoint)
         if fullname in transforms.NAMES:
             return self._on_signature(partial(transforms.signature, name))
-        is_op = fullname == ops.DIM or ops.function_op(fullname) is not None
-        return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
+        is_op = fullname == DIM or ops.function_op(fullname) is not None
+        hook = self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
+        return self._or_aliased(self.function_signature, hook)
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         name = fullname.rpartition(".")[2]
@@ -113,8 +146,12 @@ class Dispatcher:
         return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if fullname == watching.RETURN:
+            return lambda ctx: returns.returned(self._site(ctx))
+        if fullname == watching.ASSERTION:
+            return lambda ctx: returns.asserted(self._site(ctx))
         if answer := _OTHER_FUNCTIONS.get(fullname):
-            return self._on_result(answer)
+            return _after(self._default.get_function_hook(fullname), self._on_result(answer))
         if fullname in einops.OPS:
             return self._on_result(partial(einops.call, einops.OPS[fullname]))
         if op := ops.function_op(fullname):
@@ -123,15 +160,19 @@ class Dispatcher:
             return self._on_result(partial(foreign.result, found))
         unannounced = self._on_result(calls.unannounced)
         if _UNANNOUNCED in fullname or fullname.isidentifier():
-            return unannounced
+            return self._or_aliased(self.function, unannounced)
         if is_foreign or self._default.get_function_hook(fullname):
             return None
         # `Net[L[4]]()` is unannounced too, but goes by the name of its class.
-        return lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type
+        return self._or_aliased(
+            self.function,
+            lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type,
+        )
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:
-            return lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx)
+            own = self._default.get_method_hook(fullname)
+            return _after(own, lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx))
         if fullname in scalars.ARITHMETIC:
             return self._arithmetic
         if fullname in containers.FETCHING:
@@ -158,6 +199,16 @@ class Dispatcher:
             return partial(attributes.of_result, name)
         return None
 
+    def _or_aliased(self, hook_of: Callable[[str, bool], Hook | None], otherwise: Hook) -> Hook:
+        """After `flip = rearrange`, mypy names a call after the variable."""
+
+        def hook(ctx: Any) -> Any:
+            name = foreign.aliased(ctx.context)
+            is_doubtful = name and (name in einops.OPS or self._doubtful(name))
+            return ((hook_of(name, False) if is_doubtful else None) or otherwise)(ctx)
+
+        return hook
+
     def _doubtful(self, fullname: str) -> str | None:
         """The defining name of a library's function that may claim a shape it cannot know."""
         found = definition_in_library(self._owner, fullname)
@@ -166,7 +217,7 @@ class Dispatcher:
     def _library_method(self, fullname: str) -> Answer | None:
         """What answers a method of a tensor or a layer, be it called on a subclass."""
         owner, _, name = fullname.rpartition(".")
-        if name not in ops.METHODS and name not in ("__call__", "tolist"):
+        if name not in ops.METHODS and name not in ("__call__", "tolist", "to"):
             return None
         if owner in (TENSOR, MASKED):
             if name == "tolist":
@@ -178,6 +229,8 @@ class Dispatcher:
             return None
         if info.has_base(TENSOR):
             return self._library_method(f"{TENSOR}.{name}")
+        if name == "to" and definer.fullname == MODULE:
+            return conversions.converted
         return layers.method(info, name)
 
     def _arithmetic(self, ctx: plugin.MethodContext) -> Type:
@@ -222,6 +275,11 @@ def _answers() -> dict[object, Type]:
     return {}
 
 
+def _after(own: Hook | None, hook: Hook) -> Hook:
+    """A hook that starts from the answer of mypy's own, which to claim a name would silence."""
+    return hook if own is None else lambda ctx: hook(ctx._replace(default_return_type=own(ctx)))
+
+
 def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Type:
     if name in ops.METHODS and read_tensor(call.type):
         return ops.call_method(name, site, call)
@@ -230,7 +288,3 @@ def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Ty
 
 def _is_subscripted(call: plugin.FunctionContext) -> bool:
     return isinstance(call.context, CallExpr) and isinstance(call.context.callee, IndexExpr)
-
-
-def _make_subtype_of_all(ctx: plugin.ClassDefContext) -> None:
-    ctx.cls.info.fallback_to_any = True

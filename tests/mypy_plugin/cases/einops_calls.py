@@ -130,3 +130,16 @@ def vague(x: F[B, T, D], loose: Any, pattern: str, sizes: dict[str, int], n: int
 def gaps(x: MaskedTensor[float32, Shape[N, D]]) -> None:
     assert_type(reduce(x, "n d -> d", "mean"), MaskedTensor[float32, Shape[D]])
     assert_type(reduce(x, "n d -> d", "any"), Mask[D])
+
+
+def plain_sizes(x: F[B, T, D], heads: int, width: int) -> F[B, T, D]:
+    q = rearrange(x, "b t (h e) -> b h t e", h=heads)
+    scores = einsum(q, q, "b h i e, b h j e -> b h i j")
+    rearrange(tt.ones((2 * width,)), "(k w) -> k w", k=3, w=width)  # error: tensor-shape
+    return rearrange(scores @ q, "b h t e -> b t (h e)")
+
+
+def branches(x: F[B, T, D], pools: bool) -> None:
+    y = x.mean(1) if pools else x
+    rearrange(y, "b t d -> t b d")  # error: tensor-shape
+    assert_type(reduce(y, "b ... d -> d b", "sum"), F[D, B])

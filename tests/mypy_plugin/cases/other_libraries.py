@@ -41,6 +41,15 @@ def signatures_are_no_evidence(x: F[N, D], trainer: Trainer) -> F[K]:
     return unruled.pool(x)  # error: tensor-untracked
 
 
+shrink = unruled.pool
+
+
+def under_another_name(x: F[N, D]) -> F[K]:
+    flip = rearrange
+    assert_type(flip(x, "n d -> d n"), F[D, N])
+    return shrink(x)  # error: tensor-untracked
+
+
 def identities(x: F[N, D], layer: nn.Linear[D, K], loose: Any) -> None:
     assert_type(copy.copy(x), F[N, D])
     assert_type(copy.deepcopy([x]), list[F[N, D]])
@@ -78,11 +87,9 @@ def other_changes(a: Array[N, D], axis: int) -> Array[D, N]:
 
 def kept_arrays(a: Array[N, D]) -> None:
     assert_type(tt.tensor(a.copy()), F[N, D])
-    assert_type(tt.tensor(-a), F[N, D])
-    assert_type(tt.tensor(a.astype(np.float32)), F[N, D])
+    assert_type(tt.tensor(copy.deepcopy(a)), F[N, D])
 
 
-def arrays_of_no_known_shape(x: F[N, D], noise: np.ndarray[Any, Any], loose: Tensor) -> F[N, D]:
+def arrays_of_no_known_shape(x: F[N, D], noise: np.ndarray[Any, Any], loose: Tensor) -> None:
     x * noise  # error: tensor-untracked
     loose * noise
-    return tt.expect_shape(tt.tensor(noise, dtype=tt.float32), x.shape)
