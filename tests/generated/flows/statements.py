@@ -383,7 +383,10 @@ def carry(scope):
     x = scope.tensor()
     need(may_rebind(scope, x))
     count, how = scope.size(0), scope.pick(["keep", "keep", "grow", "swap"])
-    with turns(scope, count, scope.pick([COUNTED, COUNTED, WHILE])) as (_, lines):
+    header = scope.pick([COUNTED, COUNTED, WHILE])
+    # A `while` reads its count again in each turn.
+    need(header == COUNTED or how == "keep" or x.code not in count.code)
+    with turns(scope, count, header) as (_, lines):
         if how == "keep":
             if scope.chance(0.2):
                 leave(scope, scope.pick(["continue", "break"]))
