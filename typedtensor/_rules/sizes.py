@@ -322,6 +322,9 @@ def common_if_broadcast(left: Size, right: Size) -> Size:
         return right if left == 1 else left
     best = common(left, right)
     other = right if best is left else left
+    if isinstance(best, Formula) and (demands := DEMANDS.get()) is not None:
+        # Always met, but a test on the way here may have shown this size to be the 1.
+        demands.append(Demand(best, best, broadcast=True))
     if not (isinstance(best, Formula) and best.symbol and best.symbol.plain):
         return best
     if isinstance(other, Vague):

@@ -4,7 +4,7 @@ import sys
 from typing import Generic, assert_type
 from typing import Literal as L
 
-from common import F64, B, D, F, K, N, T
+from common import F64, B, D, F, K, Mask, N, T
 
 import typedtensor as tt
 from typedtensor import Add, Mul, nn
@@ -139,3 +139,17 @@ class Block(Generic[D, K]):
 
     def but_no_other_rank(self, x: F[B, T, D]) -> F[B, D]:
         return x.mean(axis=(1, 2)) if self.pools else x[:, 0]  # error: return-value
+
+
+def rank_tested_again(x: F[B, D] | F[D]) -> None:
+    if x.ndim == 2:
+        return
+    assert x.ndim != 2
+    assert_type(x, F[D])
+
+
+def name_known_to_be_one(scale: F[B], x: F[T, int], keep: Mask[N], v: F[N]) -> None:
+    if scale.shape[0] == 1:
+        (x * scale) @ x.T
+        (x * scale) @ tt.ones((3, 2))
+        (v[keep] * scale) @ tt.ones((3, 2))

@@ -96,6 +96,9 @@ def _rank(site: Site, access: AttributeContext) -> Type:
     node = site.node
     # To narrow, mypy looks the attribute up again with `x` as the place.
     tensor = node.expr if isinstance(node, MemberExpr) and node.name == "ndim" else node
+    if isinstance(node, MemberExpr) and tensor is not node:
+        # Only `x` stays narrowed: mypy would refuse to compare the literal with another rank.
+        site.forget(node)
     whole = site.recorded_type(tensor) if isinstance(tensor, Expression) else None
     if not isinstance(whole, UnionType):
         return access.default_attr_type

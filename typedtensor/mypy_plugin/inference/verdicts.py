@@ -163,7 +163,9 @@ def _settled(
     site: Site, attempt: Callable[[World], T], trial: Trial[T], ledger: Ledger, subject: str
 ) -> Trial[T]:
     """A trial in the light of what is known on its path."""
-    if trial.error and (equations := ledger.facts):
+    equations = ledger.facts
+    broadcast = (size for demand in trial.demands if demand.broadcast for size in demand[:2])
+    if equations and (trial.error or 1 in map(equations.size, broadcast)):
         again = _tried(attempt, trial.world._replace(equations=equations))
         trial = trial if again.error else again
     trial.ledger = ledger

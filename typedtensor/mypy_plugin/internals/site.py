@@ -179,7 +179,11 @@ class Site:
         variable = self._variable(target)
         assert variable is not None
         variable.type = type_
-        self._checker.binder.cleanse(target)
+        self.forget(target)
+
+    def forget(self, expression: Expression) -> None:
+        """Undo what tests and assignments have narrowed an expression to."""
+        self._checker.binder.cleanse(expression)
 
     def own_type(self, target: Expression) -> Type | None:
         """The type of a variable that this function may `widen`: a local one, or one it made."""
