@@ -143,3 +143,7 @@ def branches(x: F[B, T, D], pools: bool) -> None:
     y = x.mean(1) if pools else x
     rearrange(y, "b t d -> t b d")  # error: tensor-shape
     assert_type(reduce(y, "b ... d -> d b", "sum"), F[D, B])
+
+
+def unpacked_at_once(x: F[B, D], y: F[B, T]) -> None:
+    assert_type(unpack(*pack([x, y], "b *"), "b *")[1], F[B, T])

@@ -1,4 +1,6 @@
 # mypy: enable-error-code="tensor-untracked"
+from typing import Any
+
 from common import B, D, F, Mask
 
 import typedtensor as tt
@@ -24,3 +26,12 @@ def plain_sizes(width: int, d: D) -> None:
         tt.nn.Linear(d, size)  # error: tensor-untracked
     tt.nn.Linear(d, 4 * d)
     tt.nn.Linear(d, int(tt.ones(()).item()))  # error: tensor-untracked
+
+
+def beside_a_declared_int(x: F[B, int], row: F[D], turns: int) -> None:
+    for _ in range(turns):
+        x = tt.concat([x, tt.ones((1, len(row)))])  # error: tensor-untracked
+
+
+def hidden_arguments(x: F[B, D], options: dict[str, Any]) -> None:
+    x.sum(**options)  # error: tensor-untracked

@@ -7,7 +7,7 @@ from mypy.nodes import Expression
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
 from typedtensor._rules.shapes import ANY_AXES, Shape, show
-from typedtensor._rules.sizes import Vague
+from typedtensor._rules.sizes import UNKNOWN, Vague
 from typedtensor._rules.specs import Repeated, scalar_kind, tensors_among
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import SOME_SIZE, UNTRACKED, is_tensor, read_tensor
@@ -25,7 +25,7 @@ def is_wanted(site: Site) -> bool:
 
 def check_op(site: Site, shown: str, worlds: Iterable[Iterable[object]], result: Type) -> None:
     """Report a result that has lost more sizes than the operands had on any path, or their rank."""
-    already_lost = 0
+    already_lost = already_unknown = 0
     for operands in map(list, worlds):
         inputs = [spec.shape for spec in tensors_among(operands) if not spec.is_foreign]
         if any(ANY_AXES in shape for shape in inputs):
@@ -33,11 +33,15 @@ def check_op(site: Site, shown: str, worlds: Iterable[Iterable[object]], result:
         # Nobody expects the length of a list of numbers to be known.
         lists = sum(map(_lists_of_numbers, operands))
         already_lost = max(already_lost, lists + sum(map(_count_lost, inputs)))
+        unknown = sum(shape.count(UNKNOWN) for shape in inputs)
+        already_unknown = max(already_unknown, lists + unknown)
     whole = get_proper_type(result)
     items = whole.items if isinstance(whole, TupleType) else [whole]
     tensors = (read_tensor(part) for item in items for part in parts(item) if is_tensor(part))
     for spec in filter(None, tensors):
-        if ANY_AXES in spec.shape or _count_lost(spec.shape) > already_lost:
+        # An axis that is declared `int` is no excuse for one that is untracked.
+        is_worse = spec.shape.count(UNKNOWN) > already_unknown
+        if ANY_AXES in spec.shape or _count_lost(spec.shape) > already_lost or is_worse:
             site.report(
                 _CODE,
                 f"{shown} gives {show(spec.shape)}, which is not fully tracked",

@@ -57,7 +57,7 @@ def call(op: ops.Op, site: Site, call: FunctionContext) -> Type:
     declared = call.default_return_type
     if not _inputs(site, call.args):
         return foreign.result(op.shown, site, call)
-    operands = _operands(site, call)
+    operands = _operands(op, site, call)
     if op.shown == "unpack":
         return _unpacked(op, site, operands, declared)
     return ops.apply(op, site, operands, declared)
@@ -77,13 +77,17 @@ def _inputs(site: Site, arguments: list[list[Expression]]) -> list[TensorSpec]:
     return [spec for part in found if (spec := read_tensor(part))]
 
 
-def _operands(site: Site, call: FunctionContext) -> Operands | None:
+def _operands(op: ops.Op, site: Site, call: FunctionContext) -> Operands | None:
     """As `read_arguments`, but with what syntax tells of strings, `**sizes` and packed shapes."""
     operands = Operands([], {})
     for formal in zip(call.args, call.arg_types, call.arg_kinds, call.arg_names, strict=True):
         for expression, type_, kind, name in zip(*formal, strict=True):
             if kind == nodes.ARG_STAR:
-                return None
+                packed = _result_of("pack", expression, Values(site))
+                if op.shown != "unpack" or not isinstance(packed, tuple):
+                    return None
+                operands.args[:] = packed
+                continue
             if kind == nodes.ARG_STAR2:
                 operands.options.update(_lengths(site, expression))
                 continue
@@ -142,7 +146,7 @@ def _unpacked(op: ops.Op, site: Site, operands: Operands | None, declared: Type)
     """`unpack` gives a list, whose items have their own types where it is taken apart at once."""
     outline = get_proper_type(declared)
     if not isinstance(outline, Instance) or operands is None:
-        return site.lenient(declared)
+        return ops.apply(op, site, None, declared)
     result = ops.apply(op, site, operands, site.write.instance("builtins.tuple", *outline.args))
     is_taken_apart = site.scope.is_unpacked(site.node) or site.scope.is_indexed(site.node)
     if is_taken_apart and isinstance(get_proper_type(result), TupleType):

@@ -153,6 +153,8 @@ def call_dim(site: Site, call: FunctionContext) -> Type:
 def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type:
     """The type of an op's result, of which the signature has `declared` the outline."""
     if operands is None:
+        if untracked.is_wanted(site):
+            untracked.check_op(site, op.shown, [], declared)
         return site.lenient(_as_declared(site, declared))
 
     def attempt(world: World) -> object:
