@@ -8,7 +8,7 @@ DEV := $(VENV)/with-dev,fast
 PEERS := $(VENV)/with-dev,fast,peers
 MINIMAL := $(VENV)-minimal
 
-.PHONY: demo test test-minimal test-peers test-install coverage lint bench docs
+.PHONY: demo test test-minimal test-generated test-peers test-install coverage lint bench docs
 
 demo: $(VENV)/with-demo,fast
 	sh examples/demo.sh
@@ -19,6 +19,11 @@ test: $(DEV)
 # The same tests without Numba, on the oldest NumPy and mypy that we declare.
 test-minimal: $(MINIMAL)/ready
 	$(MINIMAL)/bin/pytest -n auto --dist worksteal
+
+# Random programs, whose inferred types are held against their runs. PROGRAMS=20000 is a full run.
+PROGRAMS ?= 2000
+test-generated: $(DEV)
+	$(BIN)/python -m tests.generated.flows 0 $(PROGRAMS)
 
 # Comparisons with PyTorch. They download about 400 MB of published weights.
 test-peers: $(PEERS)

@@ -30,7 +30,8 @@ def expression(size):
 
 def factor(part):
     if isinstance(part, Symbol):
-        return f"size({part.name!r})"
+        name = f"{part.name}@{part.key.place}" if part.plain else part.name
+        return f"size({name!r})"
     return f"(({expression(part.numerator)})//({expression(part.denominator)}))"
 
 
