@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -108,7 +108,8 @@ class Flow:
 
     def around(self, node: Context) -> Flow:
         """The flow of the innermost function that holds a node."""
-        for function in self._functions:
+        first = bisect_left(self._functions, node.line, key=lambda f: f.end_line or f.line)
+        for function in self._functions[first : first + 1]:
             if spans(function, node.line):
                 if function not in self._inner:
                     self._inner[function] = Flow(function, self)
