@@ -35,3 +35,7 @@ def beside_a_declared_int(x: F[B, int], row: F[D], turns: int) -> None:
 
 def hidden_arguments(x: F[B, D], options: dict[str, Any]) -> None:
     x.sum(**options)  # error: tensor-untracked
+
+
+def rows_of_either_rank(x: F[B, D] | F[D]) -> None:
+    enumerate(x)  # error: tensor-untracked

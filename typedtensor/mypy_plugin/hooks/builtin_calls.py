@@ -9,7 +9,7 @@ from mypy.types import Instance, TupleType, Type, UnpackType, get_proper_type
 
 from typedtensor._rules.sizes import Formula
 from typedtensor.mypy_plugin.hooks import ops, scalars
-from typedtensor.mypy_plugin.hooks.operands import Operands
+from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
@@ -53,18 +53,19 @@ def _iterated(site: Site, call: FunctionContext) -> Type:
     if any(kind.is_star() for kinds in call.arg_kinds for kind in kinds):
         return made
 
-    def item(source: Type, declared: Type) -> Type:
-        if (spec := read_tensor(source)) is None:
+    def item(given: nodes.Expression, source: Type, declared: Type) -> Type:
+        if read_tensor(source) is None:
             return declared
-        items = site.write.instance("typing.Iterator", declared)
-        op = ops.METHODS["__iter__"]
-        sharpened = get_proper_type(ops.apply(op, site.anew(), Operands([spec], {}), items))
+        items, own = site.write.instance("typing.Iterator", declared), site.anew()
+        operands = Operands([read_operand(own, given, source)], {})
+        sharpened = get_proper_type(ops.apply(ops.METHODS["__iter__"], own, operands, items))
         return sharpened.args[0] if isinstance(sharpened, Instance) else declared
 
-    row = get_proper_type(made.args[0])
+    row, given = get_proper_type(made.args[0]), [e for each in call.args for e in each]
     if made.type.name == "zip" and isinstance(row, TupleType):
-        return made.copy_modified(args=[row.copy_modified(items=[*map(item, sources, row.items)])])
-    return made.copy_modified(args=[item(sources[0], row)]) if is_tensor(row) else made
+        items = [*map(item, given, sources, row.items)]
+        return made.copy_modified(args=[row.copy_modified(items=items)])
+    return made.copy_modified(args=[item(given[0], sources[0], row)]) if is_tensor(row) else made
 
 
 def _zipped(site: Site, call: FunctionContext) -> Type:
