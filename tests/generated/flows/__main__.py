@@ -4,13 +4,15 @@ import argparse
 import re
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from tests.generated.flows.libraries import LIBRARIES
 from tests.generated.flows.reproducers import reduced, text
 from tests.generated.flows.statements import Program
-from tests.generated.flows.verdicts import header, judge
+from tests.generated.flows.verdicts import ROUNDED, header, judge
 
 PROGRAMS_IN_ONE_RUN = 500
 
@@ -21,19 +23,23 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--library", choices=LIBRARIES, default="typedtensor")
     parser.add_argument("--save", type=Path, help="a folder for one whole file of each kind")
+    parser.add_argument("--jobs", type=int, help="how many processes; by default one for each core")
     options = parser.parse_args()
     library = LIBRARIES[options.library]
     seeds = range(options.first_seed, options.first_seed + options.count)
     tally, kinds, smallest = Counter(), Counter(), {}
-    for start in range(0, len(seeds), PROGRAMS_IN_ONE_RUN):
-        programs = [Program(seed, library) for seed in seeds[start : start + PROGRAMS_IN_ONE_RUN]]
-        findings, counts = judge(programs, library)
-        tally += counts + Counter(finding.check for finding in findings)
-        for finding in findings:
-            kinds[finding.title] += 1
-            pair = reduced(finding), finding
-            smallest[finding.title] = min(smallest.get(finding.title, pair), pair, key=length)
-        print(f"{tally['programs']} programs, {kinds.total()} findings", file=sys.stderr)
+    batches = [
+        seeds[start:][:PROGRAMS_IN_ONE_RUN] for start in range(0, len(seeds), PROGRAMS_IN_ONE_RUN)
+    ]
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for findings, counts in pool.map(partial(judge_seeds, library), batches):
+            tally += counts + Counter(finding.check for finding in findings)
+            for finding in (finding for finding in findings if finding.check != ROUNDED):
+                print(f"seed {finding.program.seed}: {finding.title}", file=sys.stderr)
+                kinds[finding.title] += 1
+                pair = reduced(finding), finding
+                smallest[finding.title] = min(smallest.get(finding.title, pair), pair, key=length)
+            print(f"{tally['programs']} programs, {kinds.total()} findings", file=sys.stderr)
     for finding in confirmed(smallest.values(), library):
         print(f"# {finding.title} ({kinds[finding.title]} programs)\n{text(finding)}")
         if options.save:
@@ -42,6 +48,10 @@ def main():
             (options.save / f"{name}.py").write_text(header(library) + text(finding))
     print(", ".join(f"{number} {what}" for what, number in tally.items()))
     return bool(kinds)
+
+
+def judge_seeds(library, seeds):
+    return judge([Program(seed, library) for seed in seeds], library)
 
 
 def length(pair):

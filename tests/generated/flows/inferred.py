@@ -4,6 +4,7 @@ A type is a list of arms. An arm is None if it is no tensor, and otherwise the d
 and its axes: "...", "?", "int", or a Python expression in which `size(name)` stands for a symbol.
 """
 
+import gc
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ from mypy.nodes import CallExpr, RevealExpr
 from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import Formula, Symbol
 from typedtensor._rules.specs import members
+from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.terms.reading import read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms
 
@@ -40,7 +42,22 @@ def described(arm):
     return spec and [members(spec.dtype), [expression(size) for size in spec.shape]]
 
 
+def note_rounding(lines):
+    """Collect the lines on which the plugin takes twice `N//2` for `N`, as its limits say."""
+    as_meant = declared_sizes.as_meant
+
+    def noting(site, shape):
+        meant = as_meant(site, shape)
+        if meant != shape:
+            lines.append(site.node.line)
+        return meant
+
+    declared_sizes.as_meant = noting
+
+
 def main(file):
+    gc.disable()
+    note_rounding(rounded := [])
     sources, options = process_options(["--output=json", "--show-traceback", file])
     options.export_types = options.preserve_asts = True
     result = build.build(sources, options)
@@ -49,7 +66,8 @@ def main(file):
         for node, type_ in result.types.items()
         if isinstance(node, CallExpr) and isinstance(node.analyzed, RevealExpr)
     }
-    print(json.dumps({"errors": "\n".join(result.errors), "types": types}), flush=True)
+    answer = {"errors": "\n".join(result.errors), "types": types, "rounded": rounded}
+    print(json.dumps(answer), flush=True)
     os._exit(0)  # As mypy does: freeing its trees takes seconds.
 
 

@@ -368,6 +368,7 @@ def prefixes(scope):
     axis, last = scope.axis(x), scope.program.new_name("v")
     before = scope.assign(last, x, "alias")
     with turns(scope, scope.equal_size(scope.extent(x, axis))) as (turn, lines):
+        del scope.terms[last]
         prefix = steps.indexed(scope, x, axis, f": {turn} + 1", lambda _, i: [i + 1], turn)
         prefix = scope.assign(scope.program.new_name("v"), prefix, "prefix")
         scope.write(f"reveal_type({last})", "earlier turn", sources=prefix.sources | before.sources)
@@ -388,6 +389,8 @@ def carry(scope):
     need(header == COUNTED or how == "keep" or x.code not in count.code)
     with turns(scope, count, header) as (_, lines):
         if how == "keep":
+            head = scope.write(f"reveal_type({x})", "earlier turn")
+            x = scope.terms[x.code] = x._replace(sources=x.sources | {head})
             if scope.chance(0.2):
                 leave(scope, scope.pick(["continue", "break"]))
             write_some(scope, scope.rng.randint(0, 2))
@@ -410,6 +413,10 @@ def carry(scope):
             need(len(set(scope.values(count))) == 1)
             turned = apply_step(scope, steps.swap, x, x.code)
             result = scope.term(x.code, lambda old, new, n: (old, new)[n % 2], x, turned, count)
+    if how == "keep":
+        # What an earlier turn has lost, it reported in the loop or took from outside it.
+        head.made_by = tuple(lines)
+        head.sources = frozenset().union(*(line.sources for line in lines)) - set(lines)
     result = scope.need_modest(result._replace(sources=x.sources | turned.sources))
     scope.reveal(x.code, result, f"after loop ({how})", lines)
 

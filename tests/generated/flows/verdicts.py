@@ -18,6 +18,8 @@ from tests.mypy_plugin import harness
 WRONG, REFUSED, SILENT, CRASHED = "wrong type", "refused", "silent loss", "crash"
 # The generator's own fault, or the library's: every program is meant to run.
 RAISED = "raised"
+# A wrong type that docs/static-limits.md owns up to: twice `N//2` is `N`, though `N` is odd.
+ROUNDED = "rounded as documented"
 UNTRACKED = "tensor-untracked"
 # mypy prints the traceback, and then names the line on stderr.
 CRASH = re.compile(
@@ -66,7 +68,7 @@ def judge(programs, library):
     lines = dict(enumerate((line for program in programs for line in program.lines), first))
     source = header(library) + "".join(f"{line.code}\n" for line in lines.values())
     try:
-        errors, types = ask_mypy(source, library)
+        errors, types, rounded = ask_mypy(source, library)
     except AssertionError as failure:
         if not (crash := CRASH.search(str(failure))):
             raise
@@ -81,7 +83,7 @@ def judge(programs, library):
     for error in errors:
         said[lines.get(error.line)].append(error)
     types = {lines[int(number)]: arms for number, arms in types.items()}
-    findings, runner = [], Runner(source, library, lines, types)
+    findings, runner = [], Runner(source, library, lines, types, set(map(lines.get, rounded)))
     for program in programs:
         # After a refusal, mypy's types are only its way of carrying on.
         refusal = next(refusals(program, said), None)
@@ -100,7 +102,7 @@ def ask_mypy(source, library):
         harness.write(folder, {"flows": source}, harness.CONFIG + library.settings)
         (folder / "inferred.py").write_text(Path(__file__).with_name("inferred.py").read_text())
         answer = json.loads(harness.run(folder, "inferred", "flows.py"))
-    return harness.parse(["flows"], answer["errors"])["flows"], answer["types"]
+    return harness.parse(["flows"], answer["errors"])["flows"], answer["types"], answer["rounded"]
 
 
 def refusals(program, said):
@@ -136,7 +138,8 @@ def shown(arms):
 class Runner:
     """Runs programs with a `reveal_type` that compares each value with mypy's type for it."""
 
-    def __init__(self, source, library, lines, types):
+    def __init__(self, source, library, lines, types, rounded):
+        self.rounded = rounded
         self.library, self.lines, self.types, self.tally = library, lines, types, Counter()
         self.names = vars(ModuleType(__name__))
         exec(compile(source, "flows.py", "exec", dont_inherit=True), self.names)
@@ -193,7 +196,8 @@ class Runner:
             detail = (
                 f"{shown(arms) or 'unreachable'}, but {dtype} {tensor.shape} with {self.values}"
             )
-            self.faults.append(Finding(WRONG, line.step, detail, self.program, line))
+            check = ROUNDED if self.rounded.intersection(line.made_by[-1:]) else WRONG
+            self.faults.append(Finding(check, line.step, detail, self.program, line))
 
 
 class Call:
@@ -230,7 +234,8 @@ class Call:
             try:
                 if axis not in LOSSES and eval(compiled(axis), {"size": size}) != real:
                     return None
-            except ZeroDivisionError:
+            except (ZeroDivisionError, IndexError):
+                # The arm is that of another path.
                 return None
             except KeyError as unknown:
                 (name,) = unknown.args
