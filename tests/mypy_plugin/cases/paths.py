@@ -153,3 +153,28 @@ def name_known_to_be_one(scale: F[B], x: F[T, int], keep: Mask[N], v: F[N]) -> N
         (x * scale) @ x.T
         (x * scale) @ tt.ones((3, 2))
         (v[keep] * scale) @ tt.ones((3, 2))
+
+
+def equal_shapes_unpacked(x: F[B, D], y: F[int, K]) -> None:
+    assert y.shape == x.shape
+    rows, columns = y.shape
+    tt.ones((rows, columns)) + x
+
+
+def rank_chose_the_arm(x: F[L[3], B] | F[L[3]], scale: F[D]) -> None:
+    if len(x.shape) == 1:
+        y = -x
+    else:
+        y = x.abs()
+    assert len(scale) == x.shape[-1]
+    scale * y
+
+
+def arms_that_overlap(x: F[int, D], flag: bool, other: bool, width: int) -> None:
+    if other:
+        x = x[None]
+    if flag:
+        y = x[..., None]
+    else:
+        y = x @ tt.ones((x.shape[-1], width))
+        assert_type(y, F[L[1], int, int] | F[int, int])

@@ -36,6 +36,9 @@ OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag", "ndim")
 
 
 def of_tensor(name: str, site: Site, access: AttributeContext) -> Type:
+    if name in ("shape", "ndim") and isinstance(site.node, MemberExpr) and site.node.name == name:
+        # Tests of these are facts. mypy's own narrowing of them ends in types that have no value.
+        site.forget(site.node)
     if name == "shape":
         return _shape(site, access)
     if name == "ndim":
@@ -96,9 +99,6 @@ def _rank(site: Site, access: AttributeContext) -> Type:
     node = site.node
     # To narrow, mypy looks the attribute up again with `x` as the place.
     tensor = node.expr if isinstance(node, MemberExpr) and node.name == "ndim" else node
-    if isinstance(node, MemberExpr) and tensor is not node:
-        # Only `x` stays narrowed: mypy would refuse to compare the literal with another rank.
-        site.forget(node)
     whole = site.recorded_type(tensor) if isinstance(tensor, Expression) else None
     if not isinstance(whole, UnionType):
         return access.default_attr_type

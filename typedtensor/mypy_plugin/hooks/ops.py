@@ -35,6 +35,7 @@ from typedtensor.mypy_plugin.source.syntax import is_reflection, operand_express
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
     is_tensor,
+    mentions_plain,
     read_tensor,
 )
 from typedtensor.mypy_plugin.terms.trees import ANY, rewrite
@@ -183,7 +184,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
             broadcast.check_residual(site, op.shown, operands.args)
         if op.rule in creation.RULES:
             declared_sizes.check_default(site, result.shape)
-        if any(map(has_plain, result.shape)):
+        if mentions_plain(written):
             site.make_room_for(written)
     if untracked.is_wanted(site) and not declared_sizes.is_there_to_grow(site, result):
         seen = [operands.within(site, trial.world) for trial in verdict.passed]

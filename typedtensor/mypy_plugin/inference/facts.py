@@ -39,7 +39,7 @@ class Facts(NamedTuple):
 
 def facts_of(site: Site, path: Path) -> Facts | None:
     """None if a test on the path cannot come out as it must."""
-    reader = _Tests(site, path)
+    reader = _Tests(site, path, looks_ahead=True)
     equal: list[Demand] = []
     forced: set[Choice] = set()
     for choice in sorted(path.choices, key=lambda choice: choice.line):
@@ -56,9 +56,12 @@ def facts_of(site: Site, path: Path) -> Facts | None:
 
 
 class _Tests:
-    def __init__(self, site: Site, path: Path) -> None:
-        self._site = site
+    """If it `looks_ahead`, a tensor has only those arms that no test on the path rules out."""
+
+    def __init__(self, site: Site, path: Path, looks_ahead: bool) -> None:
         self._path = path
+        self._site = site
+        self._looks_ahead = looks_ahead
         self._values = Values(site, self._type_of)
 
     def truth(self, test: Expression) -> bool | None:
@@ -123,11 +126,17 @@ class _Tests:
     def _type_of(self, expression: Expression) -> ProperType:
         whole = self._site.recorded_type(expression)
         if isinstance(whole, UnionType):
-            cases = cases_of(self._site, expression)
-            specs = {spec for spec, path in cases if path.joined(self._path)}
+            specs = {spec for spec, path in cases_of(self._site, expression) if self._admits(path)}
             if len(specs) == 1:
                 return self._site.write.tensor(specs.pop())
         return whole
+
+    def _admits(self, path: Path) -> bool:
+        both = path.joined(self._path)
+        if both is None or not self._looks_ahead:
+            return both is not None
+        reader = _Tests(self._site, both, looks_ahead=False)
+        return all(reader.truth(c.test) in (None, c.holds) for c in both.choices if c.test)
 
 
 def _reads_a_shape(test: Expression) -> bool:

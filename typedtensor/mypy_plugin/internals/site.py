@@ -9,6 +9,7 @@ from mypy.checker import TypeChecker
 from mypy.errorcodes import ARG_TYPE, RETURN_VALUE
 from mypy.errors import ErrorInfo
 from mypy.literals import literal_hash
+from mypy.meet import is_overlapping_types
 from mypy.nodes import (
     ARG_POS,
     GDEF,
@@ -32,7 +33,6 @@ from mypy.nodes import (
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
-from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import (
     CallableType,
@@ -41,6 +41,7 @@ from mypy.types import (
     Type,
     TypeVarLikeType,
     TypeVarTupleType,
+    UnionType,
     get_proper_type,
 )
 
@@ -236,12 +237,21 @@ class Site:
         variable = self._variable(target) if isinstance(target, NameExpr) else None
         if variable is None or variable.type is None or not variable.is_inferred:
             return
-        new, held = read_tensor(result), arms(variable.type)
-        olds = [read_tensor(old) for old in held if is_subtype(result, old)]
-        stale = [old for old in olds if old and any(isinstance(a, int) for a in old.shape)]
-        if new and self.scope.is_assigned(variable) and any(old != new for old in stale):
-            room = [self.write.tensor(either_tensor([old, new])) for old in stale]
-            variable.type = make_simplified_union([*held, *room])
+        if not self.scope.is_assigned(variable):
+            return
+
+        def with_room(held: ProperType) -> Type:
+            old = read_tensor(held)
+            if old is None or not any(isinstance(axis, int) for axis in old.shape):
+                return held
+            near = (read_tensor(arm) for arm in arms(result) if is_overlapping_types(held, arm))
+            if not (others := [new for new in near if new and new != old]):
+                return held
+            # With `Any` the new type is no proper subtype, so mypy still widens the variable to it.
+            both = self.write.tensor(either_tensor([old, *others]))
+            return rewrite(both, lambda part: ANY if class_name(part) == UNTRACKED else None)
+
+        variable.type = UnionType.make_union([*map(with_room, arms(variable.type))])
 
     def _old_shapes(self) -> set[Shape]:
         """The shapes that the variable has had to which this expression is assigned."""
