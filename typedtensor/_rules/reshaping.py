@@ -251,7 +251,12 @@ def _inferred(shape: Shape, wanted: Shape) -> Size:
         return _merged(tuple((Counter(before) - Counter(after)).elements()))
     total, given = product(before), product(after)
     if divide(total, given) * given != total:
-        total, given = (assume_exact(size, everywhere=True) for size in (total, given))
+        # An axis that is kept may be rounded, and nothing here undoes that.
+        shared = (Counter(before) & Counter(after)).elements()
+        kept = product(size for size in shared if isinstance(size, Formula))
+        total, given = (
+            kept * assume_exact(divide(size, kept), everywhere=True) for size in (total, given)
+        )
     size = assume_exact(divide(total, given))
     if isinstance(size, int) and differ(size * given, total):
         raise refused(

@@ -9,12 +9,13 @@ import json
 import os
 import sys
 
-from mypy import build
+from mypy import build  # noqa: TID251
 from mypy.main import process_options
 from mypy.nodes import CallExpr, RevealExpr
 
+from typedtensor._rules import joining, reshaping
 from typedtensor._rules.shapes import Segment
-from typedtensor._rules.sizes import Formula, Symbol
+from typedtensor._rules.sizes import Formula, Symbol, assume_exact
 from typedtensor._rules.specs import members
 from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.terms.reading import read_tensor
@@ -44,15 +45,23 @@ def described(arm):
 
 def note_rounding(lines):
     """Collect the lines on which the plugin takes twice `N//2` for `N`, as its limits say."""
-    as_meant = declared_sizes.as_meant
+    as_meant, evened = declared_sizes.as_meant, []
 
-    def noting(site, shape):
+    def noting_exact(size, **options):
+        exact = assume_exact(size, **options)
+        evened.append(exact != size)
+        return exact
+
+    # Every result passes this after its rule, which does not know the line.
+    def noting_meant(site, shape):
         meant = as_meant(site, shape)
-        if meant != shape:
+        if meant != shape or any(evened):
             lines.append(site.node.line)
+        evened.clear()
         return meant
 
-    declared_sizes.as_meant = noting
+    joining.assume_exact = reshaping.assume_exact = noting_exact
+    declared_sizes.as_meant = noting_meant
 
 
 def main(file):

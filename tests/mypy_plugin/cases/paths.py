@@ -164,6 +164,7 @@ def equal_shapes_unpacked(x: F[B, D], y: F[int, K]) -> None:
 def rank_chose_the_arm(x: F[L[3], B] | F[L[3]], scale: F[D]) -> None:
     if len(x.shape) == 1:
         y = -x
+        y.sum(0)
     else:
         y = x.abs()
     assert len(scale) == x.shape[-1]
@@ -178,3 +179,36 @@ def arms_that_overlap(x: F[int, D], flag: bool, other: bool, width: int) -> None
     else:
         y = x @ tt.ones((x.shape[-1], width))
         assert_type(y, F[L[1], int, int] | F[int, int])
+
+
+def rank_test_rules_out_an_arm(x: F[N, int] | F[N]) -> None:
+    if len(x.shape) == 1:
+        assert_type(x[1:].sum(0), F[()])
+
+
+def equal_to_a_lost_axis(x: F[N, D], y: F[K], z: F[T], keep: Mask[D]) -> None:
+    kept = x[:, keep]
+    assert kept.shape[1] == len(y)
+    x + y
+    x + z  # error: tensor-shape
+
+
+def either_test_says_so(x: F[N], flag: bool) -> None:
+    if (len(x) == 1 and flag) or len(x) == 1:
+        x @ tt.ones((1, 3))
+    if len(x) == 1 or flag:
+        x @ tt.ones((1, 3))  # error: tensor-shape
+
+
+def plain_sizes_swapped(x: F[L[4], int, int], flag: bool) -> None:
+    if flag:
+        y = x.swapaxes(0, 2)
+        y.sum(0)
+    else:
+        y = tt.concat([x, x], axis=1)
+    assert_type(y, F[int, int, L[4]] | F[L[4], int, int])
+
+
+def length_of_a_shape(x: F[Add[N, L[1]], D] | F[K]) -> None:
+    if len(x.shape) != 1:
+        assert_type(-x, F[Add[N, L[1]], D])

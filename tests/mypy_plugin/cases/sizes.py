@@ -141,3 +141,11 @@ def saying_so(loose: Tensor, x: F[B, D], n: N) -> None:
     thing: object = loose
     if tt.matches(thing, Tensor[float32, Shape[B]]):
         assert_type(thing, F[B])
+
+
+def in_halves(x: F[N]) -> F[L[2], Div[N, L[2]]]:
+    return x.reshape(-1, len(x) // 2)
+
+
+def beside_a_rounded_axis(x: F[B, Div[N, L[2]]]) -> None:
+    assert_type(x.reshape(2, -1, x.shape[1]), F[L[2], Div[B, L[2]], Div[N, L[2]]])

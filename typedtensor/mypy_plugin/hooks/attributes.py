@@ -30,15 +30,19 @@ from typedtensor.mypy_plugin.terms.reading import (
     mentions_plain,
     read_tensor,
 )
-from typedtensor.mypy_plugin.terms.trees import arms, parts, rewrite
+from typedtensor.mypy_plugin.terms.trees import ANY, arms, parts, rewrite
 
 OF_TENSORS: Final = ("shape", "T", "mT", "real", "imag", "ndim")
 
 
 def of_tensor(name: str, site: Site, access: AttributeContext) -> Type:
-    if name in ("shape", "ndim") and isinstance(site.node, MemberExpr) and site.node.name == name:
+    node = site.node
+    if name in ("shape", "ndim") and isinstance(node, MemberExpr) and node.name == name:
         # Tests of these are facts. mypy's own narrowing of them ends in types that have no value.
-        site.forget(site.node)
+        site.forget(node)
+    elif name == "shape" and isinstance(node, Expression) and _is_union(site, node):
+        # mypy asks which members suit a test of the union's shape, whose sizes are untracked.
+        return ANY
     if name == "shape":
         return _shape(site, access)
     if name == "ndim":
@@ -46,6 +50,10 @@ def of_tensor(name: str, site: Site, access: AttributeContext) -> Type:
     receiver = site.node.expr if isinstance(site.node, MemberExpr) else None
     operands = Operands([read_operand(site, receiver, access.type)], {})
     return ops.apply(ops.Op(name, f".{name}"), site, operands, access.default_attr_type)
+
+
+def _is_union(site: Site, tensor: Expression) -> bool:
+    return isinstance(site.recorded_type(tensor), UnionType)
 
 
 def simplified(site: Site, access: AttributeContext) -> Type:

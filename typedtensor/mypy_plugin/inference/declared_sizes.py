@@ -32,7 +32,7 @@ def as_meant(site: Site, shape: Shape) -> Shape:
         return shape
     expected = [spec for spec in [site.expected_type and read_tensor(site.expected_type)] if spec]
     axes = (axis for spec in (*expected, *site.promised_tensors) for axis in spec.shape)
-    declared = tuple(axis for axis in axes if isinstance(axis, Formula))
+    declared = tuple(axis for axis in axes if isinstance(axis, int | Formula))
     return tuple(_unrounded(axis, declared) if _is_rounded(axis) else axis for axis in shape)
 
 
@@ -55,7 +55,7 @@ def result_as_meant(site: Site, result: Type) -> Type:
 
 
 @remembered
-def _unrounded(size: Formula, declared: tuple[Formula, ...]) -> Size:
+def _unrounded(size: Formula, declared: tuple[int | Formula, ...]) -> Size:
     """A declared size or a bare name, if this is that size whenever its divisions come out even.
 
     A stride of 2 leaves `(N + 1)//2` for a declared `N//2`. Scaling up again gives `2*(N//2)` for
@@ -71,6 +71,7 @@ def _unrounded(size: Formula, declared: tuple[Formula, ...]) -> Size:
         case [([_], 1)]:
             # One division that nothing undoes, as `D//H`. Comparing would only take time.
             return size
+    related = [axis for axis in related if isinstance(axis, Formula)]
     related += [named(name.name, name.key) for name in names]
     return next(
         (

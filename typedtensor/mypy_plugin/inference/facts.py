@@ -11,7 +11,7 @@ from mypy.server.subexpr import get_subexpressions
 from mypy.types import ProperType, UnionType
 
 from typedtensor._rules.shapes import ANY_AXES, Segment, is_ranked
-from typedtensor._rules.sizes import Demand, Formula
+from typedtensor._rules.sizes import SOME, UNKNOWN, Demand, Formula
 from typedtensor._rules.specs import as_shape
 from typedtensor.mypy_plugin.inference import identities
 from typedtensor.mypy_plugin.inference.cases import Path, cases_of
@@ -19,6 +19,7 @@ from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.flow import Choice
 from typedtensor.mypy_plugin.source.syntax import is_none, last_name
+from typedtensor.mypy_plugin.terms.folding import SOME_INTEGER
 
 _ORDERS: Final[dict[str, Callable[[int, int], bool]]] = {
     "==": operator.eq,
@@ -31,10 +32,14 @@ _ORDERS: Final[dict[str, Callable[[int, int], bool]]] = {
 
 
 class Facts(NamedTuple):
-    """Sizes that are equal, and the choices that the sizes leave no room for."""
+    """Sizes that are equal, and the choices that the sizes leave no room for.
+
+    A `loose` size equals an axis that has lost its name, which may have been any other.
+    """
 
     equal: tuple[Demand, ...]
     forced: frozenset[Choice]
+    loose: frozenset[Formula]
 
 
 def facts_of(site: Site, path: Path) -> Facts | None:
@@ -52,13 +57,14 @@ def facts_of(site: Site, path: Path) -> Facts | None:
             forced.add(choice)
         else:
             return None
-    return Facts(tuple(equal), frozenset(forced))
+    return Facts(tuple(equal), frozenset(forced), frozenset(reader.loose))
 
 
 class _Tests:
     """If it `looks_ahead`, a tensor has only those arms that no test on the path rules out."""
 
     def __init__(self, site: Site, path: Path, looks_ahead: bool) -> None:
+        self.loose: set[Formula] = set()
         self._path = path
         self._site = site
         self._looks_ahead = looks_ahead
@@ -86,10 +92,16 @@ class _Tests:
                     is_alone = self.truth(other) is (not holds) or _tests_for_none(other)
                     if holds == (joint == "and") or is_alone:
                         yield from self.equalities(side, holds)
+                if holds != (joint == "and"):
+                    second = list(self.equalities(right, holds))
+                    yield from (fact for fact in self.equalities(left, holds) if fact in second)
             case nodes.ComparisonExpr(operators=operators) if holds or len(operators) == 1:
                 for symbol, left, right in meant.pairwise():
                     if symbol == ("==" if holds else "!="):
-                        yield from _paired(self._values.of(left), self._values.of(right))
+                        sides = self._values.of(left), self._values.of(right)
+                        if any(map(_reads_an_axis, (left, right))):
+                            self._note_loose(*sides)
+                        yield from _paired(*sides)
             case nodes.RefExpr() if not holds:
                 yield from _paired(self._values.of(meant), 0)
 
@@ -126,17 +138,26 @@ class _Tests:
     def _type_of(self, expression: Expression) -> ProperType:
         whole = self._site.recorded_type(expression)
         if isinstance(whole, UnionType):
-            specs = {spec for spec, path in cases_of(self._site, expression) if self._admits(path)}
+            cases = cases_of(self._site, expression)
+            paths = [(spec, both) for spec, path in cases if (both := path.joined(self._path))]
+            specs = {spec for spec, _ in paths}
+            if len(specs) > 1 and self._looks_ahead:
+                specs = {spec for spec, path in paths if self._is_possible(path)}
             if len(specs) == 1:
                 return self._site.write.tensor(specs.pop())
         return whole
 
-    def _admits(self, path: Path) -> bool:
-        both = path.joined(self._path)
-        if both is None or not self._looks_ahead:
-            return both is not None
-        reader = _Tests(self._site, both, looks_ahead=False)
-        return all(reader.truth(c.test) in (None, c.holds) for c in both.choices if c.test)
+    def _is_possible(self, path: Path) -> bool:
+        reader = _Tests(self._site, path, looks_ahead=False)
+        return all(reader.truth(c.test) in (None, c.holds) for c in path.choices if c.test)
+
+    def _note_loose(self, left: object, right: object) -> None:
+        for size, other in ((left, right), (right, left)):
+            name = other.symbol if isinstance(other, Formula) else None
+            is_local = name and name.name.partition(".")[0] not in self._site.parameter_types
+            is_lost = other in (SOME, UNKNOWN, SOME_INTEGER) or (name and name.is_axis and is_local)
+            if is_lost and isinstance(size, Formula):
+                self.loose.add(size)
 
 
 def _reads_a_shape(test: Expression) -> bool:
@@ -146,6 +167,10 @@ def _reads_a_shape(test: Expression) -> bool:
         or (isinstance(part, nodes.NameExpr) and part.kind == nodes.LDEF)
         for part in get_subexpressions(test)
     )
+
+
+def _reads_an_axis(size: Expression) -> bool:
+    return isinstance(size, nodes.IndexExpr) and last_name(size.base) == "shape"
 
 
 def _joined(truths: list[bool | None], decisive: bool) -> bool | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Final, Generic, NamedTuple, TypeVar
+from typing import Final, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from mypy import nodes
 from mypy.literals import literal_hash
@@ -12,7 +12,7 @@ from mypy.types import Type, UnionType
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.equations import Equations
 from typedtensor._rules.refusals import attributed, extended, refusal_of
-from typedtensor._rules.sizes import DEMANDS, Demand
+from typedtensor._rules.sizes import DEMANDS, Demand, Formula
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.cases import Blame, Case, Path
@@ -26,6 +26,7 @@ _MOST_WORLDS: Final = 16
 _MOST_ARMS: Final = 4
 
 T = TypeVar("T")
+_Pair: TypeAlias = tuple[int | Formula, int | Formula]
 
 
 class World(NamedTuple):
@@ -117,6 +118,9 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
         whole = world.path.joined(guards)
         if whole and (facts := facts_of(site, whole)):
             trial = _tried(attempt, world) if world.chosen else blurred
+            clash = refusal_of(trial.error).sizes if trial.error else None
+            if clash and facts.loose.intersection(clash):
+                facts = facts._replace(equal=(*facts.equal, Demand(*cast(_Pair, clash))))
             trials.append(
                 _settled(site, attempt, trial, Ledger(whole.choices, facts.equal), subject)
             )

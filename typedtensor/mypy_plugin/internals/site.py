@@ -33,6 +33,7 @@ from mypy.nodes import (
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
+from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import (
     CallableType,
@@ -239,6 +240,7 @@ class Site:
             return
         if not self.scope.is_assigned(variable):
             return
+        fits = is_subtype(result, variable.type)
 
         def with_room(held: ProperType) -> Type:
             old = read_tensor(held)
@@ -247,8 +249,10 @@ class Site:
             near = (read_tensor(arm) for arm in arms(result) if is_overlapping_types(held, arm))
             if not (others := [new for new in near if new and new != old]):
                 return held
-            # With `Any` the new type is no proper subtype, so mypy still widens the variable to it.
             both = self.write.tensor(either_tensor([old, *others]))
+            if fits:
+                return both
+            # With `Any` the new type is no proper subtype, so mypy still widens the variable to it.
             return rewrite(both, lambda part: ANY if class_name(part) == UNTRACKED else None)
 
         variable.type = UnionType.make_union([*map(with_room, arms(variable.type))])
