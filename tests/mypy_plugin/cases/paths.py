@@ -4,7 +4,7 @@ import sys
 from typing import Generic, assert_type
 from typing import Literal as L
 
-from common import F64, B, D, F, K, N, T
+from common import F64, B, D, F, K, Mask, N, T
 
 import typedtensor as tt
 from typedtensor import Add, Mul, nn
@@ -139,3 +139,76 @@ class Block(Generic[D, K]):
 
     def but_no_other_rank(self, x: F[B, T, D]) -> F[B, D]:
         return x.mean(axis=(1, 2)) if self.pools else x[:, 0]  # error: return-value
+
+
+def rank_tested_again(x: F[B, D] | F[D]) -> None:
+    if x.ndim == 2:
+        return
+    assert x.ndim != 2
+    assert_type(x, F[D])
+
+
+def name_known_to_be_one(scale: F[B], x: F[T, int], keep: Mask[N], v: F[N]) -> None:
+    if scale.shape[0] == 1:
+        (x * scale) @ x.T
+        (x * scale) @ tt.ones((3, 2))
+        (v[keep] * scale) @ tt.ones((3, 2))
+
+
+def equal_shapes_unpacked(x: F[B, D], y: F[int, K]) -> None:
+    assert y.shape == x.shape
+    rows, columns = y.shape
+    tt.ones((rows, columns)) + x
+
+
+def rank_chose_the_arm(x: F[L[3], B] | F[L[3]], scale: F[D]) -> None:
+    if len(x.shape) == 1:
+        y = -x
+        y.sum(0)
+    else:
+        y = x.abs()
+    assert len(scale) == x.shape[-1]
+    scale * y
+
+
+def arms_that_overlap(x: F[int, D], flag: bool, other: bool, width: int) -> None:
+    if other:
+        x = x[None]
+    if flag:
+        y = x[..., None]
+    else:
+        y = x @ tt.ones((x.shape[-1], width))
+        assert_type(y, F[L[1], int, int] | F[int, int])
+
+
+def rank_test_rules_out_an_arm(x: F[N, int] | F[N]) -> None:
+    if len(x.shape) == 1:
+        assert_type(x[1:].sum(0), F[()])
+
+
+def equal_to_a_lost_axis(x: F[N, D], y: F[K], z: F[T], keep: Mask[D]) -> None:
+    kept = x[:, keep]
+    assert kept.shape[1] == len(y)
+    x + y
+    x + z  # error: tensor-shape
+
+
+def either_test_says_so(x: F[N], flag: bool) -> None:
+    if (len(x) == 1 and flag) or len(x) == 1:
+        x @ tt.ones((1, 3))
+    if len(x) == 1 or flag:
+        x @ tt.ones((1, 3))  # error: tensor-shape
+
+
+def plain_sizes_swapped(x: F[L[4], int, int], flag: bool) -> None:
+    if flag:
+        y = x.swapaxes(0, 2)
+        y.sum(0)
+    else:
+        y = tt.concat([x, x], axis=1)
+    assert_type(y, F[int, int, L[4]] | F[L[4], int, int])
+
+
+def length_of_a_shape(x: F[Add[N, L[1]], D] | F[K]) -> None:
+    if len(x.shape) != 1:
+        assert_type(-x, F[Add[N, L[1]], D])
