@@ -38,6 +38,26 @@ CASES = {
                 return x @ x  # error: tensor-shape
         """
     },
+    "errors that a test expects": {
+        "expecting.py": """
+            import numpy as np, pytest
+            def test(self):
+                with pytest.raises(ValueError):
+                    np.zeros(3) + np.zeros(4)
+                self.assertRaises(IndexError, lambda: np.zeros(3)[3])
+                with np.errstate(all="raise"):
+                    np.zeros(3) + np.zeros(4)  # error: tensor-shape
+        """
+    },
+    "an array for a float": {
+        "unreduced.py": """
+            import numpy as np
+            def loss(is_reduced) -> float:
+                if is_reduced:
+                    return np.ones(3).sum()
+                return np.ones(3)  # error: return-value
+        """
+    },
     "errors that are not about shapes": {
         "untidy.py": """
             import numpy as np, not_installed

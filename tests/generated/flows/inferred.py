@@ -18,7 +18,8 @@ from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import Formula, Symbol, assume_exact
 from typedtensor._rules.specs import members
 from typedtensor.mypy_plugin.inference import declared_sizes
-from typedtensor.mypy_plugin.terms.reading import read_tensor
+from typedtensor.mypy_plugin.terms.arrays.numpy import scalar_dtype
+from typedtensor.mypy_plugin.terms.reading import named_dtype, read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms
 
 
@@ -39,6 +40,8 @@ def factor(part):
 
 
 def described(arm):
+    if scalar := scalar_dtype(arm):
+        return [members(named_dtype(scalar)), []]
     spec = read_tensor(arm)
     return spec and [members(spec.dtype), [expression(size) for size in spec.shape]]
 

@@ -75,4 +75,49 @@ class Block(nn.Module):
     },
 )
 
-LIBRARIES = {"typedtensor": TYPEDTENSOR}
+NUMPY = Library(
+    header="""\
+from einops import einsum, pack, rearrange, reduce, repeat, unpack
+import numpy as np
+from typedtensor import Add, Div, Mul, Sub
+Single = np.dtype[np.float32]
+rng = np.random.default_rng(0)
+def widened(x: np.ndarray[tuple[A, B], Single], by: int) -> np.ndarray[tuple[A, int], Single]:
+    return np.hstack([x, np.ones((len(x), by), x.dtype)])
+""",
+    hint="np.ndarray[tuple[{sizes}], Single]",
+    formulas=TYPEDTENSOR.formulas,
+    spellings={
+        "ones": [
+            "np.ones({shape}, np.float32)",
+            'np.full({shape}, 0.5, dtype="float32")',
+            "rng.random({shape}, dtype=np.float32)",
+        ],
+        "arange": ["np.arange({start}, {stop}, dtype=np.float32)"],
+        "eye": ["np.eye({size}, dtype=np.float32)"],
+        "elementwise": ["np.tanh({x})", "2 * {x}", "-{x}", "abs({x})", "np.ones_like({x})"],
+        "to_float64": ["{x}.astype(float)", "{x} * np.sqrt(2)"],
+        "along": ["np.sort({x}, {axis})", "np.flip({x}, axis={axis})", "{x}.cumsum({axis})"],
+        "binary": ["{x} + {y}", "{y} * {x}", "np.maximum({x}, {y})", "np.where({x} > 0, {x}, {y})"],
+        "matmul": ["{x} @ {y}", "np.matmul({x}, {y})", "{x}.dot({y})", "np.tensordot({x}, {y}, 1)"],
+        "sum": ["{x}.sum(axis={axis}, keepdims={keep})", "np.mean({x}, {axis}, keepdims={keep})"],
+        "swap": ["{x}.swapaxes({axis}, {other})"],
+        "unsqueeze": ["np.expand_dims({x}, axis={axis})"],
+        "squeeze": ["{x}.squeeze({axis})"],
+        "reshape": ["{x}.reshape({shape})", "np.reshape({x}, {shape})"],
+        "broadcast_to": ["np.broadcast_to({x}, {shape})"],
+        "concat": ["np.concatenate([{x}, {y}], axis={axis})", "np.append({x}, {y}, {axis})"],
+        "stack": ["np.stack([{x}, {y}], axis={axis})"],
+        "stack_list": ["np.stack({items})", "np.array({items})"],
+        "concat_list": ["np.concatenate({items}, axis={axis})"],
+        "repeat": ["np.repeat({x}, {size}, axis={axis})"],
+        "halve": ["np.split({x}, 2, axis={axis})[1]"],
+        "linear": ["{x} @ np.ones(({width}, {size}), np.float32)"],
+        "widened": ["widened({x}, {size})"],
+        "gram": ["{x} @ {x}.mT"],
+        **EINOPS,
+    },
+    settings="[typedtensor]\nlibraries = numpy\n",
+)
+
+LIBRARIES = {"typedtensor": TYPEDTENSOR, "numpy": NUMPY}

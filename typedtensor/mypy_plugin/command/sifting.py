@@ -5,6 +5,7 @@ result stays only if a shape or dtype that the program declares clashes with the
 rules. It is then worded by them too.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
@@ -21,9 +22,11 @@ from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals.finished import Error, Finished
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.settings import LIBRARIES
+from typedtensor.mypy_plugin.source.syntax import last_name
 from typedtensor.mypy_plugin.terms.reading import mentions_library, read_tensor
 from typedtensor.mypy_plugin.terms.trees import ANY, class_name
 
+_RAISES: Final = re.compile("raises|assert_?[rR]aises")
 _RESULT: Final = "the result"
 
 
@@ -41,15 +44,26 @@ def sift(module: Finished) -> None:
 
 def _is_kept(module: Finished, error: Error) -> bool:
     if error.code is None or error.code.category == CATEGORY:
-        return error.code is not None
+        return error.code is not None and not _is_expected(module, error)
     if error.severity != "error" or error.code.code not in SHARED_CODES:
         return False
     opening, promises = SHARED_CODES[error.code.code]
     for promise in promises(module, error):
         if _starts_at(promise.value, error) and (clash := _clash(module, promise)):
             error.message = f"{opening}: {clash}"
-            return True
+            return not _is_expected(module, error)
     return False
+
+
+def _is_expected(module: Finished, error: Error) -> bool:
+    """Whether a test asserts that this line raises, as under `with pytest.raises(...)`."""
+    heads: list[Expression] = []
+    for statement in module.statements_at(error.line):
+        if isinstance(statement, nodes.WithStmt):
+            heads += statement.expr
+        elif isinstance(statement, nodes.ExpressionStmt):
+            heads.append(statement.expr)
+    return any(_RAISES.match(last_name(head)) for head in heads)
 
 
 def _clash(module: Finished, promise: _Promise) -> Exception | None:
