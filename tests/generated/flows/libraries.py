@@ -120,4 +120,59 @@ def widened(x: np.ndarray[tuple[A, B], Single], by: int) -> np.ndarray[tuple[A, 
     settings="[typedtensor]\nlibraries = numpy\n",
 )
 
-LIBRARIES = {"typedtensor": TYPEDTENSOR, "numpy": NUMPY}
+TORCH = Library(
+    header="""\
+from typing import TYPE_CHECKING
+from einops import einsum, pack, rearrange, reduce, repeat, unpack
+import torch
+from torch import nn
+from typedtensor import Add, Div, Mul, Sub
+S = TypeVar("S")
+if TYPE_CHECKING:
+    from _typedtensor_static.dtypes import Floating
+    Single = torch.Tensor[Floating[L["float32"]], S]
+else:
+    Single = list
+def widened(x: Single[tuple[A, B]], by: int) -> Single[tuple[A, int]]:
+    return torch.hstack([x, x.new_ones(len(x), by)])
+class Block(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.up, self.down = nn.Linear(width, 2 * hidden), nn.Linear(2 * hidden, width)
+    def forward(self, x: Single[tuple[*Ts, int]]) -> Single[tuple[*Ts, int]]:
+        return x + self.down(self.up(x))
+""",
+    hint="Single[tuple[{sizes}]]",
+    formulas=TYPEDTENSOR.formulas,
+    spellings={
+        "ones": ["torch.ones({shape})", "torch.rand({shape})", "torch.full({shape}, 0.5)"],
+        "arange": ["torch.arange({start}, {stop}).float()"],
+        "eye": ["torch.eye({size})"],
+        "elementwise": ["torch.tanh({x})", "2 * {x}", "-{x}", "{x}.abs()", "{x}.to('cpu')"],
+        "to_float64": ["{x}.double()", "{x}.to(torch.float64)"],
+        "along": ["{x}.softmax({axis})", "{x}.sort(dim={axis}).values", "{x}.cumsum({axis})"],
+        "binary": ["{x} + {y}", "{y} * {x}", "{x}.max({y})", "torch.where({x} > 0, {x}, {y})"],
+        "matmul": ["{x} @ {y}.type_as({x})", "torch.matmul({x}, {y}.to({x}.dtype))"],
+        "sum": ["{x}.sum(dim={axis}, keepdim={keep})", "torch.mean({x}, {axis}, {keep})"],
+        "swap": ["{x}.transpose({axis}, {other})"],
+        "unsqueeze": ["{x}.unsqueeze({axis})"],
+        "squeeze": ["{x}.squeeze({axis})"],
+        "reshape": ["{x}.reshape({shape})", "{x}.contiguous().view({shape})"],
+        "broadcast_to": ["{x}.expand({shape})"],
+        "concat": ["torch.cat([{x}, {y}], dim={axis})"],
+        "stack": ["torch.stack(({x}, {y}), {axis})"],
+        "stack_list": ["torch.stack({items})"],
+        "concat_list": ["torch.cat({items}, {axis})"],
+        "repeat": ["{x}.repeat_interleave({size}, dim={axis})"],
+        "halve": ["{x}.chunk(2, dim={axis})[1]"],
+        "linear": ["nn.Linear({width}, {size})({x})"],
+        "norm": ["nn.LayerNorm({width})({x})"],
+        "block": ["Block({width}, {size})({x})"],
+        "widened": ["widened({x}, {size})"],
+        "gram": ["{x} @ {x}.mT"],
+        **EINOPS,
+    },
+    settings="[typedtensor]\nlibraries = torch\n",
+)
+
+LIBRARIES = {"typedtensor": TYPEDTENSOR, "numpy": NUMPY, "torch": TORCH}

@@ -15,7 +15,7 @@ from typedtensor._rules import catalog
 from typedtensor._rules.dialect import map_tensors
 from typedtensor._rules.promotion import KIND
 from typedtensor._rules.specs import ANY_DTYPE
-from typedtensor._rules.torch import DIALECT
+from typedtensor._rules.torch import DIALECT, RESULT_FIELDS
 from typedtensor._rules.torch.dtypes import FLOATING, NAMES, promoted
 from typedtensor._rules.torch.layers import EINOPS_LAYERS, LAYERS
 
@@ -77,3 +77,8 @@ def test_promotion_is_torchs():
 
 def test_dtypes_have_torchs_names():
     assert {name: describe(getattr(torch, name)) for name in NAMES} == NAMES
+
+
+def test_results_have_torchs_fields():
+    real = {name: getattr(torch.return_types, name).__match_args__ for name in RESULT_FIELDS}
+    assert {name: " ".join(fields) for name, fields in real.items()} == RESULT_FIELDS

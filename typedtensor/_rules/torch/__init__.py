@@ -23,6 +23,17 @@ _TAKING_SIZES: Final = (
     "zeros ones empty rand randn Tensor.new_zeros Tensor.new_ones Tensor.new_empty "
     "Tensor.view Tensor.reshape Tensor.permute Tensor.expand Tensor.repeat Tensor.tile"
 )
+# The items of each class of `torch.return_types` that a rule gives.
+RESULT_FIELDS: Final = {
+    **dict.fromkeys(("max", "min", "median", "kthvalue"), "values indices"),
+    **dict.fromkeys(("sort", "topk", "cummax", "cummin"), "values indices"),
+    **dict.fromkeys(("linalg_eig", "linalg_eigh"), "eigenvalues eigenvectors"),
+    "aminmax": "min max",
+    "linalg_qr": "Q R",
+    "linalg_svd": "U S Vh",
+    "linalg_slogdet": "sign logabsdet",
+    "linalg_lstsq": "solution residuals rank singular_values",
+}
 
 
 def _with_common_options(rule: Rule) -> Rule:

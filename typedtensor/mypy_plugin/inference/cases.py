@@ -148,7 +148,8 @@ def _of_binding(site: Site, binding: Binding, specs: list[TensorSpec]) -> list[C
     declared = _specs(type_) if (type_ := _type_of(site, binding)) else []
     if len(declared) == 1:
         return [Case(declared[0])]
-    if declared and binding.is_parameter:
+    # In code for another library, a union seldom means that each line is for each of its arms.
+    if declared and binding.is_parameter and declared[0].library == "typedtensor":
         choices = [Choice(binding, spec, binding.line) for spec in declared]
         return [
             c

@@ -80,6 +80,8 @@ class _Tests:
                 return _joined([self.truth(left), self.truth(right)], decisive=joint == "or")
             case nodes.ComparisonExpr() as comparison if _reads_a_shape(comparison):
                 return _joined([*starmap(self._compared, comparison.pairwise())], decisive=False)
+            case nodes.CallExpr() as count if _reads_a_shape(count):
+                return bool(size) if isinstance(size := self._values.of(count), int) else None
         return None
 
     def equalities(self, test: Expression, holds: bool) -> Iterator[Demand]:
@@ -163,7 +165,7 @@ class _Tests:
 def _reads_a_shape(test: Expression) -> bool:
     """A test of mere constants, such as `DEBUG == 1`, is there to be switched."""
     return any(
-        last_name(part) in ("ndim", "shape", "len", "dim", "size")
+        last_name(part) in ("ndim", "shape", "len", "dim", "size", "numel")
         or (isinstance(part, nodes.NameExpr) and part.kind == nodes.LDEF)
         for part in get_subexpressions(test)
     )

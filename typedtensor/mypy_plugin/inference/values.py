@@ -57,7 +57,8 @@ from typedtensor.mypy_plugin.terms.trees import ANY
 from typedtensor.mypy_plugin.terms.values_of_types import read_value
 
 _EXTREMES: Final = ("builtins.min", "builtins.max")
-_SEQUENCE_MAKERS: Final = ("builtins.tuple", "builtins.list", "builtins.slice", "builtins.range")
+_TUPLES: Final = ("builtins.tuple", "torch._C.Size")
+_SEQUENCE_MAKERS: Final = (*_TUPLES, "builtins.list", "builtins.slice", "builtins.range")
 
 
 class Values:
@@ -255,8 +256,8 @@ class Values:
                 return size
             case "math.prod", [list() | tuple() as items] if is_ranked(sizes := as_shape(items)):
                 return product(sizes)
-            case "builtins.tuple" | "builtins.list", [list() | tuple() as items]:
-                return tuple(items) if function == "builtins.tuple" else list(items)
+            case _, [list() | tuple() as items] if function in (*_TUPLES, "builtins.list"):
+                return tuple(items) if function in _TUPLES else list(items)
             case "builtins.range", [_, *_] if all(_is_small(bound) for bound in arguments):
                 bounds = cast(list[int], arguments)
                 return typed if 0 in bounds[2:] or bounds[3:] else tuple(range(*bounds))

@@ -52,7 +52,7 @@ def names_for_numbers(images: Float[Tensor, "b c h w"]) -> Float[Tensor, "b 2"]:
 def annotated_local(x: Float[Tensor, "rows columns"]) -> Float[Tensor, "1 rows columns"]:
     y: Float[Tensor, "rows columns"] = x + 1
     y = rearrange(y, "r c -> 1 r c")
-    return y
+    return y * 2
 
 
 def either_rank(x: Float[Tensor, "b d"] | Float[Tensor, "b h d"]) -> Tensor:
@@ -85,6 +85,17 @@ def grown(x: Float[Tensor, "b 4"]) -> Tensor:
     return rows
 
 
+def largest(x: Float[Tensor, "b d"]) -> Tensor:
+    return x.gather(1, x.topk(2).indices).mean() + x.max(0).values.mean()
+
+
+def if_not_empty(x: Float[Tensor, "b d"]) -> Tensor:
+    rest = torch.empty(0)
+    if x.shape[-2:] == torch.Size((1, 1)):
+        return x.view(())
+    return rest.squeeze(1) if rest.numel() else x
+
+
 def run() -> None:
     x = torch.ones(2, 4)
     with_a_new_head(x)
@@ -95,4 +106,5 @@ def run() -> None:
     converted_layer(x.double())
     for habit in (annotated_local, either_rank, under_autocast, changed_in_place, grown):
         habit(x)
+    largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)

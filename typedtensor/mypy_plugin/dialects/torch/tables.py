@@ -16,6 +16,7 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._rules.torch import RESULT_FIELDS
 from typedtensor.mypy_plugin.dialects.tables import Tables, answered, written_arguments
 from typedtensor.mypy_plugin.dialects.torch import (
     attributes,
@@ -101,9 +102,8 @@ class TorchTables(Tables):
     def call_function(self, path: str, site: Site, call: FunctionSigContext) -> CallableType:
         signature = super().call_function(path, site, call)
         made, result = map(get_proper_type, (call.default_signature.ret_type, signature.ret_type))
-        if call.default_signature.is_type_obj() and signature is not call.default_signature:
+        if call.default_signature.is_type_obj() and isinstance(result, Instance):
             assert isinstance(made, Instance)
-            assert isinstance(result, Instance)
             return signature.copy_modified(ret_type=made.copy_modified(args=list(result.args)))
         return signature
 
@@ -211,11 +211,10 @@ def _loosened(site: Site, part: ProperType) -> Type | None:
 
 
 def _read_result(name: str, site: Site, access: AttributeContext) -> Type:
-    """`x.max(0).values`: the class has a property for each item, in order."""
+    """`x.max(0).values`. The class has a property for each item, but mypy forgets their order."""
     result = access.type
     if isinstance(result, TupleType):
-        names = result.partial_fallback.type.names
-        fields = [n for n, s in names.items() if isinstance(s.node, nodes.Decorator)]
-        if name in fields and len(fields) == len(result.items):
+        fields = RESULT_FIELDS.get(result.partial_fallback.type.name, "").split()
+        if name in fields:
             return result.items[fields.index(name)]
     return access.default_attr_type
