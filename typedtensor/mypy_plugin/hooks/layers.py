@@ -19,7 +19,7 @@ from mypy.types import (
 
 from typedtensor._rules import catalog
 from typedtensor._rules.sizes import Size
-from typedtensor._rules.specs import TensorSpec
+from typedtensor._rules.specs import TensorSpec, is_listed
 from typedtensor.mypy_plugin.hooks import ops
 from typedtensor.mypy_plugin.hooks.operands import read_arguments, read_operand
 from typedtensor.mypy_plugin.inference import cases
@@ -182,6 +182,6 @@ def as_type(site: Site, value: object) -> Type:
         return site.write.literal(value)
     if isinstance(value, float) and value.is_integer():
         return site.write.size(int(value))  # a scale factor; no type holds a fraction
-    if isinstance(value, tuple | list):
+    if is_listed(value):
         return site.write.tuple_of([as_type(site, item) for item in value])
     return site.write.size(value) if isinstance(value, Size) else site.write.instance(UNTRACKED)

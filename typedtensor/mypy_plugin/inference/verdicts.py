@@ -221,6 +221,9 @@ def _decide(verdict: Verdict[T], attempt: Callable[[World], T], failed: list[Tri
 
 def _blame(site: Site, bad: Trial[T], good: Sequence[Trial[T]], needs_free: bool) -> Blame | None:
     """A choice that always leads to what is bad, with no later test that may keep it away."""
+    if site.is_replaying:
+        # The call that is replayed may not make that choice.
+        return None
     own = bad.world.path.choices | bad.forced
     tested = max((g.line for g in site.flow().guards(site.node) if g not in own), default=0)
     blames = [

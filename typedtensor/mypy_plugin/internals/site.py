@@ -1,7 +1,7 @@
 """The place in a program at which a hook fires. All use of the checker's internals is here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -53,6 +53,7 @@ from typedtensor._errors import DTypeError
 from typedtensor._rules.shapes import ANY_AXES, ANY_SHAPE, Segment, Shape, unify
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.codes import CODES, RETURNED
+from typedtensor.mypy_plugin.internals import replay
 from typedtensor.mypy_plugin.source.flow import Flow, flow_of
 from typedtensor.mypy_plugin.source.scopes import Scope, scope_of
 from typedtensor.mypy_plugin.source.syntax import spans
@@ -73,6 +74,7 @@ from typedtensor.mypy_plugin.terms.writing import Writer
 
 # What answers one of mypy's hooks, given its context.
 Answer: TypeAlias = Callable[["Site", Any], Type]
+_DEEPEST_REPLAY = 3
 
 
 class Site:
@@ -426,6 +428,30 @@ class Site:
         errors = self._checker.errors
         held = errors._watchers[-1]._filtered if errors._watchers else None
         return errors.error_info_map.get(errors.file, []) if held is None else held
+
+    @property
+    def is_replaying(self) -> bool:
+        return bool(replay.CALLERS.get())
+
+    @property
+    def lines_with_errors(self) -> set[int]:
+        errors = self._checker.errors
+        return {error.line for error in errors.error_info_map.get(errors.file, ())}
+
+    def can_replay(self, method: FuncDef) -> bool:
+        """Whether a method of a top-level class of this file is not being checked already."""
+        checker, info = self._checker, method.info
+        callers = (*replay.CALLERS.get(), *checker.scope.stack)
+        is_here = info.fullname == f"{checker.tree.fullname}.{info.name}"
+        is_shallow = sum(isinstance(caller, FuncItem) for caller in callers) <= _DEEPEST_REPLAY
+        return (
+            is_here and is_shallow and method not in callers and not checker.options.ignore_errors
+        )
+
+    def replaying(
+        self, method: FuncDef, signature: CallableType
+    ) -> AbstractContextManager[replay.Replay]:
+        return replay.replayed(self._checker, method, signature)
 
     def is_starred(self, argument: Expression) -> bool:
         """Whether an argument of this call is written with `*` or `**`."""

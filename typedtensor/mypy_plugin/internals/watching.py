@@ -34,6 +34,14 @@ def value_in(call: Context) -> Expression:
     return call.callee.args[0]
 
 
+def unwatched(value: Expression) -> Expression:
+    """A value as it is written."""
+    match value:
+        case CallExpr(callee=CallExpr(callee=TempNode())):
+            return value_in(value)
+    return value
+
+
 def _watched(name: str, value: Expression, fallback: Instance) -> CallExpr:
     """`hook(value)()`, of which the checker skips the first call: only the hook infers the type."""
     hook = TempNode(CallableType([], [], [], ANY, fallback, name=name), context=value)

@@ -131,3 +131,21 @@ def made_here(x: Float[Tensor, "batch 16"]) -> None:
     model = Projection(16, outputs=4).eval()
     model(x) + x  # error: tensor-shape
     Head(Config(width=8, heads=2))(x)  # error: tensor-shape
+
+
+class Bare(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv, self.out = nn.Conv2d(channels, 4, 3), nn.Linear(4 * 6 * 6, 10)
+
+    def forward(self, x: Tensor) -> Any:
+        hidden = self.conv(x).relu()
+        return self.out(hidden.flatten(1))
+
+
+def replayed() -> None:
+    net = Bare(1)
+    net(torch.ones(2, 1, 8, 8)) @ torch.ones(10)
+    net(torch.ones(2, 1, 8, 8)) @ torch.ones(9)  # error: tensor-shape
+    net(torch.ones(2, 1, 9, 9))  # error: tensor-shape
+    net(torch.ones(2, 3, 8, 8))  # error: tensor-shape

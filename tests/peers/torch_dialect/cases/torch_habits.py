@@ -96,6 +96,18 @@ def if_not_empty(x: Float[Tensor, "b d"]) -> Tensor:
     return rest.squeeze(1) if rest.numel() else x
 
 
+class Either(nn.Module):
+    def forward(self, x: Tensor, channels_last: bool = False) -> Tensor:
+        if channels_last:
+            x = x.permute(0, 3, 1, 2)
+        kept = x[0] if channels_last else x
+        return kept.sum(1)
+
+
+def fused(conv: nn.Conv2d) -> Tensor:
+    return nn.Conv2d(1, 1, conv.weight.shape[2:]).weight  # type: ignore[arg-type]
+
+
 def run() -> None:
     x = torch.ones(2, 4)
     with_a_new_head(x)
@@ -106,5 +118,7 @@ def run() -> None:
     converted_layer(x.double())
     for habit in (annotated_local, either_rank, under_autocast, changed_in_place, grown):
         habit(x)
+    Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
+    fused(nn.Conv2d(1, 1, 3))
     largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)

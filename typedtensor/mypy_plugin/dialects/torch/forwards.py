@@ -1,166 +1,169 @@
 """What a user's `forward` needs of its constructor's arguments, and makes of them.
 
 Checking `forward` shows that the axis `d_in` must be `in_features`, and that the result has
-`out_features`. The class keeps that *summary* as a hidden attribute, which mypy caches. A call of
-a module whose constructor's call is in sight puts that call's arguments in.
+`out_features`. The class keeps that *summary* as a hidden attribute, which mypy caches. A `forward`
+that declares no shapes is *replayed* instead, on the tensors of each call. Either way, the sizes
+that the module was made with are then put in.
 """
 
-from collections.abc import Callable
-from typing import Final, NamedTuple
+from collections.abc import Callable, Container
+from typing import Final
 
 from mypy import nodes
-from mypy.nodes import CallExpr, Expression, FuncDef, TypeInfo
-from mypy.types import TupleType, Type, get_proper_type
+from mypy.nodes import Context, Expression, FuncDef
+from mypy.types import CallableType, Instance, TupleType, Type, get_proper_type
 
 from typedtensor._rules.equations import Equations
 from typedtensor._rules.refusals import clash
-from typedtensor._rules.shapes import Shape, unify
-from typedtensor._rules.sizes import (
-    UNKNOWN,
-    Formula,
-    PlainInt,
-    Size,
-    Symbol,
-    differ,
-    named,
-    symbols,
-)
+from typedtensor._rules.shapes import ANY_SHAPE, is_ranked, unify
+from typedtensor._rules.sizes import UNKNOWN, PlainInt, Symbol, differ, named, symbols
 from typedtensor._rules.specs import TensorSpec, as_size
+from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.dialects.torch.classes import is_module
-from typedtensor.mypy_plugin.inference import identities
+from typedtensor.mypy_plugin.dialects.torch.making import Making, size_given
 from typedtensor.mypy_plugin.inference.ledger import Ledger
-from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
+from typedtensor.mypy_plugin.internals import watching
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.source.scopes import Scope
-from typedtensor.mypy_plugin.source.syntax import is_self, last_name, statements
-from typedtensor.mypy_plugin.terms.reading import is_tensor, read_shape, read_tensor
+from typedtensor.mypy_plugin.source.scopes import targets_of
+from typedtensor.mypy_plugin.source.syntax import statements
+from typedtensor.mypy_plugin.terms.reading import is_tensor, read_shape, read_size, read_tensor
+from typedtensor.mypy_plugin.terms.trees import ANY, parts
 
 _SUMMARY: Final = "forward@typedtensor"
 _ARGUMENT: Final = PlainInt("<argument>")
-# These give their receiver back.
-_MOVING: Final = ("to", "cuda", "cpu", "eval", "train", "float", "half", "requires_grad_")
-
-
-class Making(NamedTuple):
-    """The call that made a module, and the scope in which it stands."""
-
-    call: CallExpr
-    scope: Scope
+_SURE: Final = [CODES[f"tensor-{name}"] for name in ("shape", "dtype", "broadcast", "reshape")]
+_DEFINING: Final = (nodes.FuncDef, nodes.ClassDef, nodes.GlobalDecl, nodes.NonlocalDecl)
 
 
 def summarize(site: Site, returned: Expression) -> None:
-    """At the only `return` of a `forward`: the result's shape, the settings and what they equal."""
-    function, flow = site.function, site.flow()
-    if not isinstance(function, FuncDef) or function is not flow.function or not function.info:
+    """Called once the value of a `return` is checked."""
+    function = site.function
+    if not isinstance(function, FuncDef) or function is not site.flow().function:
         return
-    if function.name != "forward" or not is_module(function.info):
-        return
-    body = statements(function.body.body, into_functions=False)
-    if sum(isinstance(statement, nodes.ReturnStmt) for statement in body) != 1:
-        return
-    known = Ledger(frozenset(flow.guards(site.node)), ()).equations
-    own = PlainInt(f"{function.info.fullname}.__init__")
-
-    def outside(shape: Shape) -> Type:
-        plain = {name for name in _names(shape) if name.plain}
-        new = {n: named(n.name, _ARGUMENT) if n.key == own else UNKNOWN for n in plain}
-        return site.write.shape(Equations(new).shape(shape))
-
-    result = read_tensor(site.recorded_type(returned)) or TensorSpec()
-    settings = tuple(named(name.name, name.key) for name in known.values)
-    rows = map(outside, (result.shape, settings, tuple(known.values.values())))
-    site.declare(function.info, _SUMMARY, site.write.tuple_of([*rows]))
+    is_forward = function.name == "forward" and function.info and is_module(function.info)
+    if is_forward and _only_returned(function) is returned and not site.is_replaying:
+        shape = site.write.shape((read_tensor(site.recorded_type(returned)) or TensorSpec()).shape)
+        site.declare(function.info, _SUMMARY, _summary(site, function, returned, shape, ()))
 
 
-def making_of(site: Site, module: Expression) -> Making | None:
-    """The constructor's call behind an expression, unless the file alters what that made."""
-    scope, found = site.scope, None
-    if isinstance(module, nodes.RefExpr) and site.writes.reaches_into(last_name(module)):
-        return None
-    match module:
-        case CallExpr(callee=nodes.RefExpr(node=TypeInfo())):
-            return Making(module, scope)
-        case CallExpr(callee=nodes.MemberExpr(name=method, expr=inner)) if method in _MOVING:
-            return making_of(site, inner)
-        case nodes.MemberExpr(expr=owner) if is_self(owner):
-            if initial := identities.initial_value(site, module):
-                scope, found = initial.scope, initial.value
-        case nodes.NameExpr(node=nodes.Var() as variable):
-            scope = site.scope_defining(module) or scope
-            definition = scope.only_definition(variable)
-            found = definition.value if definition and not definition.path else None
-    making = making_of(site, found) if isinstance(found, CallExpr) else None
-    return making and making._replace(scope=scope)
-
-
-def refined(site: Site, making: Making, declared: Type, as_called: Callable[[Type], Type]) -> Type:
-    """The result of a call, with what the summary adds. `as_called` gives the axes their sizes."""
-    assert isinstance(making.call.callee, nodes.RefExpr)
-    info = making.call.callee.node
-    assert isinstance(info, TypeInfo)
-    definers = {*map(info.get_containing_type_info, ("__init__", "forward", _SUMMARY))}
-    summary = (
-        get_proper_type(as_called(info[_SUMMARY].type or declared)) if len(definers) == 1 else None
-    )
-    if not isinstance(summary, TupleType):
+def refined(
+    site: Site,
+    making: Making,
+    declared: Type,
+    arguments: list[list[Expression]],
+    as_called: Callable[[Type], Type],
+) -> Type:
+    """The result of a call, of which `as_called` gives the signature's names their sizes."""
+    info = making.info
+    definer = info.get_containing_type_info("__init__")
+    if definer is None or definer is not info.get_containing_type_info("forward"):
         return declared
-    result, settings, needed = rows = [*map(read_shape, summary.items)]
-    names = {name for row in rows for name in _names(row) if name.key == _ARGUMENT}
-    given = Equations({name: _argument(site, info, making, name.name) for name in names})
+    if summary := _replayed(site, definer.names["forward"].node, arguments):
+        return _applied(site, making, summary) or declared
+    kept, proper = definer.names.get(_SUMMARY), get_proper_type(declared)
+    found = _applied(site, making, as_called(kept.type)) if kept and kept.type else None
+    if not found or not is_tensor(proper) or not (spec := read_tensor(proper)):
+        return declared
+    shape = unify(spec.shape, read_shape(found))
+    return declared if shape is None else site.write.tensor(spec.with_shape(shape))
+
+
+def _summary(
+    site: Site, forward: FuncDef, end: Context, result: Type, callers: Container[Symbol]
+) -> Type:
+    """The result, the settings that the body has fixed, and their values, as a caller sees them."""
+    known = Ledger(frozenset(site.flow(end).guards(end)), ()).equations.values
+    rows = (tuple(named(name.name, name.key) for name in known), tuple(known.values()))
+    whole = site.write.tuple_of([result, *map(site.write.shape, rows)])
+    own = PlainInt(f"{forward.info.fullname}.__init__")
+    renamed = {
+        name: named(name.name, _ARGUMENT) if name.key == own else UNKNOWN
+        for name in _plain_names(whole)
+        if name not in callers
+    }
+    return site.write.given(Equations(renamed), whole)
+
+
+def _applied(site: Site, making: Making, summary: Type) -> Type | None:
+    """The result in a summary. What the module's sizes do not meet is reported."""
+    if not isinstance(whole := get_proper_type(summary), TupleType):
+        return None
+    result, *rows = whole.items
+    names = (name for name in _plain_names(whole) if name.key == _ARGUMENT)
+    given = Equations({name: size_given(site, making, name.name) for name in names})
 
     def attempt(world: World) -> None:
-        for setting, size in zip(settings, needed, strict=True):
+        for setting, size in zip(*map(read_shape, rows), strict=True):
             has, needs = (world.equations.size(given.size(as_size(s))) for s in (setting, size))
             if differ(has, needs):
-                words = f"{info.name} is made with {setting}={has}, but this call needs {needs}"
+                words = f"{making.info.name} needs {setting} to be {needs} here, but it is {has}"
                 raise clash(words, has, needs)
 
-    if error := judge(site.anew(), attempt, f"the call of {info.name}").error:
+    if error := judge(site.anew(), attempt, f"the call of {making.info.name}").error:
         site.refuse(error)
-        return declared
-    spec = read_tensor(declared) if is_tensor(get_proper_type(declared)) else None
-    shape = unify(spec.shape, given.shape(result)) if spec else None
-    if spec is None or shape is None:
-        return declared
-    sharper = site.lenient(site.write.tensor(spec.with_shape(shape)))
-    site.make_room_for(sharper)
-    return sharper
+        return None
+    return site.write.given(given, result)
 
 
-def _argument(site: Site, info: TypeInfo, making: Making, path: str) -> Size:
-    """The size that a constructor's call gives to a parameter, or to a field of one."""
-    constructor, (call, scope) = info.get_method("__init__"), making
-    if not isinstance(constructor, FuncDef) or any(kind.is_star() for kind in call.arg_kinds):
-        return UNKNOWN
-    positional = zip(
-        constructor.arg_names[1:], call.args[: call.arg_names.count(None)], strict=False
+def _replayed(site: Site, forward: object, arguments: list[list[Expression]]) -> Type | None:
+    """The summary of one call, whose first sure error is reported here."""
+    if not isinstance(forward, FuncDef) or not site.can_replay(forward):
+        return None
+    if not (signature := _with_tensors(site, forward, arguments)) or _has_effects(forward):
+        return None
+    end, known = _only_returned(forward), site.lines_with_errors
+    with site.replaying(forward, signature) as replay:
+        result = replay.types.get(end, ANY) if end else ANY
+        summary = _summary(site, forward, end or forward, result, _plain_names(signature))
+    for error in replay.errors:
+        # A test in the body may keep this call away from a line.
+        place = Context(error.line, error.column)
+        if error.code and error.code in _SURE and not site.flow(place).guards(place):
+            if error.line not in known:
+                where = f"{forward.info.name}.forward, on line {error.line}"
+                site.report(error.code.code, f"in {where}, {error.message}")
+            return None
+    return summary
+
+
+def _with_tensors(
+    site: Site, forward: FuncDef, arguments: list[list[Expression]]
+) -> CallableType | None:
+    """The signature with this call's tensors, if it declares no shapes and they have some."""
+    own = forward.type if isinstance(forward.type, CallableType) else None
+    declared = own.arg_types[1:] if own else [ANY] * (len(forward.arguments) - 1)
+    specs = filter(None, map(read_tensor, parts(own) if own else ()))
+    if any(spec.shape != ANY_SHAPE for spec in specs) or len(declared) != len(arguments):
+        return None
+    types = list(declared)
+    for place, (given, kind) in enumerate(zip(arguments, forward.arg_kinds[1:], strict=True)):
+        actual = site.infer(given[0]) if given and not kind.is_star() else ANY
+        if is_tensor(actual) and is_ranked((read_tensor(actual) or TensorSpec()).shape):
+            # `self.width` is another size in there.
+            fields = (name for name in _plain_names(actual) if name.name.startswith("self."))
+            types[place] = site.write.given(Equations().without(fields), actual)
+    if types == declared or forward.info.is_generic():
+        return None
+    fallback = site.write.instance("builtins.function")
+    inputs = [Instance(forward.info, []), *types]
+    return CallableType(inputs, forward.arg_kinds, forward.arg_names, ANY, fallback)
+
+
+def _has_effects(function: FuncDef) -> bool:
+    """Whether checking the body gives a type to anything but its own variables."""
+    return function.is_generator or any(
+        isinstance(statement, _DEFINING)
+        or any(isinstance(target, nodes.MemberExpr) for target, _ in targets_of(statement))
+        for statement in statements(function.body.body)
     )
-    parameter, _, field = path.partition(".")
-    given = dict([*positional, *zip(call.arg_names, call.args, strict=True)]).get(parameter)
-    if given is None:
-        return UNKNOWN
-    values = Values(site, site.recorded_type, scope=scope, of_sizes=True)
-    if not field:
-        return as_size(values.of(given))
-    config = making_of(site, given)
-    if config and not site.writes.to(info, field) and _is_plain_record(config.call):
-        fields = dict(zip(config.call.arg_names, config.call.args, strict=True))
-        if field in fields:
-            values = Values(site, site.recorded_type, scope=config.scope, of_sizes=True)
-            return as_size(values.of(fields[field]))
-    holder = identities.of_integer(site, given)
-    name = holder.symbol if holder else None
-    return named(f"{name.name}.{field}", name.key) if name else UNKNOWN
 
 
-def _is_plain_record(call: CallExpr) -> bool:
-    """Whether this makes a dataclass whose fields are just what it is given."""
-    info = call.callee.node if isinstance(call.callee, nodes.RefExpr) else None
-    if not isinstance(info, TypeInfo) or info.get("__post_init__"):
-        return False
-    return "dataclass" in info.metadata and info["__init__"].plugin_generated
+def _only_returned(function: FuncDef) -> Expression | None:
+    body = statements(function.body.body, into_functions=False)
+    values = [statement.expr for statement in body if isinstance(statement, nodes.ReturnStmt)]
+    return watching.unwatched(values[0]) if len(values) == 1 and values[0] else None
 
 
-def _names(shape: Shape) -> set[Symbol]:
-    return {name for size in shape if isinstance(size, Formula) for name in symbols(size)}
+def _plain_names(type_: Type) -> set[Symbol]:
+    return {name for part in parts(type_) for name in symbols(read_size(part)) if name.plain}

@@ -21,6 +21,7 @@ from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.dialects.tables import written_arguments
 from typedtensor.mypy_plugin.dialects.torch import forwards, sizes
 from typedtensor.mypy_plugin.dialects.torch.classes import is_module, layer_name
+from typedtensor.mypy_plugin.dialects.torch.making import making_of
 from typedtensor.mypy_plugin.hooks import calls, containers, layers
 from typedtensor.mypy_plugin.hooks.operands import read_operand
 from typedtensor.mypy_plugin.inference import cases
@@ -112,8 +113,9 @@ def through_forward(site: Site, call: MethodSigContext) -> Type | None:
         return calls.specialized(site, signature, arguments, False).ret_type
 
     result = as_called(forward.ret_type)
-    if isinstance(node, nodes.CallExpr) and (making := forwards.making_of(site, node.callee)):
-        result = forwards.refined(site, making, result, as_called)
+    if isinstance(node, nodes.CallExpr) and (making := making_of(site, node.callee)):
+        result = site.lenient(forwards.refined(site, making, result, arguments, as_called))
+        site.make_room_for(result)
     return _tensors_of(site, result)
 
 
