@@ -18,6 +18,7 @@ from mypy.nodes import (
     ComparisonExpr,
     Context,
     Expression,
+    FuncDef,
     FuncItem,
     Import,
     ImportAll,

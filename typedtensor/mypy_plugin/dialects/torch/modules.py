@@ -115,7 +115,8 @@ def through_forward(site: Site, call: MethodSigContext) -> Type | None:
     result = as_called(forward.ret_type)
     if isinstance(node, nodes.CallExpr) and (making := making_of(site, node.callee)):
         result = site.lenient(forwards.refined(site, making, result, arguments, as_called))
-        site.make_room_for(result)
+        if mentions_plain(result):
+            site.make_room_for(result)
     return _tensors_of(site, result)
 
 
