@@ -105,7 +105,7 @@ _ROWS = {
     "type": "x, dtype",
     "type_as": "x, x",
     """Tensor.half Tensor.float Tensor.double Tensor.short Tensor.int Tensor.long Tensor.bool
-    Tensor.bfloat16 byte char cfloat contiguous cpu detach_ zero_ numpy numel nelement dim
+    Tensor.bfloat16 byte char contiguous cpu detach_ zero_ numpy numel nelement dim
     ndimension ndim shape dtype __iter__""": "x",
     "size": ("x", "x, axis"),
     "item": Loose("a(s, 1)"),

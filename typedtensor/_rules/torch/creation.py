@@ -250,7 +250,6 @@ _CASTS: Final = {
     },
     "byte": "uint8",
     "char": "int8",
-    "cfloat": "complex64",
 }
 _LEGACY: Final = {"": "float", "Float": "float", "Double": "double", "Long": "long", "Int": "int"}
 _KEEPING: Final = (

@@ -247,11 +247,11 @@ SHARED: dict[str, Rule] = {
     **{name: partial(picked, name) for name in ("max", "min", "median")},
     **{name: partial(ordered, name) for name in ("sort", "cummax", "cummin")},
     **dict.fromkeys(("std", "var"), spread),
-    **by_name(norm, aminmax, kthvalue, argsort, topk, quantile, nonzero, unique, bincount),
+    **by_name(norm, aminmax, kthvalue, argsort, topk, quantile, nonzero, bincount),
     "multinomial": multinomial,
 }
 FUNCTIONS: dict[str, Rule] = {
     **by_name(searchsorted, bucketize, isin),
     **dict.fromkeys(("std_mean", "var_mean"), spread_and_mean),
 }
-METHODS: dict[str, Rule] = {"cumsum_": partial(along, KEPT)}
+METHODS: dict[str, Rule] = {"cumsum_": partial(along, KEPT), "unique": unique}

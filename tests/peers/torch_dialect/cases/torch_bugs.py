@@ -24,7 +24,7 @@ def unpacked(x: Float[Tensor, "batch seq 12"]) -> None:
     _b, _t = x.shape  # error: tensor-shape
     _b, _t, _h, _d = x.size()  # error: tensor-shape
     print(x.shape[3])  # error: tensor-shape
-    _q, _k = x.chunk(3, -1)  # error: tensor-shape misc
+    _q, _k = x.chunk(3, -1)  # error: tensor-shape
 
 
 def silent(

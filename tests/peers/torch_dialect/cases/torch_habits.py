@@ -22,7 +22,7 @@ class Classifier(nn.Module):
         self.head = nn.Linear(4, classes)
 
     def forward(self, x: Float[Tensor, "batch 4"]) -> Float[Tensor, "batch classes"]:
-        return self.head(x)
+        return torch.relu(self.head(x))
 
 
 def with_a_new_head(x: Float[Tensor, "batch 4"]) -> Float[Tensor, "batch 3"]:
@@ -116,8 +116,7 @@ def run() -> None:
     name_for_a_formula(x, x[:, :2])
     names_for_numbers(torch.ones(2, 3, 4, 4))
     converted_layer(x.double())
-    for habit in (annotated_local, either_rank, under_autocast, changed_in_place, grown):
-        habit(x)
+    print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
     Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
     fused(nn.Conv2d(1, 1, 3))
     largest(x) + if_not_empty(x)
