@@ -76,8 +76,8 @@ def _findings(
             else:
                 warn(f"calls of {failure.module} are not checked, as the checker failed: {failure}")
         else:
-            for name, *fields in reports:
-                yield Finding(shown[units[name].path], *fields)
+            for report in reports:
+                yield Finding(shown[units[report.module].path], *report[1:])
             return
 
 

@@ -12,7 +12,6 @@ from mypy.options import Options
 from mypy.plugin import ReportConfigContext
 from mypy.version import __version__
 
-import typedtensor
 from typedtensor.mypy_plugin import TensorPlugin
 from typedtensor.mypy_plugin.codes import CODES
 from typedtensor.mypy_plugin.command import sifting
@@ -105,5 +104,5 @@ def _paths(units: Mapping[str, Unit]) -> Iterator[tuple[str, str]]:
 
 def _package_folders() -> list[str]:
     """Where Python finds packages, starting with the folder of this very typedtensor."""
-    folders = [str(Path(typedtensor.__file__).parents[1]), *map(os.path.abspath, sys.path)]
+    folders = [str(Path(__file__).parents[3]), *map(os.path.abspath, sys.path)]
     return [f for f in dict.fromkeys(folders) if f != os.path.dirname(os.__file__)]
