@@ -81,20 +81,21 @@ def _iterated(site: Site, call: FunctionContext) -> Type:
     if any(kind.is_star() for kinds in call.arg_kinds for kind in kinds):
         return made
 
-    def item(source: Type, declared: Type) -> Type:
+    def item(given: nodes.Expression, source: Type, declared: Type) -> Type:
         if (spec := read_tensor(source)) is None:
             return declared
-        items = site.write.instance("typing.Iterator", declared)
-        op = ops.METHODS["__iter__"]
-        sharpened = get_proper_type(_of_library(site.anew(), spec, op, Operands([spec], {}), items))
+        items, own = site.write.instance("typing.Iterator", declared), site.anew()
+        op, operands = ops.METHODS["__iter__"], Operands([read_operand(own, given, source)], {})
+        sharpened = get_proper_type(_of_library(own, spec, op, operands, items))
         return sharpened.args[0] if isinstance(sharpened, Instance) else sharpened
 
-    row = get_proper_type(made.args[0])
+    row, given = get_proper_type(made.args[0]), [e for each in call.args for e in each]
     if made.type.name == "zip" and isinstance(row, TupleType):
-        return made.copy_modified(args=[row.copy_modified(items=[*map(item, sources, row.items)])])
+        items = [*map(item, given, sources, row.items)]
+        return made.copy_modified(args=[row.copy_modified(items=items)])
     first = read_tensor(sources[0])
     is_row = is_tensor(row) or (first is not None and first.library != "typedtensor")
-    return made.copy_modified(args=[item(sources[0], row)]) if is_row else made
+    return made.copy_modified(args=[item(given[0], sources[0], row)]) if is_row else made
 
 
 def _zipped(site: Site, call: FunctionContext) -> Type:

@@ -35,6 +35,7 @@ from typedtensor.mypy_plugin.source.syntax import is_reflection, operand_express
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
     is_tensor,
+    mentions_plain,
     read_tensor,
 )
 from typedtensor.mypy_plugin.terms.results import write_result
@@ -47,6 +48,7 @@ class Op(NamedTuple):
     rule: str
     shown: str
     is_reflected: bool = False
+    may_be_unpacked: bool = False  # its result is the value of the expression at its site
 
 
 _ARITHMETIC: Final = {
@@ -154,12 +156,14 @@ def call_dim(site: Site, call: FunctionContext) -> Type:
 def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type:
     """The type of an op's result, of which the signature has `declared` the outline."""
     if operands is None:
+        if untracked.is_wanted(site):
+            untracked.check_op(site, op.shown, [], declared)
         return site.lenient(_as_declared(site, declared))
 
     def attempt(world: World) -> object:
         args, options = operands.within(site, world)
         result = catalog.apply(op.rule, args, options, shown=op.shown)
-        if declared is ANY:
+        if op.may_be_unpacked:
             unpacking.require_items(site, op.shown, result)
         return result
 
@@ -185,7 +189,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
             broadcast.check_residual(site, op.shown, operands.args)
         if op.rule in creation.RULES:
             declared_sizes.check_default(site, result.shape)
-        if any(map(has_plain, result.shape)):
+        if mentions_plain(written):
             site.make_room_for(written)
     if untracked.is_wanted(site) and not declared_sizes.is_there_to_grow(site, result):
         seen = [operands.within(site, trial.world) for trial in verdict.passed]
