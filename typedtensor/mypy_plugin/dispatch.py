@@ -172,6 +172,10 @@ class Dispatcher:
         if (found := self._doubtful(fullname)) and not self._default.get_function_hook(fullname):
             return self._on_result(partial(foreign.result, found))
         unannounced = self._on_result(calls.unannounced)
+        method, _, owner = fullname.partition(_UNANNOUNCED)
+        for tables in self._dialects:
+            if owner == tables.dialect.array and f"{owner}.{method}" in tables.dialect.methods:
+                return self._on_result(partial(tables.of_right_operand, method))
         if _UNANNOUNCED in fullname or fullname.isidentifier():
             return self._or_aliased(self.function, unannounced)
         if is_foreign or self._default.get_function_hook(fullname):

@@ -54,7 +54,7 @@ def reduced_too_far(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
 
 def on_one_branch(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
     centre = x.mean(axis=0) if x.sum() > 0 else np.median(x, axis=1)
-    return centre + 1  # error: return-value
+    return 2 * centre  # error: return-value
 
 
 class Network:

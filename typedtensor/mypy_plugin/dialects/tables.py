@@ -30,7 +30,7 @@ from mypy.types import (
 
 from typedtensor._rules.dialect import dialect_of
 from typedtensor._rules.specs import Repeated, TensorSpec
-from typedtensor.mypy_plugin.hooks import attributes, ops
+from typedtensor.mypy_plugin.hooks import attributes, calls, ops
 from typedtensor.mypy_plugin.hooks.operands import Operands, read_operand
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Answer, Site
@@ -114,6 +114,17 @@ class Tables:
         path = f"{self.dialect.array}.{name}"
         operands = _with_self(name, site, call) if path in self.dialect.methods else None
         result = operands and self.result(path, site, operands)
+        return result or self.untracked(site, call.default_return_type)
+
+    def of_right_operand(self, name: str, site: Site, call: FunctionContext) -> Type:
+        """mypy asks a union on the right of an operator first, and calls that a function."""
+        left, right = operand_expressions(site.node, name)
+        if not (left and right and is_reflection(site.node, name)):
+            return calls.unannounced(site, call)
+        sides = [read_operand(site, side, site.recorded_type(side)) for side in (right, left)]
+        is_own = isinstance(sides[0], TensorSpec) and sides[0].library == self.dialect.library
+        path = f"{self.dialect.array}.{name}"
+        result = self.result(path, site, Operands(sides, {})) if is_own else None
         return result or self.untracked(site, call.default_return_type)
 
     def read_attribute(self, path: str, site: Site, access: AttributeContext) -> Type:

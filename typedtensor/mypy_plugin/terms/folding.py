@@ -59,7 +59,10 @@ def either(values: Sequence[object]) -> object:
     tensors = [value for value in values if isinstance(value, TensorSpec)]
     kinds = [kind for value in values if (kind := scalar_kind(value))]
     if tensors and len(tensors) + len(kinds) == len(values):
-        # A scalar fits wherever the tensor does.
+        # One of Python's scalars fits wherever the tensor does. One of NumPy's is data.
+        held = [value.dtype for value in values if isinstance(value, Scalar) and value.dtype]
+        if tensors[0].library == "numpy":
+            tensors += [TensorSpec(dtype, (), library="numpy") for dtype in held]
         return reading.either_tensor(tensors)
     return Scalar(max(kinds, key=RANK.__getitem__)) if len(kinds) == len(values) else UNKNOWN
 
