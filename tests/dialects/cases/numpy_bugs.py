@@ -57,6 +57,19 @@ def on_one_branch(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
     return 2 * centre  # error: return-value
 
 
+def iterated(a: Float[np.ndarray, "n d"]) -> None:
+    v = np.ones(a.shape[1])
+    for _ in range(5):
+        v = a @ v  # error: tensor-shape
+        v /= np.linalg.norm(v)
+
+
+def by_a_starred_size(x: Float[np.ndarray, "b t d"]) -> None:
+    *leading, _ = x.shape
+    x + np.ones((leading[1], 1))
+    x + np.ones((leading[0], 1))  # error: tensor-shape
+
+
 class Network:
     def __init__(self) -> None:
         self.hidden, self.out = np.ones((8, 4)), np.ones((3, 2))

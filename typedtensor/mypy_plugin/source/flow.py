@@ -267,7 +267,7 @@ class Flow:
         has_jump = any(isinstance(inner, JUMPS) for inner in statements([loop]))
         for name, start in state.names.items():
             if head.names[name] is not start:
-                is_sure = end is not None and end.names[name].definition is not None
+                is_sure = end is not None and _is_defined(end.names[name])
                 for carried in (head.names[name], after.names[name]):
                     carried.start, carried.is_assigned_each_turn = start, is_sure and not has_jump
         if loop.else_body:
@@ -299,6 +299,11 @@ class Flow:
 def flow_of(module: nodes.MypyFile, first: Statement) -> Flow:
     """An edit under the daemon shows in `first`, which is then a new node."""
     return Flow(module, None)
+
+
+def _is_defined(binding: Binding) -> bool:
+    """Whether a value was assigned outright, though it may have been updated since."""
+    return _is_defined(binding.updated) if binding.updated else binding.definition is not None
 
 
 def _outermost_functions(statement: Statement | None) -> Iterator[nodes.FuncDef]:

@@ -173,8 +173,9 @@ def read_size(type_: Type) -> Size:
     if name == PLAIN:
         return read_size(proper.args[0])
     if name == AXIS:
-        axis = str(literal_value(proper.args[0]))
-        return named(axis, Origin(AXIS, proper))
+        # mypy joins two axes to one without a name.
+        axis = literal_value(proper.args[0])
+        return UNKNOWN if axis is None else named(str(axis), Origin(AXIS, proper))
     if proper.type.is_newtype:
         return named(proper.type.name, Origin(name, proper))
     return SOME if name in ("builtins.int", SOME_SIZE) else UNKNOWN
