@@ -27,12 +27,7 @@ _TAKING_SIZES: Final = (
 RESULT_FIELDS: Final = {
     **dict.fromkeys(("max", "min", "median", "kthvalue"), "values indices"),
     **dict.fromkeys(("sort", "topk", "cummax", "cummin"), "values indices"),
-    **dict.fromkeys(("linalg_eig", "linalg_eigh"), "eigenvalues eigenvectors"),
     "aminmax": "min max",
-    "linalg_qr": "Q R",
-    "linalg_svd": "U S Vh",
-    "linalg_slogdet": "sign logabsdet",
-    "linalg_lstsq": "solution residuals rank singular_values",
 }
 
 

@@ -42,6 +42,8 @@ from typedtensor._rules.torch.dtypes import (
 from typedtensor._rules.torch.elementwise import require_fits
 from typedtensor._rules.torch.reductions import norm
 
+RESULTS = "_typedtensor_static.linalg"
+
 
 def matmul(input: object, other: object) -> TensorSpec:
     shape = contraction.matmul(shape_only(input), shape_only(other)).shape
@@ -129,7 +131,7 @@ def of_matrices(rule: Rule, A: object, /, *args: object, **options: object) -> o
 def factors(name: str, rule: Rule, A: object, /, *args: object, **options: object) -> Held:
     parts = of_matrices(rule, A)
     assert isinstance(parts, tuple)
-    return Held(f"torch.return_types.linalg_{name}", parts)
+    return Held(f"{RESULTS}.{name.replace('eigh', 'eig').capitalize()}", parts)
 
 
 def qr(A: object, mode: object = "reduced") -> Held:
@@ -172,7 +174,7 @@ def lstsq(A: object, B: object, rcond: object = None, *, driver: object = None) 
         require_shape((left[0], *right[1:]), B=B)
         shape = (left[1], *right[1:])
     others = (TensorSpec(),) * 3
-    return Held("torch.return_types.linalg_lstsq", (TensorSpec(dtype, shape), *others))
+    return Held(f"{RESULTS}.Lstsq", (TensorSpec(dtype, shape), *others))
 
 
 def cholesky_solve(input: object, input2: object, upper: object = False) -> TensorSpec:

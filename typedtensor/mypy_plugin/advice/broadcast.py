@@ -14,6 +14,11 @@ from typedtensor.mypy_plugin.source.syntax import full_name, is_none, last_name,
 from typedtensor.mypy_plugin.terms.reading import is_from_library
 
 _ADDING_AXES: Final = ("expand_dims", "unsqueeze")
+_RESHAPES: Final = ("reshape", "view")
+_IN_TORCH: Final = (
+    *("to", "type", "type_as", "float", "double", "half", "long", "int", "bool", "cpu", "cuda"),
+    *("clone", "contiguous", "mul", "div", "sub", "eq", "ne", "lt", "le", "gt", "ge", "sigmoid"),
+)
 _RANGES: Final = ("arange", "linspace")
 ELEMENTWISE: Final = {*UNARY, *BINARY, *PREDICATES, "astype", "clamp", "clip", "detach", "where"}
 
@@ -26,9 +31,9 @@ def is_written_out(site: Site, expression: Expression, follows: bool = True) -> 
             items = index.items if isinstance(index, nodes.TupleExpr) else [index]
             return any(is_none(item) or full_name(item).endswith(".newaxis") for item in items)
         case nodes.CallExpr(callee=nodes.NameExpr() | nodes.MemberExpr() as callee):
-            if callee.name in _ADDING_AXES or (callee.name == "reshape" and _has_one(expression)):
+            if callee.name in _ADDING_AXES or (callee.name in _RESHAPES and _has_one(expression)):
                 return True
-            if callee.name in ELEMENTWISE:
+            if callee.name in ELEMENTWISE or callee.name in _IN_TORCH:
                 inner = [*expression.args, *filter(None, [receiver(expression)])]
         case nodes.OpExpr() if expression.op != "@":
             inner = [expression.left, expression.right]

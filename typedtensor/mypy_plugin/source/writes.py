@@ -15,6 +15,7 @@ from typedtensor.mypy_plugin.source.syntax import is_none, last_name, statements
 
 REGISTERING: Final = ("register_buffer", "register_parameter")
 _SETTING: Final = (*REGISTERING, "add_module", "register_module", "__setattr__")
+_HARMLESS: Final = frozenset(("bias", "grad", "requires_grad", "training"))
 # Methods that change the shape of a tensor, or the layers in a container.
 CHANGING: Final = frozenset(
     [
@@ -92,8 +93,14 @@ class Writes:
 
     @cached_property
     def _altered(self) -> set[str]:
-        holders = (holder for holder, _, _ in _assigned(list(statements(self._body))))
-        return {last_name(part) for holder in holders for part in get_subexpressions(holder)}
+        found = set[str]()
+        for statement in statements(self._body):
+            # Weights that are tied have one shape.
+            if isinstance(statement, nodes.AssignmentStmt) and not _is_tying(statement.rvalue):
+                for holder, name, _ in _assigned([statement]):
+                    path = [*map(last_name, get_subexpressions(holder))]
+                    found.update(path if _HARMLESS.isdisjoint([name, *path]) else ())
+        return found
 
     @cached_property
     def _by_name(self) -> dict[str, list[Write]]:
@@ -129,6 +136,10 @@ def _assigned(every: list[Statement]) -> Iterator[tuple[Expression, str, str]]:
                 yield holder, name, "__iadd__"
             case nodes.DelStmt(expr=nodes.IndexExpr() as target):
                 yield from _targets(target)
+
+
+def _is_tying(value: Expression) -> bool:
+    return isinstance(value, MemberExpr) and value.name == "weight"
 
 
 def _targets(target: Expression) -> Iterator[tuple[Expression, str, str]]:

@@ -27,6 +27,11 @@ def unpacked(x: Float[Tensor, "batch seq 12"]) -> None:
     _q, _k = x.chunk(3, -1)  # error: tensor-shape
 
 
+def fields(x: Float[Tensor, "n 3"]) -> None:
+    x.gather(1, x.topk(2).values)  # error: tensor-dtype
+    torch.linalg.svd(x).Vh @ x  # error: tensor-shape
+
+
 def silent(
     predicted: Float[Tensor, "n 1"], y: Float[Tensor, "n"], x: Float[Tensor, "b t 12"]
 ) -> None:

@@ -108,6 +108,20 @@ def fused(conv: nn.Conv2d) -> Tensor:
     return nn.Conv2d(1, 1, conv.weight.shape[2:]).weight  # type: ignore[arg-type]
 
 
+def altered(x: Float[Tensor, "n"]) -> Tensor:
+    padded = nn.Conv1d(1, 1, 3)
+    padded.padding = (1,)
+    resized, swapped = torch.empty(0), torch.ones(3)
+    torch.ones(2, 2, out=resized)
+    swapped.data = torch.ones(2, 2)
+    pairs = x.view(-1, 1).float() - x
+    return padded(torch.ones(1, 2)) + resized[:, 0] + swapped[:, 0] + pairs.sum()
+
+
+def mapped(x: Float[Tensor, "b d"]) -> None:
+    torch.vmap(largest)(x[None])
+
+
 def run() -> None:
     x = torch.ones(2, 4)
     with_a_new_head(x)
@@ -119,5 +133,7 @@ def run() -> None:
     print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
     Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
     fused(nn.Conv2d(1, 1, 3))
+    altered(x[0])
+    mapped(x)
     largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)

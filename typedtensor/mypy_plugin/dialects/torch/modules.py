@@ -27,7 +27,7 @@ from typedtensor.mypy_plugin.hooks.operands import read_operand
 from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.source.syntax import full_name
+from typedtensor.mypy_plugin.source.syntax import full_name, last_name
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
     is_tensor,
@@ -67,6 +67,13 @@ def settings_of(site: Site, layer: Type) -> tuple[object, ...] | None:
     if not isinstance(held, TupleType):
         return None
     return tuple(read_value(site.write, item) for item in held.items)
+
+
+def is_altered(site: Site, layer: Expression | None) -> bool:
+    """Whether the file changes a layer after it is made, as `conv.stride = (1, 1)` does."""
+    while isinstance(layer, nodes.IndexExpr):
+        layer = layer.base
+    return isinstance(layer, nodes.RefExpr) and site.writes.reaches_into(last_name(layer))
 
 
 def through_layers(site: Site, call: MethodSigContext) -> Type | None:

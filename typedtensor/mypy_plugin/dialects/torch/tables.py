@@ -17,6 +17,7 @@ from mypy.types import (
 )
 
 from typedtensor._rules.torch import RESULT_FIELDS
+from typedtensor._rules.torch.algebra import RESULTS
 from typedtensor.mypy_plugin.dialects.tables import Tables, answered, written_arguments
 from typedtensor.mypy_plugin.dialects.torch import (
     attributes,
@@ -36,7 +37,8 @@ from typedtensor.mypy_plugin.terms.trees import arms, class_name, rewrite
 # mypy knows these by another name than their last.
 _RENAMED: Final = {"torch._C._nn.log_sigmoid": "nn.functional.logsigmoid"}
 _PLACES: Final = {"torch._C.device", "builtins.str", "builtins.int"}
-_RESULTS: Final = "torch.return_types."
+_TRANSFORMS: Final = "torch._functorch."
+_RETURN_TYPES: Final = "torch.return_types."
 
 
 class TorchTables(Tables):
@@ -46,7 +48,8 @@ class TorchTables(Tables):
 
     def claims(self, fullname: str) -> bool:
         is_layer = any(map(classes.layer_name, (fullname, fullname.rpartition(".")[0])))
-        return super().claims(fullname) or is_layer or self._module_method(fullname) is not None
+        is_own = is_layer or fullname.startswith(RESULTS) or super().claims(fullname)
+        return is_own or self._module_method(fullname) is not None
 
     def class_hook(self, fullname: str) -> Callable[[Any], None] | None:
         return classes.class_hook(self._write, fullname)
@@ -74,12 +77,18 @@ class TorchTables(Tables):
             return partial(_answering, partial(self._call_layer, layer))
         return self._module_method(fullname) or super().method_signature(fullname)
 
+    def function(self, fullname: str) -> Answer | None:
+        # `vmap(f)` and its like are declared with the signature of `f`, whose shapes they change.
+        return (lambda site, call: ANY) if fullname.startswith(_TRANSFORMS) else self.from_stubs
+
     def attribute(self, fullname: str) -> Answer | None:
         owner, _, name = fullname.rpartition(".")
         path = self.member_path(fullname)
         if path and path in self.dialect.attributes and name in self.dialect.queries:
             return partial(self.read_attribute, path)
-        if owner.startswith(_RESULTS):
+        if path == "Tensor.data":
+            return self._read_or_set_data
+        if owner.startswith(_RETURN_TYPES):
             return partial(_read_result, name)
         if owner.startswith(TORCH_LAYERS) and name == "weight":
             return self._read_weight
@@ -110,6 +119,9 @@ class TorchTables(Tables):
     def result(self, path: str, site: Site, operands: Operands | None) -> Type | None:
         if operands and path in self.dialect.taking_sizes:
             operands = sizes.spelled(site, operands)
+        if operands and "out" in operands.options and isinstance(call := site.node, nodes.CallExpr):
+            # PyTorch resizes it.
+            _forget(site, call.args[call.arg_names.index("out")])
         if operands and path == "Tensor.to":
             operands = _without_devices(site, operands)
         is_open = precision.is_open(site)
@@ -144,6 +156,8 @@ class TorchTables(Tables):
         return partial(_answering, _call_module) if name == "__call__" else _registering
 
     def _call_layer(self, name: str, site: Site, call: MethodSigContext) -> Type | None:
+        if modules.is_altered(site, getattr(site.node, "callee", None)):
+            return None
         precision.check_default_width(site, call.type)
         if name in classes.CONTAINERS:
             return modules.through_layers(site, call) if name == "Sequential" else None
@@ -153,10 +167,18 @@ class TorchTables(Tables):
         operands.args.insert(0, settings)
         return self.result(f"nn.{name}.forward", site, operands)
 
+    def _read_or_set_data(self, site: Site, access: AttributeContext) -> Type:
+        if access.is_lvalue and isinstance(site.node, nodes.MemberExpr):
+            _forget(site, site.node.expr)
+        return self.read_attribute("Tensor.data", site, access)
+
     def _read_weight(self, site: Site, access: AttributeContext) -> Type:
         path = f"nn.{class_name(access.type).rpartition('.')[2]}.weight"
         settings = modules.settings_of(site, access.type)
-        if access.is_lvalue or settings is None or path not in self.dialect.layers:
+        is_kept = not (
+            access.is_lvalue or modules.is_altered(site, getattr(site.node, "expr", None))
+        )
+        if not is_kept or settings is None or path not in self.dialect.layers:
             return access.default_attr_type
         return self.result(path, site, Operands([settings], {})) or access.default_attr_type
 
@@ -186,12 +208,16 @@ def _changing(answer: Answer | None, site: Site, call: MethodSigContext) -> Type
     """After `x.unsqueeze_(0)` or `layers.append(...)`, the receiver's type no longer holds."""
     signature = answer(site, call) if answer else call.default_signature
     bare = classes.without_sizes(site.write, call.type)
-    match target := receiver(site.node):
-        case nodes.NameExpr(node=nodes.Var(type=Type() as held)):
-            site.widen(target, classes.without_sizes(site.write, held))
+    _forget(site, receiver(site.node))
     if signature is call.default_signature and call.default_signature.ret_type == call.type:
         return call.default_signature.copy_modified(ret_type=bare)
     return signature
+
+
+def _forget(site: Site, changed: nodes.Expression | None) -> None:
+    match changed:
+        case nodes.NameExpr(node=nodes.Var(type=Type() as held)):
+            site.widen(changed, classes.without_sizes(site.write, held))
 
 
 def _without_devices(site: Site, operands: Operands) -> Operands:

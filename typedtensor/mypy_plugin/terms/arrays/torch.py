@@ -9,6 +9,7 @@ from typedtensor.mypy_plugin.terms.arrays.record import ArrayType, Lookup, find_
 from typedtensor.mypy_plugin.terms.trees import ANY, class_name
 
 _DTYPES: Final = "_typedtensor_static.dtypes"
+_NEEDS: Final = (_DTYPES, "_typedtensor_static.linalg")
 _CLASSES: Final = (
     "torch._tensor.Tensor",
     *(f"torch.nn.parameter.{name}" for name in ("Parameter", "Buffer")),
@@ -38,4 +39,4 @@ def _read_dtype_object(type_: Type) -> str | None:
     return "?" if class_name(type_) == "torch._C.dtype" else None
 
 
-TENSOR: Final = ArrayType("torch", _CLASSES, (_DTYPES,), _read, _write, _read_dtype_object)
+TENSOR: Final = ArrayType("torch", _CLASSES, _NEEDS, _read, _write, _read_dtype_object)
