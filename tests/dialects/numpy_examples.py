@@ -200,6 +200,29 @@ _EXAMPLES = {
     ],
     "fft.irfft2 fft.irfftn": ["c(*shape)", "c(n, m, k), (s, s), (0, 2)", Loose("f(n, m + 1)")],
 }
+_SCIPY = {
+    "linalg.inv linalg.cholesky linalg.pinvh linalg.det linalg.eigh linalg.eigvalsh": [
+        "spd(n, s), check_finite=flag"
+    ],
+    "linalg.expm": "spd(n + 1, s + 1)",
+    "linalg.cho_factor": "spd(n, s), lower=flag",
+    "linalg.pinv": ["d(n, m)", Loose("a(n, m)")],
+    "linalg.lu_factor": Loose("spd(n, n)"),
+    "linalg.solve linalg.solve_triangular": "spd(n + 1, s + 1), one_of(d(s + 1), d(s + 1, k))",
+    "linalg.cho_solve": "(spd(n + 1, n + 1), flag), one_of(d(s + 1), d(s + 1, k))",
+    "linalg.lu_solve": "(spd(n + 1, n + 1), np.arange(n + 1)), one_of(d(s + 1), d(s + 1, k))",
+    "linalg.svd": "d(n, m), flag",
+    "linalg.qr": "d(n, m), mode=one_of('full', 'economic')",
+    "linalg.norm": "d(n, m), axis=axis, keepdims=flag",
+    "special.expit special.logit special.erf special.erfc special.gamma special.gammaln": [
+        *("d(n, *shape)", Loose("a(n)")),
+    ],
+    "special.psi": "d(n, *shape)",
+    "special.xlogy": "d(s, s), d(s)",
+    "special.softmax special.log_softmax": ["d(n, m), axes", Loose("a(n, m)")],
+    "special.logsumexp": ["d(n, m), axes, keepdims=flag", Loose("a(n, m), 0")],
+    "spatial.distance.cdist": "one_of(d(n), f(n, s)), f(m, s)",
+}
 _RANDOM = {
     "random standard_normal standard_exponential random_sample": _SIZE,
     "rand randn": "*shape",
@@ -227,7 +250,7 @@ def _spread(table):
     return {path: examples for paths, examples in table.items() for path in paths.split()}
 
 
-_NAMED = _spread(_EXAMPLES)
+_NAMED = _spread(_EXAMPLES) | {f"scipy.{path}": found for path, found in _spread(_SCIPY).items()}
 _DRAWS = {
     **{name: _of_distribution(text.split()) for name, text in random.DISTRIBUTIONS.items()},
     **_spread(_RANDOM),

@@ -8,6 +8,7 @@ about an argument, it must neither refuse a call that runs nor contradict its re
 
 import contextlib
 import operator
+import pkgutil
 import random
 import warnings
 from collections.abc import Callable, Iterator
@@ -136,6 +137,8 @@ def _real(library, path):
         return operator.attrgetter(name)
     if path in library.dialect.methods:
         return lambda receiver, *args, **options: getattr(receiver, name)(*args, **options)
+    if library.dialect.fullname(path) == path:
+        return pkgutil.resolve_name(path)
     return reduce(getattr, path.split("."), library.module)
 
 

@@ -13,6 +13,7 @@ from typedtensor._rules.specs import TensorSpec
 HEADER = """
 from typing import Literal, assert_type
 import numpy as np
+import scipy.linalg, scipy.spatial.distance, scipy.special
 rng, state = np.random.default_rng(), np.random.RandomState()
 """
 OBJECTS = {

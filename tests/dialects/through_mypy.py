@@ -86,4 +86,5 @@ def _call(dialect, spelling, path, args, options):
         return f"{given[0]}.{name}"
     if path in dialect.methods:
         return f"{given[0]}.{name}({', '.join(given[1:])})"
-    return f"{spelling.module}.{path}({', '.join(given)})"
+    function = path if dialect.fullname(path) == path else f"{spelling.module}.{path}"
+    return f"{function}({', '.join(given)})"

@@ -39,6 +39,11 @@ class Dialect:
     # Methods and attributes that give sizes or a dtype, and values by the name that mypy has.
     queries: frozenset[str] = frozenset()
     constants: Mapping[str, object] = field(default_factory=dict)
+    # Other packages that work on the library's arrays. Their paths start with their names.
+    neighbours: frozenset[str] = frozenset()
+
+    def fullname(self, path: str) -> str:
+        return path if path.partition(".")[0] in self.neighbours else f"{self.library}.{path}"
 
     @cached_property
     def rules(self) -> Mapping[str, Rule]:

@@ -19,6 +19,7 @@ from typedtensor.mypy_plugin.hooks import (
     containers,
     conversions,
     foreign,
+    helpers,
     higher_order,
     hints,
     jaxtyping,
@@ -180,11 +181,15 @@ class Dispatcher:
             return self._or_aliased(self.function, unannounced)
         if is_foreign or self._default.get_function_hook(fullname):
             return None
+        return self._or_aliased(self.function, partial(self._of_users_function, unannounced))
+
+    def _of_users_function(self, unannounced: Hook, ctx: plugin.FunctionContext) -> Any:
         # `Net[L[4]]()` is unannounced too, but goes by the name of its class.
-        return self._or_aliased(
-            self.function,
-            lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type,
-        )
+        if _is_subscripted(ctx):
+            return unannounced(ctx)
+        if self._dialects and helpers.is_candidate(ctx):
+            return self._on_result(helpers.result)(ctx)
+        return ctx.default_return_type
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if tables := self._claimant(fullname):

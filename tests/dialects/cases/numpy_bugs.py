@@ -70,6 +70,24 @@ def by_a_starred_size(x: Float[np.ndarray, "b t d"]) -> None:
     x + np.ones((leading[0], 1))  # error: tensor-shape
 
 
+def softened(z: np.ndarray, axis: int = -1) -> np.ndarray:
+    powers = np.exp(z)
+    return np.asarray(powers / powers.sum(axis=axis, keepdims=True))
+
+
+def moments(z, axis=0, scale=1.0):  # type: ignore[no-untyped-def]
+    if z.ndim == 1:
+        return z, z
+    return z.mean(axis) * scale, z.var(axis)
+
+
+def through_helpers(x: Float[np.ndarray, "n d"], y: Float[np.ndarray, "n"]) -> None:
+    softened(x.T) @ y
+    softened(x) @ y  # error: tensor-shape
+    moments(x, 1)[0] + y  # type: ignore[no-untyped-call]
+    moments(x)[1] + y  # type: ignore[no-untyped-call]  # error: tensor-shape
+
+
 class Network:
     def __init__(self) -> None:
         self.hidden, self.out = np.ones((8, 4)), np.ones((3, 2))

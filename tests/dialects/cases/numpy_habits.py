@@ -182,7 +182,7 @@ def by_a_count(x: Float32[np.ndarray, "n"]) -> Float64[np.ndarray, "n"]:
 
 
 def through_scipy(x: Float[np.ndarray, "n n"]) -> Float64[np.ndarray, "n n"]:
-    return scipy.linalg.inv(x) if len(x) > 2 else cdist(x, x)
+    return scipy.linalg.inv(x) if len(x) > 2 else scipy.linalg.cosm(cdist(x, x))
 
 
 @dataclass

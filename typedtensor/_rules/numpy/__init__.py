@@ -13,6 +13,7 @@ from typedtensor._rules.numpy import (
     random,
     reductions,
     reshaping,
+    scipy,
     ufuncs,
 )
 from typedtensor._rules.specs import Rule, Untracked
@@ -31,7 +32,7 @@ def _of_array(*tables: Mapping[str, Rule]) -> dict[str, Rule]:
 
 
 _WITH_METHODS: Final = (creation, indexing, products, reductions, reshaping, ufuncs)
-_FAMILIES: Final = (*_WITH_METHODS, joining, linalg, random)
+_FAMILIES: Final = (*_WITH_METHODS, joining, linalg, random, scipy)
 _INDEXERS: Final = {**creation.INDEXERS, **joining.INDEXERS}
 
 DIALECT: Final = Dialect(
@@ -47,6 +48,7 @@ DIALECT: Final = Dialect(
         **random.METHODS,
     },
     attributes=_of_array(reshaping.ATTRIBUTES, ufuncs.ATTRIBUTES),
+    neighbours=frozenset({"scipy"}),
     taking_sizes=frozenset(
         {"ndarray.reshape", "ndarray.transpose"}
         | {f"random.{owner}{name}" for owner in ("", "RandomState.") for name in ("rand", "randn")}

@@ -21,11 +21,15 @@ from typedtensor.mypy_plugin.terms.reading import literal_value, read_tensor
 from typedtensor.mypy_plugin.terms.trees import ANY, parts
 
 _UFUNCS: Final = "numpy._typing._ufunc."
+_SCIPYS_UFUNCS: Final = "scipy.special._ufuncs."
 _RESHAPING: Final = ("numpy.ndarray.shape", "numpy.ndarray.dtype")
 
 
 class NumPyTables(Tables):
     def claims(self, fullname: str) -> bool:
+        if fullname.startswith("scipy."):
+            is_ufunc = fullname.startswith(_SCIPYS_UFUNCS) and fullname.endswith(".__call__")
+            return is_ufunc or self.function_path(fullname) is not None
         return super().claims(fullname) or fullname.startswith(STATIC)
 
     def class_hook(self, fullname: str) -> Callable[[ClassDefContext], None] | None:
@@ -60,7 +64,8 @@ class NumPyTables(Tables):
     def _call_object(self, method: str, site: Site, call: MethodSigContext) -> CallableType:
         """A ufunc's type holds its name. Some stubs declare `zeros` as an object too."""
         called, callee = call.type, getattr(site.node, "callee", None)
-        name = literal_value(called.args[0]) if isinstance(called, Instance) and called.args else ""
+        is_named = isinstance(called, Instance) and called.type.fullname.startswith(_UFUNCS)
+        name = literal_value(called.args[0]) if isinstance(called, Instance) and is_named else ""
         path = callee and self.function_path(full_name(callee))
         path = path or f"{name}.{method}".removesuffix(".__call__")
         if path not in self.dialect.functions:

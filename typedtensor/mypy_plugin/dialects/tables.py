@@ -179,7 +179,7 @@ class Tables:
         return next((p for p in paths if self._class_at(p.rpartition(".")[0]) == owner), None)
 
     def _defined_as(self, path: str) -> str | None:
-        symbol = self._write.lookup(f"{self.dialect.library}.{path}")
+        symbol = self._write.lookup(self.dialect.fullname(path))
         return symbol.fullname if symbol else None
 
     def _class_at(self, path: str) -> str | None:

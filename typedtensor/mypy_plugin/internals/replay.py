@@ -41,7 +41,7 @@ def replayed(
         stack.enter_context(caches.set_aside())
         swap(checker, binder=ConditionalTypeBinder(checker.options), widened_vars=[])
         swap(checker, deferred_nodes=[], current_node_deferred=False, partial_types=[])
-        swap(checker.scope, stack=[checker.tree, method.info])
+        swap(checker.scope, stack=[checker.tree, *filter(None, [method.info])])
         swap(expressions, expr_cache={}, type_context=[None], is_callee=False, type_overrides={})
         swap(errors, error_info_map={}, _watchers=[])
         swap(method, type=signature, expanded=[])
@@ -49,7 +49,8 @@ def replayed(
             swap(argument.variable, type=None)
         for variable in _locals(method):
             swap(variable, type=None, is_ready=False)
-        with checker.local_type_map as types, checker.binder.top_frame_context():
+        types = stack.enter_context(checker.local_type_map)
+        with checker.binder.top_frame_context():
             checker.check_func_item(method, name=method.name)
         yield Replay(types, errors.error_info_map.get(errors.file, []))
 

@@ -440,10 +440,10 @@ class Site:
         return {error.line for error in errors.error_info_map.get(errors.file, ())}
 
     def can_replay(self, method: FuncDef) -> bool:
-        """Whether a method of a top-level class of this file is not being checked already."""
-        checker, info = self._checker, method.info
+        """Whether a function or a method at the top of this file is not being checked already."""
+        checker, owner = self._checker, method.info or method
         callers = (*replay.CALLERS.get(), *checker.scope.stack)
-        is_here = info.fullname == f"{checker.tree.fullname}.{info.name}"
+        is_here = owner.fullname == f"{checker.tree.fullname}.{owner.name}"
         is_shallow = sum(isinstance(caller, FuncItem) for caller in callers) <= _DEEPEST_REPLAY
         return (
             is_here and is_shallow and method not in callers and not checker.options.ignore_errors

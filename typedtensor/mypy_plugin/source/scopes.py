@@ -366,6 +366,15 @@ def targets_of(statement: Statement) -> list[tuple[Expression, Definition | None
     return [single for target in targets for single in _unpacked(*target)]
 
 
+def has_effects(function: nodes.FuncDef) -> bool:
+    """Whether checking the body gives a type to anything but its own variables."""
+    return function.is_generator or any(
+        isinstance(statement, (nodes.FuncDef, nodes.ClassDef, *_SHARING))
+        or any(isinstance(target, nodes.MemberExpr) for target, _ in targets_of(statement))
+        for statement in statements(function.body.body)
+    )
+
+
 @lru_cache(maxsize=16)
 def scope_of(owner: nodes.FuncItem | nodes.ClassDef | nodes.MypyFile, first: Statement) -> Scope:
     """An edit under the daemon shows in `first`, which is then a new node."""

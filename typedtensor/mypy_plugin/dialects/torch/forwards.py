@@ -25,7 +25,7 @@ from typedtensor.mypy_plugin.inference.ledger import Ledger
 from typedtensor.mypy_plugin.inference.verdicts import World, judge
 from typedtensor.mypy_plugin.internals import watching
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.source.scopes import targets_of
+from typedtensor.mypy_plugin.source.scopes import has_effects
 from typedtensor.mypy_plugin.source.syntax import statements
 from typedtensor.mypy_plugin.terms.reading import is_tensor, read_shape, read_size, read_tensor
 from typedtensor.mypy_plugin.terms.trees import ANY, parts
@@ -33,7 +33,6 @@ from typedtensor.mypy_plugin.terms.trees import ANY, parts
 _SUMMARY: Final = "forward@typedtensor"
 _ARGUMENT: Final = PlainInt("<argument>")
 _SURE: Final = [CODES[f"tensor-{name}"] for name in ("shape", "dtype", "broadcast", "reshape")]
-_DEFINING: Final = (nodes.FuncDef, nodes.ClassDef, nodes.GlobalDecl, nodes.NonlocalDecl)
 
 
 def summarize(site: Site, returned: Expression) -> None:
@@ -110,7 +109,7 @@ def _replayed(site: Site, forward: object, arguments: list[list[Expression]]) ->
     """The summary of one call, whose first sure error is reported here."""
     if not isinstance(forward, FuncDef) or not site.can_replay(forward):
         return None
-    if not (signature := _with_tensors(site, forward, arguments)) or _has_effects(forward):
+    if not (signature := _with_tensors(site, forward, arguments)) or has_effects(forward):
         return None
     end, known = _only_returned(forward), site.lines_with_errors
     with site.replaying(forward, signature) as replay:
@@ -148,15 +147,6 @@ def _with_tensors(
     fallback = site.write.instance("builtins.function")
     inputs = [Instance(forward.info, []), *types]
     return CallableType(inputs, forward.arg_kinds, forward.arg_names, ANY, fallback)
-
-
-def _has_effects(function: FuncDef) -> bool:
-    """Whether checking the body gives a type to anything but its own variables."""
-    return function.is_generator or any(
-        isinstance(statement, _DEFINING)
-        or any(isinstance(target, nodes.MemberExpr) for target, _ in targets_of(statement))
-        for statement in statements(function.body.body)
-    )
 
 
 def _only_returned(function: FuncDef) -> Expression | None:
