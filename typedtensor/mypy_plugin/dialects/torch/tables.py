@@ -32,7 +32,7 @@ from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.source import writes
 from typedtensor.mypy_plugin.source.syntax import receiver
 from typedtensor.mypy_plugin.terms.reading import TORCH_LAYERS, read_tensor
-from typedtensor.mypy_plugin.terms.trees import arms, class_name, rewrite
+from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name, rewrite
 
 # mypy knows these by another name than their last.
 _RENAMED: Final = {"torch._C._nn.log_sigmoid": "nn.functional.logsigmoid"}
