@@ -227,6 +227,12 @@ def test_a_file_that_crashes_the_checker_is_named_and_the_rest_are_checked(tmp_p
         TensorPlugin.get_function_hook = lambda s, n: 1 / 0 if "fatal" in n else usual(s, n)
         main()
     """
-    files = {"a.py": "def fatal(): ...\ndef f():  # error: crash\n    fatal()\n", "b.py": BUG}
+    assert not findings(write(tmp_path, {"a.py": ""}), ".")
+    files = {
+        "a.py": f"{NUMPY}def fatal(): ...\ndef f():  # error: crash\n    fatal()\n    np.ones(3)[3]",
+        "b.py": BUG,
+    }
     found = findings(write(tmp_path, files), ".", program=(sys.executable, "-c", program))
     assert found == expected(files)
+    # As after Ctrl-C, a file that was left half checked does not get its earlier findings back.
+    assert findings(tmp_path, "a.py") == {("a.py", 5, "tensor-shape")}

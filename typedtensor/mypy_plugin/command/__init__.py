@@ -66,6 +66,8 @@ class _SiftingPlugin(TensorPlugin):
     def report_config_data(self, ctx: ReportConfigContext) -> str | None:
         """When this changes, the module and all that import it are checked again."""
         data, unit = super().report_config_data(ctx), self._units.get(ctx.id)
+        if unit and not ctx.is_check:
+            self._build.forget_errors(ctx.id)
         return f"{data} {unit.path!a} {unit.is_checked} {unit.imports}" if unit else data
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:

@@ -70,6 +70,15 @@ class Build:
             stamp = zlib.crc32(text.encode())
             self._files.stat_or_none_cache[path] = os.stat_result((*status[:8], stamp, stamp))
 
+    def forget_errors(self, module: str) -> None:
+        """mypy caches a module's interface before it checks its functions.
+
+        A run that ended between the two would leave the old errors to stand for the new text.
+        """
+        state = self._graph[module]
+        record, _, _ = build.get_cache_names(module, state.xpath, state.options)
+        state.manager.metastore.remove(build.get_meta_ex_name(record))
+
     def checker_of(self, module: str) -> TypeChecker:
         """The checker of a module that is being checked."""
         return self._graph[module].type_checker()
