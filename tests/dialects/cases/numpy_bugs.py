@@ -54,7 +54,20 @@ def reduced_too_far(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
 
 def on_one_branch(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
     centre = x.mean(axis=0) if x.sum() > 0 else np.median(x, axis=1)
-    return centre + 1  # error: return-value
+    return 2 * centre  # error: return-value
+
+
+def iterated(a: Float[np.ndarray, "n d"]) -> None:
+    v = np.ones(a.shape[1])
+    for _ in range(5):
+        v = a @ v  # error: tensor-shape
+        v /= np.linalg.norm(v)
+
+
+def by_a_starred_size(x: Float[np.ndarray, "b t d"]) -> None:
+    *leading, _ = x.shape
+    x + np.ones((leading[1], 1))
+    x + np.ones((leading[0], 1))  # error: tensor-shape
 
 
 class Network:

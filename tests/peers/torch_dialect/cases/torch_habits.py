@@ -22,7 +22,7 @@ class Classifier(nn.Module):
         self.head = nn.Linear(4, classes)
 
     def forward(self, x: Float[Tensor, "batch 4"]) -> Float[Tensor, "batch classes"]:
-        return self.head(x)
+        return torch.relu(self.head(x))
 
 
 def with_a_new_head(x: Float[Tensor, "batch 4"]) -> Float[Tensor, "batch 3"]:
@@ -52,7 +52,7 @@ def names_for_numbers(images: Float[Tensor, "b c h w"]) -> Float[Tensor, "b 2"]:
 def annotated_local(x: Float[Tensor, "rows columns"]) -> Float[Tensor, "1 rows columns"]:
     y: Float[Tensor, "rows columns"] = x + 1
     y = rearrange(y, "r c -> 1 r c")
-    return y
+    return y * 2
 
 
 def either_rank(x: Float[Tensor, "b d"] | Float[Tensor, "b h d"]) -> Tensor:
@@ -85,6 +85,29 @@ def grown(x: Float[Tensor, "b 4"]) -> Tensor:
     return rows
 
 
+def largest(x: Float[Tensor, "b d"]) -> Tensor:
+    return x.gather(1, x.topk(2).indices).mean() + x.max(0).values.mean()
+
+
+def if_not_empty(x: Float[Tensor, "b d"]) -> Tensor:
+    rest = torch.empty(0)
+    if x.shape[-2:] == torch.Size((1, 1)):
+        return x.view(())
+    return rest.squeeze(1) if rest.numel() else x
+
+
+class Either(nn.Module):
+    def forward(self, x: Tensor, channels_last: bool = False) -> Tensor:
+        if channels_last:
+            x = x.permute(0, 3, 1, 2)
+        kept = x[0] if channels_last else x
+        return kept.sum(1)
+
+
+def fused(conv: nn.Conv2d) -> Tensor:
+    return nn.Conv2d(1, 1, conv.weight.shape[2:]).weight  # type: ignore[arg-type]
+
+
 def run() -> None:
     x = torch.ones(2, 4)
     with_a_new_head(x)
@@ -93,6 +116,8 @@ def run() -> None:
     name_for_a_formula(x, x[:, :2])
     names_for_numbers(torch.ones(2, 3, 4, 4))
     converted_layer(x.double())
-    for habit in (annotated_local, either_rank, under_autocast, changed_in_place, grown):
-        habit(x)
+    print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
+    Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
+    fused(nn.Conv2d(1, 1, 3))
+    largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)
