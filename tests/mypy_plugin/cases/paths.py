@@ -212,3 +212,18 @@ def plain_sizes_swapped(x: F[L[4], int, int], flag: bool) -> None:
 def length_of_a_shape(x: F[Add[N, L[1]], D] | F[K]) -> None:
     if len(x.shape) != 1:
         assert_type(-x, F[Add[N, L[1]], D])
+
+
+def length_tested_twice(x: F[N], y: F[K]) -> None:
+    z = x[1:] if len(x) == len(y) else x[2:]
+    if len(y) == len(x):
+        z + x[1:]
+
+
+def name_in_place_of_a_one(x: F[int, L[1]], y: F[N], flag: bool) -> None:
+    if flag:
+        z = -x
+        z.sum(0)
+    else:
+        z = tt.maximum(x, y)
+    assert_type(z, F[int, L[1]] | F[int, N])

@@ -57,6 +57,8 @@ def facts_of(site: Site, path: Path) -> Facts | None:
             forced.add(choice)
         else:
             return None
+    if equal and any(reader.denies(c.test, c.holds, equal) for c in path.choices if c.test):
+        return None
     return Facts(tuple(equal), frozenset(forced), frozenset(reader.loose))
 
 
@@ -104,6 +106,17 @@ class _Tests:
                         yield from _paired(*sides)
             case nodes.RefExpr() if not holds:
                 yield from _paired(self._values.of(meant), 0)
+
+    def denies(self, test: Expression, holds: bool, equal: list[Demand]) -> bool:
+        """Whether a test tells two sizes apart that are among the `equal`."""
+        match self._meant(test):
+            case nodes.UnaryExpr(op="not", expr=inner):
+                return self.denies(inner, not holds, equal)
+            case nodes.ComparisonExpr(operators=[symbol], operands=operands):
+                if symbol == ("!=" if holds else "=="):
+                    sides = tuple(map(self._values.of, operands))
+                    return any(fact[:2] in (sides, sides[::-1]) for fact in equal)
+        return False
 
     def _compared(self, symbol: str, left: Expression, right: Expression) -> bool | None:
         if is_none(right):

@@ -33,7 +33,7 @@ from mypy.nodes import (
     Var,
 )
 from mypy.plugin import CheckerPluginInterface
-from mypy.subtypes import is_subtype
+from mypy.subtypes import is_proper_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import (
     CallableType,
@@ -240,7 +240,7 @@ class Site:
             return
         if not self.scope.is_assigned(variable):
             return
-        fits = is_subtype(result, variable.type)
+        fits = is_proper_subtype(result, variable.type)
 
         def with_room(held: ProperType) -> Type:
             old = read_tensor(held)
