@@ -17,6 +17,7 @@ from typedtensor._rules import joining, reshaping
 from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import Formula, Symbol, assume_exact
 from typedtensor._rules.specs import members
+from typedtensor.mypy_plugin.hooks import ops
 from typedtensor.mypy_plugin.inference import declared_sizes
 from typedtensor.mypy_plugin.terms.reading import read_tensor
 from typedtensor.mypy_plugin.terms.trees import arms
@@ -45,23 +46,27 @@ def described(arm):
 
 def note_rounding(lines):
     """Collect the lines on which the plugin takes twice `N//2` for `N`, as its limits say."""
-    as_meant, evened = declared_sizes.as_meant, []
+    as_meant, apply, sites = declared_sizes.as_meant, ops.apply, []
+
+    def noting_site(op, site, *others):
+        sites.append(site)
+        try:
+            return apply(op, site, *others)
+        finally:
+            sites.pop()
 
     def noting_exact(size, **options):
-        exact = assume_exact(size, **options)
-        evened.append(exact != size)
+        if (exact := assume_exact(size, **options)) != size:
+            lines.extend(site.node.line for site in sites)
         return exact
 
-    # Every result passes this after its rule, which does not know the line.
     def noting_meant(site, shape):
-        meant = as_meant(site, shape)
-        if meant != shape or any(evened):
+        if (meant := as_meant(site, shape)) != shape:
             lines.append(site.node.line)
-        evened.clear()
         return meant
 
     joining.assume_exact = reshaping.assume_exact = noting_exact
-    declared_sizes.as_meant = noting_meant
+    ops.apply, declared_sizes.as_meant = noting_site, noting_meant
 
 
 def main(file):

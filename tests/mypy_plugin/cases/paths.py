@@ -227,3 +227,14 @@ def name_in_place_of_a_one(x: F[int, L[1]], y: F[N], flag: bool) -> None:
     else:
         z = tt.maximum(x, y)
     assert_type(z, F[int, L[1]] | F[int, N])
+
+
+def part_of_a_test_again(x: F[N, D], wide: bool, tall: bool) -> None:
+    y = x.T if wide or tall else x.copy()
+    if wide:
+        y + x.T
+
+
+def rows_of_either_dtype(x: F[N, D] | F64[N]) -> None:
+    for _, row in enumerate(x):
+        row.sum()

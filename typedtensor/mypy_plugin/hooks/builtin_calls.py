@@ -65,7 +65,9 @@ def _iterated(site: Site, call: FunctionContext) -> Type:
     if made.type.name == "zip" and isinstance(row, TupleType):
         items = [*map(item, given, sources, row.items)]
         return made.copy_modified(args=[row.copy_modified(items=items)])
-    return made.copy_modified(args=[item(given[0], sources[0], row)]) if is_tensor(row) else made
+    # mypy joins the rows of a union to `object`.
+    has_rows = is_tensor(row) or len(arms(sources[0])) > 1
+    return made.copy_modified(args=[item(given[0], sources[0], row)]) if has_rows else made
 
 
 def _zipped(site: Site, call: FunctionContext) -> Type:

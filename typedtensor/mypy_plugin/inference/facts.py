@@ -44,6 +44,8 @@ class Facts(NamedTuple):
 
 def facts_of(site: Site, path: Path) -> Facts | None:
     """None if a test on the path cannot come out as it must."""
+    if site.flow().contradicts(path.choices):
+        return None
     reader = _Tests(site, path, looks_ahead=True)
     equal: list[Demand] = []
     forced: set[Choice] = set()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Final, NamedTuple
@@ -164,6 +164,22 @@ class Flow:
             return Choice(test, holds, test.line, test, holds)
         values = tuple(names.get(part.name) for part in parts if isinstance(part, NameExpr))
         return Choice((spelling, values), outcome, test.line, test, holds)
+
+    def contradicts(self, choices: Collection[Choice]) -> bool:
+        """Whether an `and` or an `or` cannot come out as it must, given the other choices."""
+        known = {choice.question: choice.outcome for choice in choices}
+
+        def is_refuted(test: Expression, holds: bool) -> bool:
+            match test:
+                case nodes.UnaryExpr(op="not", expr=inner):
+                    return is_refuted(inner, not holds)
+                case nodes.OpExpr(op="and" | "or" as joint, left=left, right=right):
+                    sides = is_refuted(left, holds), is_refuted(right, holds)
+                    return any(sides) if holds == (joint == "and") else all(sides)
+            own = self.choice(test, holds)
+            return known.get(own.question, own.outcome) != own.outcome
+
+        return any(is_refuted(c.test, c.holds) for c in choices if isinstance(c.test, nodes.OpExpr))
 
     @property
     def _scope(self) -> Scope:
