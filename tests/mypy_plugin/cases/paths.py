@@ -238,3 +238,21 @@ def part_of_a_test_again(x: F[N, D], wide: bool, tall: bool) -> None:
 def rows_of_either_dtype(x: F[N, D] | F64[N]) -> None:
     for _, row in enumerate(x):
         row.sum()
+
+
+def parameter_rebound_to_plain_sizes(x: F[N, L[3]], width: int, flag: bool) -> None:
+    if flag:
+        x = tt.zeros((width + 2, width))
+        assert_type(x, F[int, int])
+    else:
+        assert_type(x, F[N, L[3]])
+
+
+def carried_from_one_arm(x: F[N, D], flag: bool) -> None:
+    if flag:
+        x = tt.concat([x, x], axis=1)
+    last = x
+    for i in range(len(x)):
+        last = x[: i + 1]
+    if flag:
+        x * last

@@ -39,3 +39,10 @@ def hidden_arguments(x: F[B, D], options: dict[str, Any]) -> None:
 
 def rows_of_either_rank(x: F[B, D] | F[D]) -> None:
     enumerate(x)  # error: tensor-untracked
+
+
+def too_many_pairings(
+    x: F[B] | F[B, D] | F[D, D] | F[B, B, D] | F[D, B, D],
+    y: F[D] | F[B, D] | F[D, D] | F[B, B, D],
+) -> None:
+    x + y  # error: tensor-untracked

@@ -83,8 +83,8 @@ def _operands(op: ops.Op, site: Site, call: FunctionContext) -> Operands | None:
     for formal in zip(call.args, call.arg_types, call.arg_kinds, call.arg_names, strict=True):
         for expression, type_, kind, name in zip(*formal, strict=True):
             if kind == nodes.ARG_STAR:
-                packed = _result_of("pack", expression, Values(site))
-                if op.shown != "unpack" or not isinstance(packed, tuple):
+                packed = _result_of("pack", expression, Values(inner := site.anew()))
+                if op.shown != "unpack" or inner.unions or not isinstance(packed, tuple):
                     return None
                 operands.args[:] = packed
                 continue

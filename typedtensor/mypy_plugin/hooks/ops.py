@@ -187,7 +187,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
         if mentions_plain(written):
             site.make_room_for(written)
     if untracked.is_wanted(site) and not declared_sizes.is_there_to_grow(site, result):
-        seen = [operands.within(site, trial.world) for trial in verdict.passed]
+        seen = [operands.within(site, world) for world in verdict.worlds]
         untracked.check_op(site, op.shown, [[*s.args, *s.options.values()] for s in seen], written)
     declared_sizes.drop_zero_start(site, written)
     return written

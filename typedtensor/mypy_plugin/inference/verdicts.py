@@ -12,7 +12,8 @@ from mypy.types import Type, UnionType
 from typedtensor._rules.catalog import REFUSALS
 from typedtensor._rules.equations import Equations
 from typedtensor._rules.refusals import attributed, extended, refusal_of
-from typedtensor._rules.sizes import DEMANDS, Demand, Formula
+from typedtensor._rules.shapes import ANY_AXES
+from typedtensor._rules.sizes import DEMANDS, Demand, Formula, Vague
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.cases import Blame, Case, Path
@@ -78,6 +79,14 @@ class Verdict(Generic[T]):
             (t for t in bad if not good or _blame(self.site, t, good, needs_free=False)), None
         )
 
+    @property
+    def worlds(self) -> list[World]:
+        """Those that passed. If they were too many to try, one with each operand's vaguest arm."""
+        if any(trial.world.chosen for trial in self.passed) or not self.site.unions:
+            return [trial.world for trial in self.passed]
+        found = {source: cases.cases_of(self.site, source) for _, source in list(self.site.unions)}
+        return [World({e: max(arms, key=_count_vague).spec for e, arms in found.items() if arms})]
+
     def result(self, type_of: Callable[[T], Type]) -> Type | None:
         """One type for the results of all the trials that passed."""
         if not self.passed:
@@ -134,6 +143,10 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
             if trial.ledger:
                 trial.ledger.commit()
     return verdict
+
+
+def _count_vague(case: Case) -> tuple[bool, int]:
+    return ANY_AXES in case.spec.shape, sum(isinstance(axis, Vague) for axis in case.spec.shape)
 
 
 def _tried(attempt: Callable[[World], T], world: World) -> Trial[T]:
@@ -203,7 +216,8 @@ def _decide(verdict: Verdict[T], attempt: Callable[[World], T], failed: list[Tri
 
 def _blame(site: Site, bad: Trial[T], good: Sequence[Trial[T]], needs_free: bool) -> Blame | None:
     """A choice that always leads to what is bad, with no later test that may keep it away."""
-    own = bad.world.path.choices | bad.forced
+    # What a loop carries may depend on any test, though no choice says so.
+    own = bad.forced if bad.world.path.is_carried else bad.world.path.choices | bad.forced
     tested = max((g.line for g in site.flow().guards(site.node) if g not in own), default=0)
     blames = [
         blame

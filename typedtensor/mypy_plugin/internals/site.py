@@ -236,9 +236,9 @@ class Site:
         """A variable rebound to a plain size would keep each fixed size that might be that one."""
         target = self.scope.target_of(self.node)
         variable = self._variable(target) if isinstance(target, NameExpr) else None
-        if variable is None or variable.type is None or not variable.is_inferred:
+        if variable is None or variable.type is None or not self.scope.is_assigned(variable):
             return
-        if not self.scope.is_assigned(variable):
+        if not (variable.is_inferred or (variable.is_argument and self.allows_redefinition)):
             return
         fits = is_proper_subtype(result, variable.type)
 
