@@ -212,3 +212,47 @@ def plain_sizes_swapped(x: F[L[4], int, int], flag: bool) -> None:
 def length_of_a_shape(x: F[Add[N, L[1]], D] | F[K]) -> None:
     if len(x.shape) != 1:
         assert_type(-x, F[Add[N, L[1]], D])
+
+
+def length_tested_twice(x: F[N], y: F[K]) -> None:
+    z = x[1:] if len(x) == len(y) else x[2:]
+    if len(y) == len(x):
+        z + x[1:]
+
+
+def name_in_place_of_a_one(x: F[int, L[1]], y: F[N], flag: bool) -> None:
+    if flag:
+        z = -x
+        z.sum(0)
+    else:
+        z = tt.maximum(x, y)
+    assert_type(z, F[int, L[1]] | F[int, N])
+
+
+def part_of_a_test_again(x: F[N, D], wide: bool, tall: bool) -> None:
+    y = x.T if wide or tall else x.copy()
+    if wide:
+        y + x.T
+
+
+def rows_of_either_dtype(x: F[N, D] | F64[N]) -> None:
+    for _, row in enumerate(x):
+        row.sum()
+
+
+def parameter_rebound_to_plain_sizes(x: F[N, L[3]], width: int, flag: bool) -> None:
+    if flag:
+        x = tt.zeros((width + 2, width))
+        assert_type(x, F[int, int])
+    else:
+        assert_type(x, F[N, L[3]])
+
+
+def carried_from_one_arm(x: F[N, D], flag: bool) -> None:
+    if flag:
+        x = tt.concat([x, x], axis=1)
+    last = x
+    for i in range(len(x)):
+        last = x[: i + 1]
+    if flag:
+        x * last

@@ -93,9 +93,11 @@ def _iterated(site: Site, call: FunctionContext) -> Type:
     if made.type.name == "zip" and isinstance(row, TupleType):
         items = [*map(item, given, sources, row.items)]
         return made.copy_modified(args=[row.copy_modified(items=items)])
+    # mypy joins the rows of a union to `object`, and the stubs of other libraries say little.
     first = read_tensor(sources[0])
-    is_row = is_tensor(row) or (first is not None and first.library != "typedtensor")
-    return made.copy_modified(args=[item(given[0], sources[0], row)]) if is_row else made
+    is_foreign = first is not None and first.library != "typedtensor"
+    has_rows = is_tensor(row) or len(arms(sources[0])) > 1 or is_foreign
+    return made.copy_modified(args=[item(given[0], sources[0], row)]) if has_rows else made
 
 
 def _zipped(site: Site, call: FunctionContext) -> Type:
