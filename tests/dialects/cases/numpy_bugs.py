@@ -64,6 +64,11 @@ def iterated(a: Float[np.ndarray, "n d"]) -> None:
         v /= np.linalg.norm(v)
 
 
+def picked(x: Float[np.ndarray, "n d"]) -> None:
+    x[range(len(x)), x.argmax(axis=1)]
+    x[range(len(x)), x.argmax(axis=0)]  # error: tensor-shape
+
+
 def by_a_starred_size(x: Float[np.ndarray, "b t d"]) -> None:
     *leading, _ = x.shape
     x + np.ones((leading[1], 1))

@@ -261,6 +261,8 @@ class Values:
             case "builtins.range", [_, *_] if all(_is_small(bound) for bound in arguments):
                 bounds = cast(list[int], arguments)
                 return typed if 0 in bounds[2:] or bounds[3:] else tuple(range(*bounds))
+            case "builtins.range", [_] | [_, _]:
+                return Repeated(SOME_INTEGER, self._length(call))
             case "builtins.slice", [_, *_]:
                 return slice(*arguments[:3])
             case "builtins.min" | "builtins.max", [_, _, *_] if _is_vague_choice(arguments):
