@@ -72,7 +72,9 @@ def _clash(module: Finished, promise: _Promise) -> Exception | None:
         actual = site.recorded_type(value)
         if subject == _RESULT and class_name(declared) == "builtins.float":
             spec, shown = read_tensor(actual), "a float"
-            return spec and judge(site, lambda _: apply("item", [spec], {}, shown), shown).error
+            if spec is None:
+                return None
+            return judge(site, lambda _: apply("item", [spec], {}, shown), shown).error
         if not (mentions_library(declared) and mentions_library(actual)):
             return None
 
