@@ -8,7 +8,7 @@ import pytest
 import torch
 from einops.layers import torch as einops_layers
 
-from tests.dialects.table import Draw, _described, _outcome, check_entry
+from tests.dialects.table import Draw, check_entry, described, outcome
 from tests.peers.torch_dialect.examples import LAYER_EXAMPLES, examples_of
 from tests.peers.torch_dialect.library import TORCH, describe
 from typedtensor._rules import catalog
@@ -37,9 +37,9 @@ def test_layer_agrees_with_torch(name):
     for _ in range(150):
         draw = Draw(TORCH, rng)
         settings, inputs = (eval(f"arguments({text})", {}, draw) for text in (made, called))
-        real = _outcome(Exception, _real_call, name, settings, inputs)
-        told = _outcome(catalog.REFUSALS, _told_call, name, settings, inputs)
-        call = f"{name}{settings}{_described(TORCH, inputs)} gave {told!r}, not {real!r}"
+        real = outcome(Exception, _real_call, name, settings, inputs)
+        told = outcome(catalog.REFUSALS, _told_call, name, settings, inputs)
+        call = f"{name}{settings}{described(TORCH, inputs)} gave {told!r}, not {real!r}"
         assert isinstance(told, Exception) == isinstance(real, Exception), call
         if not isinstance(real, Exception):
             runs += 1
@@ -52,12 +52,12 @@ def _real_call(name, settings, inputs):
     layer = getattr(home, name)(*settings[0], **settings[1]).eval()
     with warnings.catch_warnings(action="ignore"):
         result = layer(*inputs[0], **inputs[1])
-    return _described(TORCH, (result, layer.weight if LAYERS[name].weight else None))
+    return described(TORCH, (result, layer.weight if LAYERS[name].weight else None))
 
 
 def _told_call(name, settings, inputs):
     held = catalog.apply(f"torch.nn.{name}", *settings)
-    args, options = _described(TORCH, inputs)
+    args, options = described(TORCH, inputs)
     weight = catalog.apply(f"torch.nn.{name}.weight", [held], {}) if LAYERS[name].weight else None
     return catalog.apply(f"torch.nn.{name}.forward", [held, *args], options), weight
 

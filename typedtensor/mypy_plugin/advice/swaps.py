@@ -1,22 +1,26 @@
-"""A setting that must equal an axis which jaxtyping names beside it in one tensor.
-
-`(batch, n_heads, seq, d)` in the place of `(batch, seq, n_heads, d)` works only if there are as
-many heads as tokens. Unlike other coincidences, that is nobody's plan.
-"""
+"""Two coincidences that are nobody's plan, and so are errors even without `tensor-coincidence`."""
 
 from collections.abc import Iterator
 from itertools import permutations
 from typing import Any
 
+from mypy.server.subexpr import get_subexpressions
+
 from typedtensor._rules.equations import Equations
-from typedtensor._rules.sizes import Demand, Formula, symbols
+from typedtensor._rules.sizes import Demand, Formula, Size, has_plain, symbols
 from typedtensor.mypy_plugin.inference import synonyms
 from typedtensor.mypy_plugin.inference.ledger import words
-from typedtensor.mypy_plugin.inference.verdicts import Trial, Verdict
+from typedtensor.mypy_plugin.inference.verdicts import Trial, Verdict, is_under_a_setting
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.source.syntax import last_name
 
 
 def check(site: Site, shown: str, verdict: Verdict[Any]) -> None:
+    """A setting that must equal an axis which jaxtyping names beside it in one tensor.
+
+    `(batch, heads, seq, d)` passes for `(batch, seq, heads, d)` only with a head for each token.
+    """
+
     def found(trial: Trial[Any]) -> str | None:
         for demand, known in trial.ledger.news if trial.ledger else ():
             for axis, other in _merged_axes(site, demand, known):
@@ -46,3 +50,19 @@ def _merged_axes(
             is_merged = before.size(other) != before.size(axis) == after.size(other)
             if is_merged and not any(synonyms.are_alike(name, s) for s in settings):
                 yield axis, other
+
+
+def check_layer(site: Site, shown: str, given: Size, takes: Size, gives: Size) -> None:
+    """`Linear(dim, hidden)` on `hidden` features, where `Linear(hidden, dim)` was meant."""
+    if given != gives or not (has_plain(takes) and has_plain(gives)) or takes == gives:
+        return
+    info = site.function.info if site.function else None
+    scope = (site.class_scope(info) if info else None) or site.scope
+    names = [{name.name.rpartition(".")[2] for name in symbols(size)} for size in (takes, gives)]
+    for pair in scope.equalities:
+        compared = {last_name(part) for side in pair for part in get_subexpressions(side)}
+        if all(compared & own for own in names):
+            return
+    if not is_under_a_setting(site):
+        words = f"takes {takes} features and gives {gives}, but is given {gives}"
+        site.report("tensor-shape", f"{shown} {words}; are its two sizes swapped?")

@@ -154,3 +154,12 @@ def replayed() -> None:
     net(torch.ones(2, 1, 8, 8)) @ torch.ones(9)  # error: tensor-shape
     net(torch.ones(2, 1, 9, 9))  # error: tensor-shape
     net(torch.ones(2, 3, 8, 8))  # error: tensor-shape
+
+
+class Swapped(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.up, self.down = nn.Linear(width, hidden), nn.Linear(width, hidden)
+
+    def forward(self, x: Tensor) -> None:
+        self.down(self.up(x))  # error: tensor-shape

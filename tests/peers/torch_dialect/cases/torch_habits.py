@@ -122,6 +122,16 @@ def mapped(x: Float[Tensor, "b d"]) -> None:
     torch.vmap(largest)(x[None])
 
 
+class Square(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        assert inputs == outputs
+        self.layer = nn.Linear(inputs, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layer(self.layer(x))
+
+
 def run() -> None:
     x = torch.ones(2, 4)
     with_a_new_head(x)
@@ -133,7 +143,7 @@ def run() -> None:
     print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
     Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
     fused(nn.Conv2d(1, 1, 3))
-    altered(x[0])
+    altered(Square(4, 4)(x)[0])
     mapped(x)
     largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)

@@ -16,8 +16,11 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._rules.shapes import ANY_SHAPE, trailing_sizes
+from typedtensor._rules.specs import as_size, as_tensor
 from typedtensor._rules.torch import RESULT_FIELDS
 from typedtensor._rules.torch.algebra import RESULTS
+from typedtensor.mypy_plugin.advice import swaps
 from typedtensor.mypy_plugin.dialects.tables import Tables, answered, written_arguments
 from typedtensor.mypy_plugin.dialects.torch import (
     attributes,
@@ -37,6 +40,7 @@ from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name, rewrite
 # mypy knows these by another name than their last.
 _RENAMED: Final = {"torch._C._nn.log_sigmoid": "nn.functional.logsigmoid"}
 _PLACES: Final = {"torch._C.device", "builtins.str", "builtins.int"}
+_FEATURE_AXES: Final = {"Linear": -1, "Conv1d": -2, "Conv2d": -3, "Conv3d": -4}
 _TRANSFORMS: Final = "torch._functorch."
 _RETURN_TYPES: Final = "torch.return_types."
 
@@ -164,8 +168,13 @@ class TorchTables(Tables):
         settings, operands = modules.settings_of(site, call.type), written_arguments(site, call)
         if settings is None or operands is None:
             return _call_module(site, call)
+        given = trailing_sizes(as_tensor(operands.args[0]).shape if operands.args else ANY_SHAPE)
         operands.args.insert(0, settings)
-        return self.result(f"nn.{name}.forward", site, operands)
+        result = self.result(f"nn.{name}.forward", site, operands)
+        if name in _FEATURE_AXES and len(given) >= -_FEATURE_AXES[name] and not site.has_refused:
+            takes, gives = map(as_size, settings[:2])
+            swaps.check_layer(site, name, given[_FEATURE_AXES[name]], takes, gives)
+        return result
 
     def _read_or_set_data(self, site: Site, access: AttributeContext) -> Type:
         if access.is_lvalue and isinstance(site.node, nodes.MemberExpr):
