@@ -8,6 +8,7 @@ from mypy.server.subexpr import get_subexpressions
 
 from typedtensor._rules.equations import Equations
 from typedtensor._rules.sizes import Demand, Formula, Size, has_plain, symbols
+from typedtensor._rules.specs import tensors_among
 from typedtensor.mypy_plugin.inference import synonyms
 from typedtensor.mypy_plugin.inference.ledger import words
 from typedtensor.mypy_plugin.inference.verdicts import Trial, Verdict, is_under_a_setting
@@ -23,7 +24,7 @@ def check(site: Site, shown: str, verdict: Verdict[Any]) -> None:
 
     def found(trial: Trial[Any]) -> str | None:
         for demand, known in trial.ledger.news if trial.ledger else ():
-            for axis, other in _merged_axes(site, demand, known):
+            for axis, other in _merged_axes(site, demand, known, trial.results):
                 return (
                     f"{shown} {words(demand)}, so it works only if {axis} equals {other}, "
                     "which is another axis of the same tensor"
@@ -35,13 +36,15 @@ def check(site: Site, shown: str, verdict: Verdict[Any]) -> None:
 
 
 def _merged_axes(
-    site: Site, demand: Demand, before: Equations
+    site: Site, demand: Demand, before: Equations, results: list[object]
 ) -> Iterator[tuple[Formula, Formula]]:
     names = (name for size in demand[:2] for name in symbols(before.size(size)))
     if not any(map(synonyms.is_axis_name, names)) or not synonyms.applies(site):
         return
     after = before.given(demand.left, demand.right, plain_only=True)
-    for shape in sorted({spec.shape for spec in site.tensors_so_far}, key=str):
+    for shape in sorted(
+        {spec.shape for spec in (*site.tensors_so_far, *tensors_among(results))}, key=str
+    ):
         for axis, other in permutations([size for size in shape if isinstance(size, Formula)], 2):
             name = axis.symbol
             settings = [s for s in symbols(other) if s.plain and not s.is_axis]

@@ -16,7 +16,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor.mypy_plugin.hooks import calls, containers
+from typedtensor.mypy_plugin.hooks import calls, containers, unpacking
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.terms.reading import as_instance_of, mentions_library, read_tensor
 from typedtensor.mypy_plugin.terms.trees import ANY
@@ -66,6 +66,8 @@ def mapped(site: Site, call: FunctionContext) -> Type:
     if len(results) < len(found):
         return made
     if count > 1 and site.scope.is_unpacked(node):
+        if (spec := read_tensor(results[0])) and spec.library != "typedtensor":
+            unpacking.check_count(site, "map", len(results))
         return site.write.tuple_of(results)
     common = reduce(lambda a, b: containers.in_common(site, a, b) or made.args[0], results)
     return made.copy_modified(args=[common])

@@ -24,6 +24,14 @@ def require_items(site: Site, subject: str, result: object) -> None:
         _require(subject, size_at(items.item.shape, 0), taken)
 
 
+def check_count(site: Site, subject: str, count: int) -> None:
+    """As `require_items`, for a sequence of this many. A refusal is reported."""
+    if error := judge(
+        site, lambda _: require_items(site, subject, (UNKNOWN,) * count), subject
+    ).error:
+        site.refuse(error)
+
+
 def is_shape_refused(site: Site, tensor: object) -> bool:
     """As `require_items`, for an operand's shape. It is reported unless a test keeps it away."""
 

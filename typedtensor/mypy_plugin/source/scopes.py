@@ -140,6 +140,14 @@ class Scope:
         names = (name for name in self._names[variable.name] if name.node is variable)
         return sum(name not in passed for name in names) == 1
 
+    def only_loop_over(self, variable: Var) -> Expression | None:
+        """`items`, if a variable is assigned by nothing but `for variable in items`."""
+        for loop in statements(self._body) if len(self._definitions(variable)) == 1 else ():
+            match loop:
+                case nodes.ForStmt(index=NameExpr(node=found), expr=items) if found is variable:
+                    return items
+        return None
+
     def is_only_called(self, variable: Var) -> bool:
         """Whether a variable is assigned once, and stands elsewhere only before `(...)`."""
         names = (name for name in self._names[variable.name] if name.node is variable)

@@ -65,6 +65,10 @@ class Writes:
             if owner is None or owner in info.mro or info in owner.mro
         ]
 
+    def changes(self, name: str) -> bool:
+        """Whether the file changes in place what any attribute of this name holds."""
+        return any(how != "=" for _, how in self._by_name.get(name, ()))
+
     def reaches_into(self, name: str) -> bool:
         """Whether the file assigns to a part of something of this name: `model.head = ...`."""
         return name in self._altered

@@ -163,3 +163,36 @@ class Swapped(nn.Module):
 
     def forward(self, x: Tensor) -> None:
         self.down(self.up(x))  # error: tensor-shape
+
+
+@dataclass
+class Sizes:
+    width: int = 8
+    hidden: int = 32
+
+
+class Residual(nn.Module):
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.layer = nn.Linear(sizes.width, sizes.hidden)
+
+    def forward(self, x: Float[Tensor, "batch dim"]) -> Float[Tensor, "batch dim"]:
+        return self.layer(x)
+
+
+class Tower(nn.Module):
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList([Residual(sizes) for _ in range(3)])
+
+    def forward(self, x: Float[Tensor, "batch dim"]) -> Float[Tensor, "batch dim"]:
+        for block in self.blocks:
+            x = block(x)
+        return x
+
+
+def through_containers(x: Float[Tensor, "batch 16"], untracked: Tensor) -> None:
+    Tower(Sizes(hidden=8))(untracked)
+    Tower(Sizes())(untracked)  # error: tensor-shape
+    nn.Sequential(Projection(16, 4), Projection(8, 2))(x)  # error: tensor-shape
+    _q, _k, _v = map(torch.relu, x.chunk(2, -1))  # error: tensor-shape misc

@@ -7,6 +7,7 @@ that the module was made with are then put in.
 """
 
 from collections.abc import Callable, Container
+from itertools import combinations
 from typing import Final
 
 from mypy import nodes
@@ -74,7 +75,10 @@ def _summary(
 ) -> Type:
     """The result, the settings that the body has fixed, and their values, as a caller sees them."""
     known = Ledger(frozenset(site.flow(end).guards(end)), ()).equations.values
-    rows = (tuple(named(name.name, name.key) for name in known), tuple(known.values()))
+    pairs = [(named(name.name, name.key), size) for name, size in known.items()]
+    # Two settings that equal one axis equal each other, even where a call's axis is untracked.
+    pairs += [(a, b) for (a, first), (b, second) in combinations(pairs, 2) if first == second]
+    rows = (tuple(setting for setting, _ in pairs), tuple(size for _, size in pairs))
     whole = site.write.tuple_of([result, *map(site.write.shape, rows)])
     own = PlainInt(f"{forward.info.fullname}.__init__")
     renamed = {

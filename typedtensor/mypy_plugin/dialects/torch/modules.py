@@ -1,10 +1,9 @@
 """Making and calling modules: PyTorch's layers by their rules, and users' own through `forward`."""
 
-from typing import Final
 
 from mypy import nodes
 from mypy.argmap import map_actuals_to_formals
-from mypy.nodes import Expression
+from mypy.nodes import ARG_POS, Expression
 from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.types import (
     CallableType,
@@ -20,14 +19,14 @@ from typedtensor._rules import catalog
 from typedtensor._rules.specs import TensorSpec
 from typedtensor.mypy_plugin.dialects.tables import written_arguments
 from typedtensor.mypy_plugin.dialects.torch import forwards, sizes
-from typedtensor.mypy_plugin.dialects.torch.classes import is_module, layer_name
-from typedtensor.mypy_plugin.dialects.torch.making import making_of
+from typedtensor.mypy_plugin.dialects.torch.classes import MODULE, is_module, layer_name
+from typedtensor.mypy_plugin.dialects.torch.making import Making, entries, making_of
 from typedtensor.mypy_plugin.hooks import calls, containers, layers
 from typedtensor.mypy_plugin.hooks.operands import read_operand
 from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.source.syntax import full_name, last_name
+from typedtensor.mypy_plugin.source.syntax import last_name
 from typedtensor.mypy_plugin.terms.reading import (
     as_instance_of,
     is_tensor,
@@ -38,8 +37,6 @@ from typedtensor.mypy_plugin.terms.reading import (
 from typedtensor.mypy_plugin.terms.trees import ANY, arms, class_name
 from typedtensor.mypy_plugin.terms.values_of_types import read_value
 
-_MAPPINGS: Final = ("builtins.dict", "collections.OrderedDict")
-
 
 def constructed(name: str, site: Site, call: FunctionSigContext) -> Type | None:
     """The type of a new layer or container; None if nothing is known of its sizes."""
@@ -49,10 +46,10 @@ def constructed(name: str, site: Site, call: FunctionSigContext) -> Type | None:
     if name == "Sequential":
         held = _sequence(site, node)
     elif name == "ModuleList":
-        held = _item(site, node.args[0]) if node.arg_kinds == [nodes.ARG_POS] else None
+        held = _item(site, node.args[0]) if node.arg_kinds == [ARG_POS] else None
     elif name == "ModuleDict":
-        entries = _entries(node.args[0]) if node.arg_kinds == [nodes.ARG_POS] else None
-        held = _keyed(site, entries) if entries else None
+        named = entries(node.args[0]) if node.arg_kinds == [ARG_POS] else None
+        held = _keyed(site, named) if named else None
     else:
         held = _settings(name, site, call)
     return held and made.copy_modified(args=[held])
@@ -84,8 +81,13 @@ def through_layers(site: Site, call: MethodSigContext) -> Type | None:
     value: Type = site.infer(given[0])
     if isinstance(first := read_operand(site, given[0], value), TensorSpec):
         value = cases.hand_on(site, given[0]) if site.unions else site.write.tensor(first)
-    for layer in held.items:
-        if isinstance(layer, UnpackType):
+    for layer, making in zip(held.items, _makings(site, len(held.items)), strict=True):
+        if making and not layer_name(making.info.fullname) and _is_plain_module(layer):
+            passed = nodes.CallExpr(
+                nodes.TempNode(layer), [nodes.TempNode(value)], [ARG_POS], [None]
+            )
+            value = _through(site.anew(), layer, passed, making) or ANY
+        elif isinstance(layer, UnpackType):
             # Any number of layers, which are followed only if each leaves the type as it is.
             run = as_instance_of(layer.type, "builtins.tuple")
             after = site.try_call(run.args[0], [value]) if run else None
@@ -100,15 +102,20 @@ def through_layers(site: Site, call: MethodSigContext) -> Type | None:
 
 def through_forward(site: Site, call: MethodSigContext) -> Type | None:
     """The tensors that a module's `forward` declares, with the sizes of this call put in."""
-    access = nodes.MemberExpr(nodes.TempNode(call.type), "forward")
-    forward, node = site.infer(access), site.node
+    if isinstance(node := site.node, nodes.CallExpr):
+        return _through(site, call.type, node, making_of(site, node.callee))
+    given = [argument for formal in call.args for argument in formal]
+    direct = nodes.CallExpr(
+        nodes.TempNode(call.type), given, [ARG_POS] * len(given), [None] * len(given)
+    )
+    return _through(site, call.type, direct, None)
+
+
+def _through(site: Site, module: Type, call: nodes.CallExpr, making: Making | None) -> Type | None:
+    forward = site.infer(nodes.MemberExpr(nodes.TempNode(module), "forward"))
     if not isinstance(forward, CallableType):
         return None
-    if isinstance(node, nodes.CallExpr):
-        given, kinds, names = node.args, node.arg_kinds, node.arg_names
-    else:
-        given = [argument for formal in call.args for argument in formal]
-        kinds, names = [nodes.ARG_POS] * len(given), [None] * len(given)
+    given, kinds, names = call.args, call.arg_kinds, call.arg_names
     places = map_actuals_to_formals(
         kinds, names, forward.arg_kinds, forward.arg_names, lambda place: site.infer(given[place])
     )
@@ -120,7 +127,7 @@ def through_forward(site: Site, call: MethodSigContext) -> Type | None:
         return calls.specialized(site, signature, arguments, False).ret_type
 
     result = as_called(forward.ret_type)
-    if isinstance(node, nodes.CallExpr) and (making := making_of(site, node.callee)):
+    if making:
         result = site.lenient(forwards.refined(site, making, result, arguments, as_called))
         if mentions_plain(result):
             site.make_room_for(result)
@@ -162,6 +169,25 @@ def item_of(name: str, site: Site, call: MethodSigContext) -> Type | None:
     return None
 
 
+def _makings(site: Site, count: int) -> list[Making | None]:
+    """How each layer of the `Sequential` that is called here was made."""
+    whole = making_of(site, site.node.callee) if isinstance(site.node, nodes.CallExpr) else None
+    if (
+        whole is None
+        or whole.info.name != "Sequential"
+        or whole.call.arg_kinds != [ARG_POS] * count
+    ):
+        return [None] * count
+    return [making_of(site, layer, whole.scope) for layer in whole.call.args]
+
+
+def _is_plain_module(layer: Type) -> bool:
+    """Whether a call of this goes to its `forward`."""
+    proper = get_proper_type(layer)
+    definer = isinstance(proper, Instance) and proper.type.get_containing_type_info("__call__")
+    return isinstance(definer, nodes.TypeInfo) and definer.fullname == MODULE
+
+
 def _held(container: Type) -> ProperType | None:
     proper = get_proper_type(container)
     return get_proper_type(proper.args[0]) if isinstance(proper, Instance) else None
@@ -179,11 +205,11 @@ def _settings(name: str, site: Site, call: FunctionSigContext) -> Type | None:
 
 
 def _sequence(site: Site, call: nodes.CallExpr) -> Type | None:
-    if call.arg_kinds == [nodes.ARG_POS] and (entries := _entries(call.args[0])):
-        return site.write.tuple_of([*map(site.infer, entries.values())])
+    if call.arg_kinds == [ARG_POS] and (named := entries(call.args[0])):
+        return site.write.tuple_of([*map(site.infer, named.values())])
     items: list[Type] = []
     for argument, kind in zip(call.args, call.arg_kinds, strict=True):
-        if kind == nodes.ARG_POS:
+        if kind == ARG_POS:
             items.append(site.infer(argument))
         elif isinstance(argument, nodes.ListExpr | nodes.TupleExpr) and not _has_star(argument):
             items += map(site.infer, argument.items)
@@ -215,24 +241,6 @@ def _listed(site: Site, name: Expression) -> list[Expression] | None:
         return None
     is_repeated = any(loop is not None for _, loop in appends)
     return None if is_repeated else [*start.items, *(item for item, _ in appends)]
-
-
-def _entries(source: Expression) -> dict[str, Expression] | None:
-    """`{"a": x}`, `dict(a=x)`, `[("a", x)]`, or an `OrderedDict` of any of those."""
-    pairs: list[tuple[object, Expression]] = []
-    match source:
-        case nodes.DictExpr():
-            pairs += source.items
-        case nodes.ListExpr(items=items):
-            rows = [item.items for item in items if isinstance(item, nodes.TupleExpr)]
-            pairs += [(row[0], row[1]) for row in rows if len(row) == 2 and len(rows) == len(items)]
-        case nodes.CallExpr() if full_name(source.callee) in _MAPPINGS:
-            if source.arg_kinds == [nodes.ARG_POS]:
-                return _entries(source.args[0])
-            pairs += zip(source.arg_names, source.args, strict=True)
-    keyed = {key.value if isinstance(key, nodes.StrExpr) else key: value for key, value in pairs}
-    named = {key: value for key, value in keyed.items() if isinstance(key, str)}
-    return named if len(named) == len(pairs) else None
 
 
 def _item(site: Site, source: Expression) -> Type | None:
