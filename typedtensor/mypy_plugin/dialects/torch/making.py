@@ -65,7 +65,7 @@ def entries(source: Expression) -> dict[str, Expression] | None:
             pairs += [(row[0], row[1]) for row in rows if len(row) == 2 and len(rows) == len(items)]
         case nodes.CallExpr() if full_name(source.callee) in _MAPPINGS:
             if source.arg_kinds == [nodes.ARG_POS]:
-                return _entries(source.args[0])
+                return entries(source.args[0])
             pairs += zip(source.arg_names, source.args, strict=True)
     keyed = {key.value if isinstance(key, nodes.StrExpr) else key: value for key, value in pairs}
     named = {key: value for key, value in keyed.items() if isinstance(key, str)}
