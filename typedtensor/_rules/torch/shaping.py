@@ -387,7 +387,8 @@ RESHAPING: dict[str, Rule] = {
 }
 METHODS: dict[str, Rule] = {
     **by_name(view, reshape_as, expand, expand_as, repeat, split, unfold),
-    **dict.fromkeys(("tril_", "triu_"), tril),
+    "tril_": tril,
+    "triu_": tril,
     **RESHAPING,
     "view_as": reshape_as,
     "split_with_sizes": split,

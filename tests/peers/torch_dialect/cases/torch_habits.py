@@ -105,17 +105,17 @@ class Either(nn.Module):
 
 
 def fused(conv: nn.Conv2d) -> Tensor:
-    return nn.Conv2d(1, 1, conv.weight.shape[2:]).weight  # type: ignore[arg-type]
+    return nn.Conv2d(1, 1, conv.weight.shape[2:]).weight
 
 
-def altered(x: Float[Tensor, "n"]) -> Tensor:
+def altered(x: Float[Tensor, "n"]) -> None:
     padded = nn.Conv1d(1, 1, 3)
     padded.padding = (1,)
     resized, swapped = torch.empty(0), torch.ones(3)
     torch.ones(2, 2, out=resized)
     swapped.data = torch.ones(2, 2)
     pairs = x.view(-1, 1).float() - x
-    return padded(torch.ones(1, 2)) + resized[:, 0] + swapped[:, 0] + pairs.sum()
+    print(padded(torch.ones(1, 2)) + resized[:, 0] + swapped[:, 0] + pairs.sum())
 
 
 def mapped(x: Float[Tensor, "b d"]) -> None:
