@@ -28,6 +28,7 @@ test-generated: $(DEV)
 # Comparisons with PyTorch. They download about 400 MB of published weights.
 test-peers: $(PEERS)
 	$(BIN)/pytest tests/peers
+	$(BIN)/python -m tests.generated.flows 0 500 --library torch
 
 test-install: $(DEV)
 	sh .ci/check-install

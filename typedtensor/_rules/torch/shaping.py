@@ -383,7 +383,7 @@ FUNCTIONS: dict[str, Rule] = {
 }
 # These change the shape of their receiver, as the plugin must tell mypy.
 RESHAPING: dict[str, Rule] = {
-    f"{rule.__name__}_": rule for rule in (unsqueeze, squeeze, transpose, t)
+    f"{name}_": rule for name, rule in by_name(unsqueeze, squeeze, transpose, t).items()
 }
 METHODS: dict[str, Rule] = {
     **by_name(view, reshape_as, expand, expand_as, repeat, split, unfold),

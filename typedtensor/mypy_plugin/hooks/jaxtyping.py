@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Final, TypeGuard
@@ -204,8 +205,11 @@ def _text(annotation: UnboundType) -> str | None:
 
 
 def _words(text: str) -> list[str]:
-    """The axes in a string, without the `label=` that only documents one."""
-    return [word.rpartition("=")[2] for word in text.split()]
+    """The axes in a string, without the `label=` that only documents one.
+
+    jaxtyping has no `(batch pos)`, but code that nothing checks borrows it from einops.
+    """
+    return [word.rpartition("=")[2] for word in re.sub(r"\([\w ]+ [\w ]+\)", "_", text).split()]
 
 
 def _word(variable: Variable) -> str:

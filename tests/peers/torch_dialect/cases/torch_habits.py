@@ -132,6 +132,10 @@ class Square(nn.Module):
         return self.layer(self.layer(x))
 
 
+def grouped(x: Float[Tensor, "(batch pos) d"]) -> Tensor:
+    return x.t()
+
+
 def run() -> None:
     x = torch.ones(2, 4)
     with_a_new_head(x)
@@ -144,6 +148,6 @@ def run() -> None:
     Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
     fused(nn.Conv2d(1, 1, 3))
     altered(Square(4, 4)(x)[0])
-    mapped(x)
+    mapped(grouped(x))
     largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)
