@@ -383,11 +383,12 @@ FUNCTIONS: dict[str, Rule] = {
 }
 # These change the shape of their receiver, as the plugin must tell mypy.
 RESHAPING: dict[str, Rule] = {
-    f"{rule.__name__}_": rule for rule in (unsqueeze, squeeze, transpose, t)
+    f"{name}_": rule for name, rule in by_name(unsqueeze, squeeze, transpose, t).items()
 }
 METHODS: dict[str, Rule] = {
     **by_name(view, reshape_as, expand, expand_as, repeat, split, unfold),
-    **dict.fromkeys(("tril_", "triu_"), tril),
+    "tril_": tril,
+    "triu_": tril,
     **RESHAPING,
     "view_as": reshape_as,
     "split_with_sizes": split,

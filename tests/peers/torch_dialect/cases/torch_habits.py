@@ -105,21 +105,35 @@ class Either(nn.Module):
 
 
 def fused(conv: nn.Conv2d) -> Tensor:
-    return nn.Conv2d(1, 1, conv.weight.shape[2:]).weight  # type: ignore[arg-type]
+    return nn.Conv2d(1, 1, conv.weight.shape[2:]).weight
 
 
-def altered(x: Float[Tensor, "n"]) -> Tensor:
+def altered(x: Float[Tensor, "n"]) -> None:
     padded = nn.Conv1d(1, 1, 3)
     padded.padding = (1,)
     resized, swapped = torch.empty(0), torch.ones(3)
     torch.ones(2, 2, out=resized)
     swapped.data = torch.ones(2, 2)
     pairs = x.view(-1, 1).float() - x
-    return padded(torch.ones(1, 2)) + resized[:, 0] + swapped[:, 0] + pairs.sum()
+    print(padded(torch.ones(1, 2)) + resized[:, 0] + swapped[:, 0] + pairs.sum())
 
 
 def mapped(x: Float[Tensor, "b d"]) -> None:
     torch.vmap(largest)(x[None])
+
+
+class Square(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        assert inputs == outputs
+        self.layer = nn.Linear(inputs, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layer(self.layer(x))
+
+
+def grouped(x: Float[Tensor, "(batch pos) d"]) -> Tensor:
+    return x.t()
 
 
 def run() -> None:
@@ -133,7 +147,7 @@ def run() -> None:
     print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
     Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
     fused(nn.Conv2d(1, 1, 3))
-    altered(x[0])
-    mapped(x)
+    altered(Square(4, 4)(x)[0])
+    mapped(grouped(x))
     largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)
