@@ -25,6 +25,7 @@ from typedtensor._rules.shapes import (
     with_rank,
 )
 from typedtensor._rules.sizes import (
+    SOME,
     UNKNOWN,
     Formula,
     Quotient,
@@ -305,17 +306,20 @@ def scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
         names = {*symbols(size)}
         return any(names & {*factors} for axis in others for factors, _ in axis.terms)
 
-    # Where no plain `int` need equal another size, each is as good as a name. An axis may be 1.
-    sizes = _sizes_apart_from_segments(before, after)
-    names = {name for size in (*sizes[0], *sizes[1]) for name in symbols(size)}
-    is_closed = not differ_as_names(*map(product, sizes)) and not any(n.is_axis for n in names)
-    is_moved = differ_as_names if is_closed and not _pools_axes(*sizes) else are_distinct
+    def are_apart(first: Size, second: Size) -> bool:
+        if are_distinct(first, second):
+            return True
+        return differ_as_names(first, second) and _are_plain_ints_free(before, after)
+
     for size in before:
         if isinstance(size, Formula) and size in after:
-            if is_shared(before, size) and is_shared(after, size):
+            front = before[: before.index(size)]
+            is_in_place = front == after[: after.index(size)]
+            is_in_place &= {SOME, UNKNOWN, ANY_AXES}.isdisjoint(front)
+            if is_in_place or (is_shared(before, size) and is_shared(after, size)):
                 continue
             old, new = strides(before, size), strides(after, size)
-            if all(is_moved(first, second) for first in old for second in new):
+            if all(are_apart(first, second) for first in old for second in new):
                 message = f"from {show(before)} to {show(after)} scrambles axis {size}"
                 note = (
                     "reshape keeps the elements in order: split or merge neighbouring axes only, "
@@ -323,6 +327,14 @@ def scrambles(before: Shape, after: Shape) -> tuple[Finding, ...]:
                 )
                 return (Finding("tensor-reshape", message, note),)
     return ()
+
+
+def _are_plain_ints_free(before: Shape, after: Shape) -> bool:
+    """Where no plain `int` need equal another size, each is as good as a name. An axis may be 1."""
+    sizes = _sizes_apart_from_segments(before, after)
+    names = {name for size in (*sizes[0], *sizes[1]) for name in symbols(size)}
+    is_closed = not differ_as_names(*map(product, sizes)) and not any(n.is_axis for n in names)
+    return is_closed and not _pools_axes(*sizes)
 
 
 RULES = {

@@ -26,6 +26,9 @@ class Vague(enum.Enum):
     SOME = "int"
     UNKNOWN = "?"
 
+    # Shapes are hashed all the time, and Enum's own hash is slow.
+    __hash__ = object.__hash__
+
     def __str__(self) -> str:
         return self.value
 
@@ -117,6 +120,8 @@ class Formula:
         return other if isinstance(other, Vague) else _sum(self.terms + _terms(other))
 
     def __mul__(self, other: Size) -> Size:
+        if isinstance(other, int) and other > 0:
+            return Formula(tuple((factors, times * other) for factors, times in self.terms))
         return other if isinstance(other, Vague) else _sum(_times(self.terms, _terms(other)))
 
     __radd__ = __add__
@@ -219,7 +224,16 @@ def symbols(size: Size) -> Iterator[Symbol]:
 
 def has_plain(size: object) -> bool:
     """Whether a plain `int` is part of a size."""
-    return isinstance(size, Formula) and any(name.plain for name in symbols(size))
+    if not isinstance(size, Formula):
+        return False
+    for factors, _ in size.terms:
+        for factor in factors:
+            if isinstance(factor, Symbol):
+                if isinstance(factor.key, PlainInt):
+                    return True
+            elif has_plain(factor.numerator) or has_plain(factor.denominator):
+                return True
+    return False
 
 
 def substitute(size: Size, value_of: Callable[[Symbol], Size]) -> Size:
@@ -408,6 +422,9 @@ def _times(left: Iterable[Term], right: Iterable[Term]) -> list[Term]:
 
 
 def _sum(terms: Iterable[Term]) -> int | Formula:
+    terms = tuple(terms)
+    if len(terms) == 1 and all(terms[0]):
+        return Formula(terms)
     totals: Counter[tuple[Factor, ...]] = Counter()
     for factors, coefficient in terms:
         totals[factors] += coefficient

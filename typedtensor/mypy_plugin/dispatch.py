@@ -51,6 +51,7 @@ from typedtensor.mypy_plugin.terms.reading import (
 from typedtensor.mypy_plugin.terms.writing import Writer
 
 Hook: TypeAlias = Callable[[Any], Any]
+_Finder: TypeAlias = Callable[[str, bool], Hook | None]
 
 _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     "typedtensor._autograd.custom.custom_op": transforms.custom_op,
@@ -76,6 +77,9 @@ class Dispatcher:
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
         self.attribute = cache(self._attribute)
+        # These depend on a class's bases too, which an edit may change, but not those of Tensor.
+        self.method_signature = _cached_for_tensors(self._method_signature)
+        self.method = _cached_for_tensors(self._method)
 
     def class_hook(self, fullname: str) -> Hook | None:
         return (
@@ -132,7 +136,7 @@ class Dispatcher:
         hook = self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
         return self._or_aliased(self.function_signature, hook)
 
-    def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+    def _method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         name = fullname.rpartition(".")[2]
         if fullname in containers.STORING:
             return self._on_signature(partial(containers.storing, name))
@@ -169,7 +173,7 @@ class Dispatcher:
             lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type,
         )
 
-    def method(self, fullname: str, is_foreign: bool) -> Hook | None:
+    def _method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:
             own = self._default.get_method_hook(fullname)
             return _after(own, lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx))
@@ -199,7 +203,7 @@ class Dispatcher:
             return partial(attributes.of_result, name)
         return None
 
-    def _or_aliased(self, hook_of: Callable[[str, bool], Hook | None], otherwise: Hook) -> Hook:
+    def _or_aliased(self, hook_of: _Finder, otherwise: Hook) -> Hook:
         """After `flip = rearrange`, mypy names a call after the variable."""
 
         def hook(ctx: Any) -> Any:
@@ -273,6 +277,13 @@ class Dispatcher:
 @caches.remembered
 def _answers() -> dict[object, Type]:
     return {}
+
+
+def _cached_for_tensors(hook_of: _Finder) -> _Finder:
+    cached = cache(hook_of)
+    return lambda name, is_foreign: (cached if name.startswith(TENSOR) else hook_of)(
+        name, is_foreign
+    )
 
 
 def _after(own: Hook | None, hook: Hook) -> Hook:

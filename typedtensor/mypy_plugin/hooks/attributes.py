@@ -70,11 +70,12 @@ def simplified(site: Site, access: AttributeContext) -> Type:
     declared = containers.reassigned(site, access) if access.is_lvalue else access.default_attr_type
     declared = conversions.of_attribute(site, access, declared)
     found = list(parts(declared))
+    formulas = [*filter(is_formula, found)]
     if any(site.is_out_of_scope(part) for part in found):
         declared = rewrite(declared, within_library_types)
-    if mentions_plain(declared) and not _keeps_plain_sizes(site, access):
+    if any(map(mentions_plain, formulas)) and not _keeps_plain_sizes(site, access):
         declared = site.write.without_plain(declared, kept={*parts(access.type)})
-    return site.write.simplified(declared) if any(map(is_formula, found)) else declared
+    return site.write.simplified(declared) if formulas else declared
 
 
 def _keeps_plain_sizes(site: Site, access: AttributeContext) -> bool:

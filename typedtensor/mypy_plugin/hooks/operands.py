@@ -1,6 +1,5 @@
 """The arguments of an op, as its rule takes them."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from mypy import nodes
@@ -66,7 +65,15 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     if not isinstance(value, TensorSpec):
         return value
     is_explicit = (is_union or 1 in value.shape) and broadcast.is_written_out(site, expression)
-    value = replace(value, explicit_axes=is_explicit, spelling=_spelling(expression))
+    value = TensorSpec(
+        value.dtype,
+        value.shape,
+        value.masked,
+        is_explicit,
+        _spelling(expression),
+        (),
+        value.is_foreign,
+    )
     return values.tensor(expression, value, is_union)
 
 

@@ -196,7 +196,8 @@ def _findings(result: object) -> tuple[Finding, ...]:
 
 def _type_of(op: Op, site: Site, result: object, declared: Type) -> Type:
     if isinstance(result, TensorSpec):
-        result = result.with_shape(declared_sizes.as_meant(site, result.shape))
+        meant = declared_sizes.as_meant(site, result.shape)
+        result = result if meant is result.shape else result.with_shape(meant)
     is_sharp = isinstance(result, TensorSpec) and ANY_AXES not in result.shape
     written = _written(site, Repeated(result) if op.rule == "iter" else result, declared)
     return written if is_sharp else site.lenient(written)

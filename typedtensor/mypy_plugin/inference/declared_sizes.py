@@ -26,7 +26,7 @@ from typedtensor.mypy_plugin.terms.trees import class_name, parts, rewrite
 
 def as_meant(site: Site, shape: Shape) -> Shape:
     """The shape that the author means, where mypy's comparison of types would refuse this one."""
-    if is_there_to_grow(site, TensorSpec(shape=shape)):
+    if 0 in shape and is_there_to_grow(site, TensorSpec(shape=shape)):
         shape = tuple(SOME if axis == 0 else axis for axis in shape)
     if not any(map(_is_rounded, shape)):
         return shape

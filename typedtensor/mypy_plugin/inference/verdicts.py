@@ -48,6 +48,9 @@ class World(NamedTuple):
         return self.equations.value(value) if self.equations else value
 
 
+_BLURRED: Final = World()
+
+
 @dataclass(slots=True)
 class Trial(Generic[T]):
     """An attempt in one world. `results` has one item, unless the attempt was refused."""
@@ -71,7 +74,8 @@ class Verdict(Generic[T]):
 
     def surely(self, is_bad: Callable[[Trial[T]], bool]) -> Trial[T] | None:
         """A trial that passed and is bad, if the program is meant to get there."""
-        bad = [trial for trial in self.passed if is_bad(trial)]
+        if not (bad := [trial for trial in self.passed if is_bad(trial)]):
+            return None
         good = [trial for trial in self.passed if not is_bad(trial)]
         return next(
             (t for t in bad if not good or _blame(self.site, t, good, needs_free=False)), None
@@ -79,8 +83,8 @@ class Verdict(Generic[T]):
 
     def result(self, type_of: Callable[[T], Type]) -> Type | None:
         """One type for the results of all the trials that passed."""
-        if not self.passed:
-            return None
+        if len(self.passed) < 2:
+            return type_of(self.passed[0].results[0]) if self.passed else None
         types = [type_of(trial.results[0]) for trial in self.passed]
         if all(type_ == types[0] for type_ in types):
             return types[0]
@@ -108,7 +112,7 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
 
     The first run is on what the arms of each operand share, and notes those in `site.unions`.
     """
-    blurred = _tried(attempt, World())
+    blurred = _tried(attempt, _BLURRED)
     if not (site.unions or blurred.error or blurred.demands):
         return Verdict(site, blurred, [blurred])
     guards = Path(frozenset(site.flow().guards(site.node)))
@@ -133,7 +137,7 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
 
 
 def _tried(attempt: Callable[[World], T], world: World) -> Trial[T]:
-    trial = Trial[T](world)
+    trial: Trial[T] = Trial(world)
     token = DEMANDS.set(trial.demands)
     try:
         trial.results.append(attempt(world))

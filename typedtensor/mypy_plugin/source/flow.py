@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import attrgetter
 from typing import Final, NamedTuple
 
 from mypy import nodes
@@ -109,7 +110,8 @@ class Flow:
 
     def around(self, node: Context) -> Flow:
         """The flow of the innermost function that holds a node."""
-        for function in self._functions:
+        before = bisect_right(self._functions, node.line, key=attrgetter("line"))
+        for function in self._functions[max(before - 1, 0) : before]:
             if spans(function, node.line):
                 if function not in self._inner:
                     self._inner[function] = Flow(function, self)

@@ -30,7 +30,10 @@ def parts(type_: Type) -> Iterator[ProperType]:
     pending = [type_]
     while pending:
         current = pending.pop()
-        if not is_recursive(current):
+        if isinstance(current, Instance):
+            yield current
+            pending += current.args
+        elif not is_recursive(current):
             proper = get_proper_type(current)
             yield proper
             pending += _children(proper)
