@@ -53,6 +53,7 @@ from typedtensor.mypy_plugin.terms.reading import (
 from typedtensor.mypy_plugin.terms.writing import Writer
 
 Hook: TypeAlias = Callable[[Any], Any]
+_Finder: TypeAlias = Callable[[str, bool], Hook | None]
 
 _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     "typedtensor._autograd.custom.custom_op": transforms.custom_op,
@@ -79,6 +80,9 @@ class Dispatcher:
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
         self.attribute = cache(self._attribute)
+        # These depend on a class's bases too, which an edit may change, but not those of Tensor.
+        self.method_signature = _cached_for_tensors(self._method_signature)
+        self.method = _cached_for_tensors(self._method)
 
     def class_hook(self, fullname: str) -> Hook | None:
         if tables := self._claimant(fullname):
@@ -140,7 +144,7 @@ class Dispatcher:
         hook = self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
         return self._or_aliased(self.function_signature, hook)
 
-    def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
+    def _method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         if tables := self._claimant(fullname):
             answer = tables.method_signature(fullname)
             return answer and self._on_signature(answer)
@@ -191,7 +195,7 @@ class Dispatcher:
             return self._on_result(helpers.result)(ctx)
         return ctx.default_return_type
 
-    def method(self, fullname: str, is_foreign: bool) -> Hook | None:
+    def _method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if tables := self._claimant(fullname):
             answer = tables.method(fullname)
             return answer and self._on_result(answer)
@@ -257,7 +261,7 @@ class Dispatcher:
     def _claimant(self, fullname: str) -> Tables | None:
         return next((tables for tables in self._dialects if tables.claims(fullname)), None)
 
-    def _or_aliased(self, hook_of: Callable[[str, bool], Hook | None], otherwise: Hook) -> Hook:
+    def _or_aliased(self, hook_of: _Finder, otherwise: Hook) -> Hook:
         """After `flip = rearrange`, mypy names a call after the variable."""
 
         def hook(ctx: Any) -> Any:
@@ -331,6 +335,13 @@ class Dispatcher:
 @caches.remembered
 def _answers() -> dict[object, Type]:
     return {}
+
+
+def _cached_for_tensors(hook_of: _Finder) -> _Finder:
+    cached = cache(hook_of)
+    return lambda name, is_foreign: (cached if name.startswith(TENSOR) else hook_of)(
+        name, is_foreign
+    )
 
 
 def _after(own: Hook | None, hook: Hook) -> Hook:

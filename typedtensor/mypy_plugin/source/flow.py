@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import attrgetter
 from typing import Final, NamedTuple
 
 from mypy import nodes
@@ -109,8 +110,8 @@ class Flow:
 
     def around(self, node: Context) -> Flow:
         """The flow of the innermost function that holds a node."""
-        first = bisect_left(self._functions, node.line, key=lambda f: f.end_line or f.line)
-        for function in self._functions[first : first + 1]:
+        before = bisect_right(self._functions, node.line, key=attrgetter("line"))
+        for function in self._functions[max(before - 1, 0) : before]:
             if spans(function, node.line):
                 if function not in self._inner:
                     self._inner[function] = Flow(function, self)
