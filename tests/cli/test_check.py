@@ -229,7 +229,7 @@ def test_a_file_that_crashes_the_checker_is_named_and_the_rest_are_checked(tmp_p
     """
     assert not findings(write(tmp_path, {"a.py": ""}), ".")
     files = {
-        "a.py": f"{NUMPY}def fatal(): ...\ndef f():  # error: crash\n    fatal()\n    np.ones(3)[3]",
+        "a.py": f"{NUMPY}def fatal(): ...\ndef f():  # error: crash\n  fatal()\n  np.ones(3)[3]",
         "b.py": BUG,
     }
     found = findings(write(tmp_path, files), ".", program=(sys.executable, "-c", program))

@@ -72,7 +72,7 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
         is_explicit,
         _spelling(expression),
         (),
-        value.is_foreign,
+        value.library,
     )
     return values.tensor(expression, value, is_union)
 
