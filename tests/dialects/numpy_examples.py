@@ -268,6 +268,8 @@ def examples_of(path):
         found = "x, x" if name == "outer" else "one_of(f(n), d(n, m), f(n, m, k)), axis"
     elif name in ("__neg__", "__pos__", "__abs__", "__invert__"):
         found = ["x", "a()[()]"]
+    elif name in ("__pow__", "__rpow__", "__ipow__"):
+        found = [f"{_ANY}, {_ANY}", "one_of(f, i, c)(s, s), number", Loose("f(s), a()[()]")]
     elif name.startswith("__"):
         found = [f"{_ANY}, x", "one_of(f, i, c)(s, s), number", "a(s), a()[()]"]
     else:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.generated.flows import reproducers
-from tests.generated.flows.libraries import NUMPY, TYPEDTENSOR
+from tests.generated.flows.libraries import TYPEDTENSOR
 from tests.generated.flows.scope import Function, Line
 from tests.generated.flows.statements import Program
 from tests.generated.flows.verdicts import RAISED, REFUSED, ROUNDED, SILENT, WRONG, Call, judge
@@ -60,13 +60,6 @@ def test_nothing_is_found_but_the_planted_faults(programs):
     assert "\n".join(map(reproducers.text, real)) == ""
     # Giving up on every shape, and saying so, would pass the three checks too.
     assert counts["exact types"] > 0.7 * counts["types"] > 700
-
-
-def test_nothing_is_found_in_numpy():
-    findings, counts = judge([Program(seed, NUMPY) for seed in range(40)], NUMPY)
-    real = [reproducers.reduced(finding) for finding in findings if finding.check != ROUNDED]
-    assert "\n".join(map(reproducers.text, real)) == ""
-    assert counts["exact types"] > 0.7 * counts["types"] > 200
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 # ruff: noqa: F722, F821
+# mypy: allow-any-generics, allow-untyped-calls, allow-untyped-defs
 """What the NumPy dialect refuses beyond its tables, and shapes that cross to our tensors."""
 
 import math
@@ -80,7 +81,7 @@ def softened(z: np.ndarray, axis: int = -1) -> np.ndarray:
     return np.asarray(powers / powers.sum(axis=axis, keepdims=True))
 
 
-def moments(z, axis=0, scale=1.0):  # type: ignore[no-untyped-def]
+def moments(z, axis=0, scale=1.0):
     if z.ndim == 1:
         return z, z
     return z.mean(axis) * scale, z.var(axis)
@@ -89,8 +90,8 @@ def moments(z, axis=0, scale=1.0):  # type: ignore[no-untyped-def]
 def through_helpers(x: Float[np.ndarray, "n d"], y: Float[np.ndarray, "n"]) -> None:
     softened(x.T) @ y
     softened(x) @ y  # error: tensor-shape
-    moments(x, 1)[0] + y  # type: ignore[no-untyped-call]
-    moments(x)[1] + y  # type: ignore[no-untyped-call]  # error: tensor-shape
+    moments(x, 1)[0] + y
+    moments(x)[1] + y  # error: tensor-shape
 
 
 class Network:

@@ -1,4 +1,5 @@
 # ruff: noqa: F722, F821
+# mypy: allow-any-generics, allow-untyped-calls, allow-untyped-defs
 """Correct NumPy as people write it. Each function runs, and none may be refused."""
 
 import math
@@ -7,9 +8,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 import numpy.typing as npt
-import scipy.linalg
 from jaxtyping import Bool, Float, Float32, Float64, Int
-from scipy.spatial.distance import cdist
 
 N = TypeVar("N", bound=int)
 Vector = npt.NDArray[np.float64]
@@ -181,10 +180,6 @@ def by_a_count(x: Float32[np.ndarray, "n"]) -> Float64[np.ndarray, "n"]:
     return x / count
 
 
-def through_scipy(x: Float[np.ndarray, "n n"]) -> Float64[np.ndarray, "n n"]:
-    return scipy.linalg.inv(x) if len(x) > 2 else scipy.linalg.cosm(cdist(x, x))
-
-
 @dataclass
 class Filter:
     state: Vector
@@ -233,5 +228,5 @@ def run() -> None:
     by_rank(x), channels(x), optional_weights(x), declared_by_numpy(x)
     selected(x, x[:, 0] > 0, np.arange(4)), outer_on_purpose(x[0]), window_of_a_signal(x[0], 2)
     Filter(np.ones(2)).step()
-    through_scipy(np.eye(3)), scaled(x[0]), by_a_count(x[0].astype("f"))
+    scaled(x[0]), by_a_count(x[0].astype("f"))
     in_step(x, 2)

@@ -310,7 +310,10 @@ _LAYERS = {
     ),
     "TransformerEncoderLayer": ("one_of(4, 6), one_of(2, 4), 8", "g(n, m, 4)"),
     "TransformerDecoderLayer": ("one_of(4, 6), one_of(2, 4), 8", "g(n, m, 4), g(k, m, 4)"),
-    "TransformerEncoder": ("torch.nn.TransformerEncoderLayer(4, 2, 8), 1, None, False", "g(n, m, 4)"),
+    "TransformerEncoder": (
+        "torch.nn.TransformerEncoderLayer(4, 2, 8), 1, None, False",
+        "g(n, m, 4)",
+    ),
     "TransformerDecoder": (
         "torch.nn.TransformerDecoderLayer(4, 2, 8), 1",
         "g(n, m, 4), g(k, m, 4)",

@@ -258,6 +258,9 @@ def operators(name: str, rule: Rule) -> dict[str, Rule]:
 def _power(x: object, y: object, /, out: object = None) -> object:
     # `**` has short cuts for some exponents, which give a bool array other dtypes than `power`.
     is_short_cut = operand(x).dtype == "bool" and weak_dtype(y) in ("int", "float")
+    # Before NumPy 2.2 they ignore the dtype of an exponent without axes, too.
+    if isinstance(x, TensorSpec) and not operand(y).shape and getattr(y, "dtype", None):
+        is_short_cut |= dtype_of(x, y) != x.dtype
     return call(UFUNCS["power"], bare(x) if is_short_cut else x, y, out=out)
 
 
