@@ -260,7 +260,7 @@ class Site:
                 return type_
             if self._has_shape_variables():
                 shape = self.write.instance(UNTRACKED)
-            elif axes != ANY_SHAPE and any(unify(old, axes) for old in self._old_shapes() - {axes}):
+            elif axes != ANY_SHAPE and self._may_meet_old_shape(axes):
                 shape = self.write.shape(ANY_SHAPE)
             return type_.copy_modified(args=[shape if a is old_shape else a for a in type_.args])
 
@@ -290,6 +290,14 @@ class Site:
             return rewrite(both, lambda part: ANY if class_name(part) == UNTRACKED else None)
 
         variable.type = UnionType.make_union([*map(with_room, arms(variable.type))])
+
+    def _may_meet_old_shape(self, axes: Shape) -> bool:
+        """In a loop, a name that takes the value from another has the shapes of earlier turns."""
+        target = self.scope.target_of(self.node)
+        is_handed_on = isinstance(target, NameExpr) and target.name in self.scope.handed_on
+        if is_handed_on and self.flow().repeats(self.node):
+            return True
+        return any(unify(old, axes) for old in self._old_shapes() - {axes})
 
     def _old_shapes(self) -> set[Shape]:
         """The shapes that the variable has had to which this expression is assigned."""

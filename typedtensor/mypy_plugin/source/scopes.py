@@ -110,6 +110,14 @@ class Scope:
                     found[lookup.base] = Taken(back.value, is_all=False)
         return found
 
+    @cached_property
+    def handed_on(self) -> set[str]:
+        """The names whose values are assigned to others, as in `a = b` and `a = b if c else d`."""
+        values = [found.value for _, found in self._targets if found and not found.path]
+        choices = [value for value in values if isinstance(value, nodes.ConditionalExpr)]
+        values += [side for choice in choices for side in (choice.if_expr, choice.else_expr)]
+        return {value.name for value in values if isinstance(value, NameExpr)}
+
     def call_of(self, callee: object) -> nodes.CallExpr | None:
         """The call `callee(...)`, if that is where an expression stands."""
         calls = (found for found in self._expressions if isinstance(found, nodes.CallExpr))
