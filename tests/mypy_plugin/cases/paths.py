@@ -256,3 +256,12 @@ def carried_from_one_arm(x: F[N, D], flag: bool) -> None:
         last = x[: i + 1]
     if flag:
         x * last
+
+
+def plain_sizes_beside_numbers(x: F[L[3], int, int], n: int, flag: bool) -> None:
+    if flag:
+        y = tt.ones((1, n, n))
+        y.sum(0)
+    else:
+        y = x.swapaxes(0, 1)
+    assert_type(y, F[L[1], int, int] | F[int, L[3], int])
