@@ -225,7 +225,9 @@ def constant_slice(scope, x):
 
     def length(size):
         need(size > 1)
-        return [len(range(size)[slice(*(bound or None for bound in bounds))])]
+        # A huge world's size may be more than `len` can give.
+        kept = range(size)[slice(*(bound or None for bound in bounds))]
+        return [-((kept.start - kept.stop) // kept.step)]
 
     return indexed(scope, x, scope.axis(x), ":".join(map(str, bounds)).removesuffix(":"), length)
 
