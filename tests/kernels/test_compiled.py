@@ -70,8 +70,15 @@ def scattered():
 
 
 def convolution(images, weights, stride=(1, 1), padding=(1, 1), dilation=(1, 1), groups=1):
-    operands = normal(*images), normal(*weights), normal(weights[0])
-    return with_gradients(_kernels.conv2d, *operands, stride, padding, dilation, groups)
+    method = _kernels.Convolution(
+        images, weights[0], (weights[2:], stride, padding, dilation), groups
+    )
+    x, weight, grad = normal(*images), normal(*weights), normal(*method.outputs)
+    return lambda: [
+        method.forward(x, weight, normal(weights[0])),
+        method.input_gradient(grad, weight),
+        method.weight_gradient(grad, x),
+    ]
 
 
 def attention(queries, keys, mask, causal):
@@ -142,15 +149,8 @@ CASES = {
         )
         for axis in (1, 2)
     ],
-    "transposed convolution": with_gradients(
-        _kernels.conv_transpose2d,
-        normal(2, 9, 3, 4),
-        normal(9, 8, 3, 2),
-        normal(8),
-        (6, 8),
-        ((3, 2), (2, 2), (1, 0), (1, 1)),
-        1,
-    ),
+    "convolution, many channels": convolution((2, 8, 6, 8), (9, 8, 3, 2), (2, 2), (1, 0)),
+    "convolution, depthwise": convolution((2, 3, 9, 37), (6, 1, 5, 3), (2, 3), groups=3),
     "concatenation": lambda: [
         _kernels.concatenate([normal(rows, 7), normal(1, rows).T, normal(rows, 40)], 1)
         for rows in (1, 3, 13)

@@ -27,7 +27,7 @@ def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
         signature = inspect.signature(loop.py_func)
         if name in references:
             assert signature == inspect.signature(references[name])
-        elif not {"team", "board"} & signature.parameters.keys():  # NumPy's way has another form
+        elif not {"team", "board", "stacks"} & signature.parameters.keys():  # NumPy's way differs
             assert getattr(np, name).__name__ == name
 
 

@@ -191,11 +191,14 @@ def test_convolution(geometry, batch, groups):
         out = np.concatenate([np.tensordot(p, w, [(1, 4, 5), (1, 2, 3)]) for p, w in parts], 3)
         return (out + bias).transpose(0, 3, 1, 2)
 
-    check(
-        lambda x, weight, bias: _kernels.conv2d(x, weight, bias, *geometry[1:], groups),
-        formula,
-        *[(batch, 24, 29, 30), (40, 24 // groups, *geometry[0]), (40,)],
-    )
+    def kernel(x, weight, bias):
+        method = _kernels.Convolution(x.shape, len(weight), geometry, groups)
+        return method.forward(x, weight, bias), lambda grad, _: [
+            method.input_gradient(grad, weight),
+            method.weight_gradient(grad, x),
+        ]
+
+    check(kernel, formula, (batch, 24, 29, 30), (40, 24 // groups, *geometry[0]), (40,))
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES)

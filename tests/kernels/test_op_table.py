@@ -62,5 +62,5 @@ def test_the_table_reaches_the_compiled_loops(monkeypatch):
             outcome(op, call, "contiguous", None)
     # These serve no op, or need longer axes than the table's. See test_compiled.py.
     elsewhere = {"adam_update", "sgd_update", "linger", "column_sums", "row_dots"}
-    elsewhere |= {"tiled_product", "pad_planes", "transpose_matrices"}
+    elsewhere |= {"tiled_product", "tiled_matmul", "cut_planes", "transpose_matrices"}
     assert loops.keys() - asked <= elsewhere

@@ -15,7 +15,7 @@ from typedtensor._kernels.activations import (
     silu_backward,
 )
 from typedtensor._kernels.arrays import LARGE, SINGLE, Pullback
-from typedtensor._kernels.convolution import conv2d, conv_transpose2d
+from typedtensor._kernels.convolution import Convolution
 from typedtensor._kernels.dot_attention import attention
 from typedtensor._kernels.exponentials import (
     cross_entropy,
@@ -41,6 +41,7 @@ from typedtensor._kernels.ufuncs import clamp, elementwise
 __all__ = [
     "LARGE",
     "SINGLE",
+    "Convolution",
     "Pullback",
     "adam_step",
     "adaptive_avg_pool2d",
@@ -51,8 +52,6 @@ __all__ = [
     "clamp",
     "concatenate",
     "contiguous",
-    "conv2d",
-    "conv_transpose2d",
     "cross_entropy",
     "elementwise",
     "empty",

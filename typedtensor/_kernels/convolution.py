@@ -1,77 +1,104 @@
-"""Convolution and its transpose, each by the quicker of two methods."""
+"""Convolution and its two gradients, each by the quickest of four methods."""
 
-from collections.abc import Sequence
+import math
+from itertools import product
 from typing import Final
 
 import numpy as np
 
-from typedtensor._kernels.arrays import Array, Pair, Pullback
+from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.banded_convolution import Banded
+from typedtensor._kernels.correlation import WORKSPACE, Axes, Axis, window_area
 from typedtensor._kernels.direct_convolution import Direct
 from typedtensor._kernels.dispatch import choose_tiled
 from typedtensor._kernels.layouts import packed
-from typedtensor._kernels.sums import total
-from typedtensor._kernels.ufuncs import elementwise
+from typedtensor._kernels.memory import empty
+from typedtensor._kernels.stencil_convolution import Stencil
 from typedtensor._kernels.unfolded_convolution import Unfolded
-from typedtensor._kernels.windows import Sweep, Window, sweeps
+from typedtensor._kernels.windows import Window, sweeps
 
-# The channels of a result fill the lanes of a tile, so the direct method needs enough of them.
-_FEWEST_CHANNELS: Final = 8
+# With this many channels in a group's result, they fill the lanes of a matrix product's vectors.
+_MANY_CHANNELS: Final = 8
+# Up to this many, a stencil still beats unfolding.
+_STENCIL_CHANNELS: Final = 16
 
 
-def conv2d(
-    x: Array,
-    weight: Array,
-    bias: Array | None,
-    stride: Pair,
-    padding: Pair,
-    dilation: Pair,
-    groups: int,
-) -> tuple[Array, Pullback]:
-    """Cross-correlate (N, C, H, W) images with (O, C / groups, KH, KW) weights."""
-    x = packed(x)
-    geometry = sweeps(x.shape, weight.shape[2:], stride, padding, dilation)
-    method = _choose(x.shape, weight, geometry, groups, len(weight))
+class Convolution:
+    """The cross-correlation of (N, C, H, W) images with (O, C / groups, KH, KW) weights.
+
+    Each method takes two of the images, the weights and the outputs, and gives the third.
+    """
+
+    def __init__(self, images: tuple[int, ...], filters: int, window: Window, groups: int) -> None:
+        self.groups, self.sweeps = groups, sweeps(images, *window)
+        down, across = (
+            Axis(size, stride, range(-padding, reach - padding, dilation))
+            for size, stride, padding, dilation, reach, _ in self.sweeps
+        )
+        self.axes: Axes = down, across
+        self.images = images
+        self.weights = filters, images[1] // groups, *window[0]
+        self.outputs = images[0], filters, down.outputs, across.outputs
+        self.work = math.prod(self.outputs) * math.prod(self.weights[1:])
 
     @np.errstate(all="ignore")
-    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
-        grad = packed(grad)
-        return (
-            method.input_gradient(grad) if needs[0] else None,
-            method.weight_gradient(grad, x).reshape(weight.shape) if needs[1] else None,
-            total(grad, (0, 2, 3), False) if bias is not None and needs[2] else None,
-        )
-
-    return method.forward(x, bias), pullback
-
-
-def conv_transpose2d(
-    x: Array, weight: Array, bias: Array | None, size: Pair, window: Window, groups: int
-) -> tuple[Array, Pullback]:
-    """The transpose of the `conv2d` that maps images of that `size` to the shape of `x`."""
-    x, shape = packed(x), (len(x), groups * weight.shape[1], *size)
-    method = _choose(shape, weight, sweeps(shape, *window), groups, min(weight.shape[:2]))
-    out = method.input_gradient(x)
-    if bias is not None:
-        elementwise(np.add, out, bias[:, None, None], out=out)
+    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
+        x, out = packed(x), empty(self.outputs, x.dtype)
+        if method := self._method(x, self.weights[1], len(weight) // self.groups):
+            method.correlate(x, weight, bias, self.axes, out)
+        else:
+            self._unfolded(weight).forward(x, bias, out)
+        return out
 
     @np.errstate(all="ignore")
-    def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
-        grad = packed(grad)
-        return (
-            method.forward(grad, None) if needs[0] else None,
-            method.weight_gradient(x, grad).reshape(weight.shape) if needs[1] else None,
-            total(grad, (0, 2, 3), False) if bias is not None and needs[2] else None,
-        )
+    def input_gradient(self, grad: Array, weight: Array) -> Array:
+        """Inputs a whole stride apart meet the same taps, so each such set is a correlation."""
+        grad, x_grad = packed(grad), empty(self.images, grad.dtype)
+        (down, across), filters, channels = self.axes, len(weight) // self.groups, self.weights[1]
+        # With a stride, a few channels make each of those correlations small.
+        is_thin = down.stride * across.stride > 1 and channels < _MANY_CHANNELS <= filters
+        if is_thin or not (method := self._method(grad, filters, channels)):
+            self._unfolded(weight).input_gradient(grad, x_grad)
+            return x_grad
+        swapped = weight.reshape(self.groups, filters, *weight.shape[1:]).swapaxes(1, 2)
+        swapped = swapped.reshape(-1, filters, *weight.shape[2:])
+        height, width = self.images[2:]
+        for top, left in product(range(min(down.stride, height)), range(min(across.stride, width))):
+            target = x_grad[..., top :: down.stride, left :: across.stride]
+            (rows, upward), (columns, back) = (
+                down.reversed(height, top),
+                across.reversed(width, left),
+            )
+            if upward.taps and back.taps:
+                method.correlate(grad, swapped[..., rows, columns], None, (upward, back), target)
+            else:
+                target[...] = 0
+        return x_grad
 
-    return out, pullback
+    @np.errstate(all="ignore")
+    def weight_gradient(self, grad: Array, x: Array) -> Array:
+        grad, x = packed(grad), packed(x)
+        if method := self._method(x, self.weights[1], self.weights[0] // self.groups):
+            return method.weight_gradient(grad, x, self.axes).reshape(self.weights)
+        unfolded = self._unfolded(np.empty(self.weights, x.dtype))
+        return unfolded.weight_gradient(grad, x).reshape(self.weights)
 
+    def _unfolded(self, weight: Array) -> Unfolded:
+        return Unfolded(self.images, weight, self.sweeps, self.axes, self.groups)
 
-def _choose(
-    shape: tuple[int, ...], weight: Array, geometry: tuple[Sweep, Sweep], groups: int, channels: int
-) -> Direct | Unfolded:
-    down, across = geometry
-    work = shape[0] * down.size * across.size * weight.size
-    suits_tiles = groups == 1 and channels >= _FEWEST_CHANNELS
-    if suits_tiles and (tiled := choose_tiled("tiled_product", weight, work)):
-        return Direct(shape, weight, down, across, tiled)
-    return Unfolded(shape, weight, down, across, groups)
+    def _method(self, like: Array, reads: int, writes: int) -> Direct | Stencil | Banded | None:
+        """What beats unfolding, for groups that read and write so many channels."""
+        # These copy all that lies under a window, which a wide dilation can make vast.
+        if self.work < LARGE or reads * window_area(self.axes) > WORKSPACE:
+            return None
+        if self.groups == 1 and writes >= _MANY_CHANNELS:
+            tiled = choose_tiled("tiled_product", like, self.work)
+            return None if tiled is None else Direct(tiled)
+        if writes <= _STENCIL_CHANNELS:
+            apply = choose_tiled("apply_stencil", like, self.work, LARGE)
+            fit = choose_tiled("stencil_gradient", like, self.work, LARGE)
+            if apply and fit:
+                return Stencil(self.groups, apply, fit)
+        if writes < _MANY_CHANNELS and self.axes[0].span(1) == len(self.axes[0].taps):
+            return Banded(self.groups)
+        return None

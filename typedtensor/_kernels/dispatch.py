@@ -76,9 +76,11 @@ def choose_strided(name: str, x: Array) -> Callable[..., Any] | None:
     return None if x.size < LARGE or x.dtype != SINGLE else compiled_loops().get(name)
 
 
-def choose_tiled(name: str, like: Array, work: int) -> Callable[..., Any] | None:
+def choose_tiled(
+    name: str, like: Array, work: int, least: int | None = None
+) -> Callable[..., Any] | None:
     """The Numba loop of that name, if it should replace `work` multiply-adds of BLAS's."""
-    if work < _TILED_WORK or like.dtype != SINGLE:
+    if work < (least or _TILED_WORK) or like.dtype != SINGLE:
         return None
     return compiled_loops().get(name)
 

@@ -1,7 +1,8 @@
-"""Convolution as a matrix product with unfolded patches, a few images at a time."""
+"""Convolution as a matrix product with unfolded patches, a few images or one tile at a time."""
 
 import math
 import operator
+from collections.abc import Iterator
 from functools import reduce
 from typing import Final
 
@@ -9,39 +10,47 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.blas import share_products
+from typedtensor._kernels.correlation import WORKSPACE, Axes, Tile, cut_tiles, length
 from typedtensor._kernels.dispatch import Loop
 from typedtensor._kernels.layouts import packed
 from typedtensor._kernels.memory import empty
 from typedtensor._kernels.products import multiply_stacks
 from typedtensor._kernels.threads import blocks
-from typedtensor._kernels.windows import Sweep, regions
+from typedtensor._kernels.windows import Sweep, narrowed, regions
 
 # Images are unfolded together until their patches outgrow the cache, or the weights if larger.
 _PATCH_ELEMENTS: Final = 1 << 18
 
 
 class Unfolded:
-    """A convolution of images that have this shape."""
+    """A convolution of images that have this shape. It suits any, and never stores padding."""
 
     def __init__(
-        self, shape: tuple[int, ...], weight: Array, down: Sweep, across: Sweep, groups: int
+        self,
+        shape: tuple[int, ...],
+        weight: Array,
+        sweeps: tuple[Sweep, Sweep],
+        axes: Axes,
+        groups: int,
     ) -> None:
-        self.shape, self.sweeps = shape, (down, across)
+        self.shape, self.sweeps = shape, sweeps
         filters, depth = len(weight), math.prod(weight.shape[1:])
         self.matrices = packed(weight).reshape(groups, filters // groups, depth)
-        self.pixels = down.size * across.size
-        self.step = max(_PATCH_ELEMENTS, weight.size) // max(groups * depth * self.pixels, 1)
-        self.work = shape[0] * self.pixels * weight.size
+        pixels, per_pixel = axes[0].outputs * axes[1].outputs, groups * depth + filters
+        budget = max(WORKSPACE, weight.size)
+        _, self.tiles = cut_tiles(axes, lambda rows, columns: rows * columns * per_pixel, budget)
+        cached = max(_PATCH_ELEMENTS, weight.size) // max(groups * depth * pixels, 1)
+        self.step = min(cached, budget // max(per_pixel * pixels, 1))
+        self.work = shape[0] * pixels * weight.size
 
-    def forward(self, x: Array, bias: Array | None) -> Array:
-        (groups, filters, _), (down, across) = self.matrices.shape, self.sweeps
-        out = empty((len(x), groups * filters, down.size, across.size), x.dtype)
+    def forward(self, x: Array, bias: Array | None, out: Array) -> None:
+        groups, filters, _ = self.matrices.shape
 
         def run(part: slice) -> None:
-            for block in blocks(part, self.step):
-                target = out[block].swapaxes(0, 1)
+            for images, tile, sweeps in self._pieces(part):
+                target = out[images, :, *tile].swapaxes(0, 1)
                 result = target if target.flags.c_contiguous else empty(target.shape, x.dtype)
-                patches = self._unfolded(x[block])
+                patches = self._unfolded(x[images], sweeps)
                 multiply_stacks(self.matrices, patches, result.reshape(groups, filters, -1))
                 if bias is not None:
                     np.add(result, bias[:, None, None, None], out=target)
@@ -50,47 +59,51 @@ class Unfolded:
 
         if out.size:
             share_products(run, len(x), self.work)
-        return out
 
-    def input_gradient(self, grad: Array) -> Array:
-        x_grad = empty(self.shape, grad.dtype)
-
+    def input_gradient(self, grad: Array, x_grad: Array) -> None:
         def run(part: slice) -> None:
-            for block in blocks(part, self.step):
-                patches, matrices = self._new_patches(block.stop - block.start)
-                multiply_stacks(self.matrices.mT, self._by_group(grad[block]), matrices)
-                fold.uncut((patches, x_grad[block]), *self.sweeps)
+            for images, tile, sweeps in self._pieces(part):
+                if tile is self.tiles[0]:
+                    x_grad[images] = 0
+                patches, matrices = self._new_patches(length(images), sweeps)
+                multiply_stacks(self.matrices.mT, self._by_group(grad[images, :, *tile]), matrices)
+                fold.uncut((patches, x_grad[images]), *sweeps)
 
         share_products(run, len(grad), self.work)
-        return x_grad
 
     def weight_gradient(self, grad: Array, x: Array) -> Array:
         def run(part: slice) -> Array:
             sums, share = np.zeros_like(self.matrices), empty(self.matrices.shape, x.dtype)
-            for block in blocks(part, self.step):
-                multiply_stacks(self._by_group(grad[block]), self._unfolded(x[block]).mT, share)
+            for images, tile, sweeps in self._pieces(part):
+                upstream = self._by_group(grad[images, :, *tile])
+                multiply_stacks(upstream, self._unfolded(x[images], sweeps).mT, share)
                 sums += share
             return sums
 
         sums: Array = reduce(operator.iadd, share_products(run, len(x), self.work))
         return sums
 
-    def _new_patches(self, count: int) -> tuple[Array, Array]:
+    def _pieces(self, part: slice) -> Iterator[tuple[slice, Tile, tuple[Sweep, Sweep]]]:
+        down, across = self.sweeps
+        for images in blocks(part, self.step):
+            for tile in self.tiles:
+                yield images, tile, (narrowed(down, tile[0]), narrowed(across, tile[1]))
+
+    def _new_patches(self, count: int, sweeps: tuple[Sweep, Sweep]) -> tuple[Array, Array]:
         """Room for the patches of so many images, and the same as a matrix for each group."""
-        (groups, _, depth), (down, across) = self.matrices.shape, self.sweeps
+        (groups, _, depth), (down, across) = self.matrices.shape, sweeps
         taps = len(down.taps) * len(across.taps)
         patches = empty((self.shape[1], taps, count, down.size, across.size), self.matrices.dtype)
-        return patches, patches.reshape(groups, depth, count * self.pixels)
+        return patches, patches.reshape(groups, depth, count * down.size * across.size)
 
-    def _unfolded(self, images: Array) -> Array:
-        patches, matrices = self._new_patches(len(images))
-        unfold.uncut((patches, images), *self.sweeps)
+    def _unfolded(self, images: Array, sweeps: tuple[Sweep, Sweep]) -> Array:
+        patches, matrices = self._new_patches(len(images), sweeps)
+        unfold.uncut((patches, images), *sweeps)
         return matrices
 
     def _by_group(self, grad: Array) -> Array:
-        return packed(grad.swapaxes(0, 1)).reshape(
-            *self.matrices.shape[:2], len(grad) * self.pixels
-        )
+        pixels = len(grad) * math.prod(grad.shape[2:])
+        return packed(grad.swapaxes(0, 1)).reshape(*self.matrices.shape[:2], pixels)
 
 
 @Loop
@@ -106,7 +119,6 @@ def unfold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
 
 @Loop
 def fold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
-    """The transpose of `unfold`: each pixel becomes the sum of its copies."""
-    images.fill(0)
+    """The transpose of `unfold`: each pixel gains the sum of its copies."""
     for tap, (outputs, inputs) in enumerate(regions(down, across)):
         images[inputs] += patches[:, tap][outputs].swapaxes(0, 1)

@@ -61,6 +61,20 @@ def sweeps(
     return down, across
 
 
+def narrowed(along: Sweep, outputs: slice) -> Sweep:
+    """The sweep that gives only those outputs."""
+    size = outputs.stop - outputs.start
+    if size == along.size:
+        return along
+    first, count, source = along.taps.T
+    start, stop = (np.clip(edge - outputs.start, 0, size) for edge in (first, first + count))
+    source = np.where(stop > start, source + (start + outputs.start - first) * along.stride, 0)
+    padding = along.padding - outputs.start * along.stride
+    return along._replace(
+        size=size, padding=padding, taps=np.stack([start, stop - start, source], 1)
+    )
+
+
 def regions(down: Sweep, across: Sweep) -> Iterator[tuple[Region, Region]]:
     """For each tap in reading order, the outputs that it reaches and the inputs that it reads."""
     columns = _spans(across)

@@ -53,14 +53,17 @@ def transpose_matrices(x: Array, out: Array) -> None:
 
 
 @loop
-def pad_planes(out: Array, x: Array, top: int, left: int) -> None:
+def cut_planes(out: Array, x: Array, top: int, left: int) -> None:
     (height, width), stride = x.shape[2:], out.shape[3]
     source, target, area = x.reshape(-1), out.reshape(-1), out.shape[2] * stride
+    row, column = max(top, 0), max(left, 0)
+    rows, columns = min(top + out.shape[2], height) - row, min(left + stride, width) - column
     for plane in range(len(x) * x.shape[1]):
         for index in range(np.uintp(plane * area), np.uintp((plane + 1) * area)):
             target[index] = 0
-        inside = (target, plane * area + top * stride + left, stride)
-        copy_matrix((source, plane * height * width, width, START + 1), inside, height, width)
+        corner = (source, (plane * height + row) * width + column, width, START + 1)
+        inside = (target, plane * area + (row - top) * stride + column - left, stride)
+        copy_matrix(corner, inside, rows, columns)
 
 
 @loop

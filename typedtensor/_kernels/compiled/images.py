@@ -113,7 +113,6 @@ def fold(patches: Array, images: Array, down: Sweep, across: Sweep) -> None:
     for channel in range(channels):
         for image in range(count):
             source = (image * channels + channel) * height * width
-            _fill(arrays[0], source, height * width, ZERO)
             for tap in range(taps):
                 target = ((channel * taps + tap) * count + image) * pixels
                 _visit_tap(_add_back, arrays, target, source, width, down, across, tap)

@@ -106,14 +106,19 @@ def prefetch(x: Array, offset: int) -> None:
     """Start to bring an element into cache. It may lie beyond the array."""
 
 
+def first_lanes(builder: Any, count: Any) -> Any:
+    """The mask of the first `count` lanes."""
+    limit = broadcast(builder, builder.trunc(count, INT32))
+    return builder.icmp_signed("<", LANE_NUMBERS(list(range(LANES))), limit)
+
+
 def unless_ragged(builder: Any, count: Any, emit: Callable[[Any], None]) -> None:
     """Emit code for a whole vector, with no mask, and again for its first `count` lanes."""
     with builder.if_else(builder.icmp_signed(">=", count, INDEX(LANES))) as (whole, ragged):
         with whole:  # masked stores are slow on AMD
             emit(None)
         with ragged:
-            limit = broadcast(builder, builder.trunc(count, INT32))
-            emit(builder.icmp_signed("<", LANE_NUMBERS(list(range(LANES))), limit))
+            emit(first_lanes(builder, count))
 
 
 def _emit_copy(builder: Any, source: Any, start: Any, target: Any, to: Any, count: Any) -> None:

@@ -31,7 +31,7 @@ STREAMS: Final = 8
 _AHEAD: Final = 256
 
 
-def _add_product(builder: Any, total: Any, left: Any, right: Any) -> None:
+def add_product(builder: Any, total: Any, left: Any, right: Any) -> None:
     name = f"llvm.fmuladd.v{LANES}f32"
     builder.store(call(builder, name, VECTOR_TYPE, left, right, builder.load(total)), total)
 
@@ -68,7 +68,7 @@ def _emit_registers(
         for row in range(rows):
             left = broadcast(builder, builder.load(at(builder, starts[row], column)))
             for vector, factor in enumerate(factors):
-                _add_product(builder, sums[row, vector], left, factor)
+                add_product(builder, sums[row, vector], left, factor)
 
     for cell in cells:
         emit_prefetch(builder, place(out, *cell))
@@ -125,7 +125,7 @@ def _emit_dots(builder: Any, matrix: Any, x: Any, length: Any, out: Any) -> None
         for row, total in zip(rows, sums, strict=True):
             place = at(builder, row, column)
             emit_prefetch(builder, place, _AHEAD)
-            _add_product(builder, total, load_lanes(builder, place, mask), factor)
+            add_product(builder, total, load_lanes(builder, place, mask), factor)
 
     with cgutils.for_range_slice(builder, INDEX(0), length, INDEX(LANES)) as (column, _):
         unless_ragged(builder, builder.sub(length, column), partial(accumulate, column))

@@ -1,17 +1,15 @@
 """Convolution over sequences and images."""
 
-import math
-from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from typedtensor import _kernels
+from typedtensor._kernels import Convolution
 from typedtensor._kernels.arrays import Pair
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, choice, per_axis
-from typedtensor.nn._functional.fused import first_item, fused, whole
-from typedtensor.nn._functional.images import as_pair, on_images, pad_images, windows
+from typedtensor.nn._functional.convolution_products import outputs_of
+from typedtensor.nn._functional.images import as_pair, on_images, pad_images
 
 ConvPadding: TypeAlias = Sizes | Literal["same", "valid"]
 
@@ -99,24 +97,9 @@ def _convolve(
         x = pad_images(x, [(0, end - start) for start, end in zip(before, after, strict=True)])
     if axes == 1:
         weight = weight.unsqueeze(2)
-    settings = (as_pair(steps), as_pair(before, height=0), as_pair(gaps), groups)
-    run = partial(fused, _kernels.conv2d, _conv2d, witnesses=(first_item, whole))
-    return on_images(axes, x, lambda x: run((x, weight, bias), *settings))
+    window = as_pair(kernel), as_pair(steps), as_pair(before, height=0), as_pair(gaps)
 
+    def run(x: Tensor) -> Any:
+        return outputs_of(Convolution(x.shape, weight.shape[0], window, groups), x, weight, bias)
 
-def _conv2d(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    stride: Pair,
-    padding: Pair,
-    dilation: Pair,
-    groups: int,
-) -> Tensor:
-    patches = windows(x, weight.shape[2:], stride, padding, dilation, False, 0)
-    batch, _, _, height, width = patches.shape
-    filters, depth = weight.shape[0], math.prod(weight.shape[1:])
-    matrices = weight.reshape(groups, filters // groups, depth)
-    result = matrices @ patches.reshape(batch, groups, depth, height * width)
-    result = result.reshape(batch, filters, height, width)
-    return result if bias is None else result + bias.reshape(filters, 1, 1)
+    return on_images(axes, x, run)

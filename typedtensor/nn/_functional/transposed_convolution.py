@@ -1,24 +1,14 @@
 """Transposed convolution: each input adds a scaled copy of the kernel to the output."""
 
-import math
-from functools import partial
 from typing import Any
 
-import numpy as np
-
-from typedtensor import _kernels
-from typedtensor._engine.nodes import Namespace, Value
-from typedtensor._engine.tape import record
-from typedtensor._kernels.arrays import Pair
-from typedtensor._kernels.layouts import packed
-from typedtensor._kernels.unfolded_convolution import fold, unfold
-from typedtensor._kernels.windows import Window, sweeps
+from typedtensor._kernels import Convolution
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, per_axis
-from typedtensor.nn._functional.fused import first_item, fused, whole
-from typedtensor.nn._functional.images import as_pair, on_images, pad_images, windows
+from typedtensor.nn._functional.convolution_products import images_of
+from typedtensor.nn._functional.images import as_pair, on_images, pad_images
 
 
 @op
@@ -90,41 +80,10 @@ def _transposed(
     # A whole stride of output padding makes room for another window, which nothing feeds.
     unfed = [(0, extra // step) for extra, step in zip(extras, steps, strict=True)]
     fed = pad_images(x, unfed) if any(count for _, count in unfed) else x
-
-    run = partial(
-        fused, _kernels.conv_transpose2d, _conv_transpose2d, witnesses=(first_item, whole)
-    )
     weight = weight.unsqueeze(2) if axes == 1 else weight
-    return on_images(axes, fed, lambda x: run((x, weight, bias), size, window, groups))
 
+    def run(x: Tensor) -> Any:
+        images = x.shape[0], groups * weight.shape[1], *size
+        return images_of(Convolution(images, weight.shape[0], window, groups), x, weight, bias)
 
-def _conv_transpose2d(
-    x: Tensor, weight: Tensor, bias: Tensor | None, size: Pair, window: Window, groups: int
-) -> Tensor:
-    result = _overlapped(_patches(x, weight, groups), size, window)
-    return result if bias is None else result + bias[:, None, None]
-
-
-def _patches(x: Tensor, weight: Tensor, groups: int) -> Tensor:
-    """`(Out, taps, N, H, W)`: what each input adds through each tap."""
-    batch, channels, height, width = x.shape
-    filters, taps = weight.shape[1], math.prod(weight.shape[2:])
-    matrices = weight.reshape(groups, channels // groups, filters * taps).mT
-    columns = x.swapaxes(0, 1).reshape(groups, channels // groups, batch * height * width)
-    return (matrices @ columns).reshape(groups * filters, taps, batch, height, width)
-
-
-def _overlapped(patches: Tensor, size: Pair, window: Window) -> Tensor:
-    """Images of that size, in which each patch is added where its window lies."""
-    channels, _, batch = patches.shape[:3]
-    images = _kernels.empty((batch, channels, *size), patches._data.dtype)
-    fold.uncut((packed(patches._data), images), *sweeps(images.shape, *window))
-    return record(images, (patches, _by_patch, patches.shape, window))
-
-
-def _by_patch(xp: Namespace, g: Value, shape: tuple[int, ...], window: Window) -> Value:
-    if xp is not np:
-        return windows(g, *window, False, 0).moveaxis(0, 2)
-    patches = _kernels.empty(shape, g.dtype)
-    unfold.uncut((patches, packed(g)), *sweeps(g.shape, *window))
-    return patches
+    return on_images(axes, fed, run)
