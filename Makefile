@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 DEV := $(VENV)/with-dev,fast
 PEERS := $(VENV)/with-dev,fast,peers
 MINIMAL := $(VENV)-minimal
+OLDEST_NUMBA := $(VENV)-oldest-numba
 
-.PHONY: demo test test-minimal test-peers test-install coverage lint bench docs
+.PHONY: demo test test-minimal test-oldest-numba test-soak test-peers test-install coverage lint bench docs
 
 demo: $(VENV)/with-demo,fast
 	sh examples/demo.sh
@@ -19,6 +20,16 @@ test: $(DEV)
 # The same tests without Numba, on the oldest NumPy and mypy that we declare.
 test-minimal: $(MINIMAL)/ready
 	$(MINIMAL)/bin/pytest -n auto --dist worksteal
+
+# The kernels on the oldest Numba that we declare. `test` has the newest.
+test-oldest-numba: $(OLDEST_NUMBA)/ready
+	NUMBA_CACHE_DIR=$(OLDEST_NUMBA)/cache $(OLDEST_NUMBA)/bin/pytest -n auto --dist worksteal \
+		tests/kernels tests/runtime
+
+# Training through 2,000 interrupts and 200 forks, with Numba and without.
+test-soak: $(DEV)
+	TYPEDTENSOR_FAST=1 $(BIN)/python tests/runtime/soak.py
+	TYPEDTENSOR_FAST=0 $(BIN)/python tests/runtime/soak.py
 
 # Comparisons with PyTorch. They download about 400 MB of published weights.
 test-peers: $(PEERS)
@@ -55,4 +66,10 @@ $(VENV)/with-%: pyproject.toml | $(BIN)/pip
 $(MINIMAL)/ready: pyproject.toml
 	$(PYTHON) -m venv $(MINIMAL)
 	$(MINIMAL)/bin/pip install --quiet --editable ".[dev]" "numpy==2.1.*" "mypy==2.4.0"
+	@touch $@
+
+$(OLDEST_NUMBA)/ready: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST_NUMBA)
+	$(OLDEST_NUMBA)/bin/pip install --quiet --editable ".[fast,mypy,testing]" pytest-xdist scipy \
+		"numba==0.61.*"
 	@touch $@

@@ -20,6 +20,7 @@ jobs:
         targets: [test, test-minimal]
         include:
           - { python: "3.11", targets: lint docs test-install }
+          - { python: "3.11", targets: test-oldest-numba test-soak }
           - { python: "3.11", targets: test-peers }
           - { python: "3.13", targets: coverage }
     steps:

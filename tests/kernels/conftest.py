@@ -3,7 +3,8 @@ import sys
 import numpy as np
 import pytest
 
-from typedtensor._kernels import dispatch, threads
+from typedtensor._kernels import dispatch
+from typedtensor._runtime import cpus, threads
 
 
 @pytest.fixture
@@ -14,14 +15,14 @@ def rng():
 @pytest.fixture(autouse=True)
 def _three_threads(monkeypatch):
     """An odd count gives uneven parts, and tests the pool on a machine with one CPU too."""
-    monkeypatch.setattr(threads, "_requested_threads", 3)
+    monkeypatch.setattr(cpus, "_requested_threads", 3)
 
 
 @pytest.fixture
 def loops():
     """The compiled loops, with idle threads ready to help them."""
     loops = pytest.importorskip("typedtensor._kernels.compiled").LOOPS
-    threads.wait_actively(loops["linger"])
+    threads.wait_actively(loops["help_while_idle"])
     return loops
 
 

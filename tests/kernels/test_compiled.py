@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from typedtensor import _kernels
-from typedtensor._kernels import blas, direct_convolution, dispatch, products, threads
+from typedtensor._kernels import direct_convolution, dispatch, products
+from typedtensor._runtime import threads
 
 compiled = pytest.importorskip("typedtensor._kernels.compiled")
 instructions, tiles = compiled.instructions, compiled.tiles
@@ -20,14 +21,14 @@ def form(request, loops, monkeypatch):
     # Products are tiled on every CPU here, and each is cut up as a large one would be.
     monkeypatch.setitem(compiled.LOOPS, "tiled_matmul", compiled.LOOPS["tiled_product"])
     monkeypatch.setattr(products, "TINY", 0)
-    monkeypatch.setattr(blas, "TINY", 0)
+    monkeypatch.setattr(dispatch, "TINY", 0)
     monkeypatch.setattr(dispatch, "_TEAM_WORK", 1)
     monkeypatch.setattr(dispatch, "_THREAD_WORK", 1)
     monkeypatch.setattr(direct_convolution, "_CHUNK_ELEMENTS", 1000)
     if request.param == "machine code":
         return
     # The workers are in machine code, and cannot help with a task in Python.
-    monkeypatch.setattr(threads._workers, "rouse", lambda count: threads._Queue().board)
+    monkeypatch.setattr(threads._workers, "wake", lambda count: threads._Queue().counters)
     modules = [module for name, module in sys.modules.items() if name.startswith(compiled.__name__)]
     for scope in compiled.LOOPS, *map(vars, modules):
         for name, value in scope.copy().items():

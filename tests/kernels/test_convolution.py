@@ -93,7 +93,7 @@ def test_derivatives_of_any_order_have_a_bounded_workspace(case, monkeypatch):
 
     tt.set_num_threads(1)
     # Recycled buffers would go uncounted, and the compiler's memory should.
-    monkeypatch.setattr("typedtensor._kernels.memory._SMALLEST_BYTES", 1 << 60)
+    monkeypatch.setattr("typedtensor._runtime.buffers._SMALLEST_BYTES", 1 << 60)
     tt.autograd.grad(F.conv2d(x, weight, **options).sum(), [x, weight])
     tracemalloc.start()
     try:

@@ -11,8 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import typedtensor as tt
 from typedtensor import _kernels
 from typedtensor._kernels import dispatch
+from typedtensor._kernels.arrays import Array
+from typedtensor.nn import functional as F
 
 
 def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
@@ -27,7 +30,8 @@ def test_every_compiled_loop_stands_in_for_a_reference_with_its_parameters():
         signature = inspect.signature(loop.py_func)
         if name in references:
             assert signature == inspect.signature(references[name])
-        elif not {"team", "board", "stacks"} & signature.parameters.keys():  # NumPy's way differs
+        elif not {"team", "counters", "stacks"} & signature.parameters.keys():
+            # Those stand in for NumPy code of another form.
             assert getattr(np, name).__name__ == name
 
 
@@ -90,8 +94,10 @@ def test_a_loop_with_nowhere_to_be_cached_still_runs(monkeypatch):
 def test_the_cache_depends_on_every_module_that_a_loop_imports():
     compiler = pytest.importorskip("typedtensor._kernels.compiled.compiler")
     text = "".join(path.read_text() for path in Path(compiler.__file__).parent.glob("*.py"))
-    imported = set(re.findall(r"from typedtensor\._kernels(?:\.| import )(\w+)", text))
-    assert imported == {"compiled", *compiler.SHARED_MODULES}
+    imported = set(re.findall(r"from typedtensor\.(\w+)(?:\.| import )(\w+)", text))
+    modules = {"/".join(parts) for parts in imported} - {"_kernels/compiled"}
+    for_the_compiler = {"_runtime/compile_cache", "_runtime/forks", "_runtime/loading"}
+    assert modules - for_the_compiler == set(compiler.SHARED_MODULES)
 
 
 def test_a_numba_that_cannot_be_used_leaves_numpy_to_do_the_work(tmp_path):
@@ -104,3 +110,41 @@ def test_a_numba_that_cannot_be_used_leaves_numpy_to_do_the_work(tmp_path):
     )
     assert run.stdout.split() == ["100000.0"]
     assert run.stderr.count("cannot use this Numba (ImportError('Numba needs an older NumPy')") == 1
+
+
+def test_numpy_stands_in_for_each_loop_that_cannot_be_compiled(loops, monkeypatch):
+    compiler = import_module("typedtensor._kernels.compiled.compiler")
+
+    def work():
+        tt.manual_seed(0)
+        x, weight = tt.randn(4, 16, 64, 64, requires_grad=True), tt.randn(16, 16, 3, 3) / 12
+        y = F.conv2d(F.conv2d(x, weight), weight[:, :1], groups=16)
+        y = F.scaled_dot_product_attention(y, y, tt.concat([y, y.tanh()], axis=3))
+        y = F.layer_norm(y, 120).reshape(-1, 120)
+        (y @ y[:120].T).mean().backward()
+        tt.optim.SGD([x], lr=1.0).step()
+        return x.detach().numpy(), x.grad.numpy()
+
+    def fail(*arguments):
+        raise RuntimeError("out of registers")
+
+    broken = {}
+    monkeypatch.setattr(compiler, "LOOPS", broken)
+    for name, compiled in loops.items():
+        compiler.loop(compiled.py_func)
+        broken[name] = broken[compiled.__name__]
+        broken[name]._compile_for_args.compile = fail
+    monkeypatch.setattr(dispatch, "compiled_loops", dict)
+    expected = work()
+    monkeypatch.setattr(dispatch, "compiled_loops", lambda: broken)
+    with pytest.warns(RuntimeWarning, match="uses NumPy for one of its loops.*out of registers"):
+        results = work()
+    assert {"tiled_product", "apply_stencil", "tiled_attention", "tanh"}.isdisjoint(broken)
+    for attempt in results, work():  # the second gives no warning
+        np.testing.assert_array_equal(attempt, expected)
+
+
+def test_no_loop_returns_a_tuple(loops):
+    """Numba turns an interrupt that lands while it builds a tuple of arrays into SystemError."""
+    for loop in loops.values():
+        assert loop.py_func.__annotations__["return"] in (None, bool, int, Array), loop

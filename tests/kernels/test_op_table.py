@@ -61,6 +61,6 @@ def test_the_table_reaches_the_compiled_loops(monkeypatch):
         for call in op.calls:
             outcome(op, call, "contiguous", None)
     # These serve no op, or need longer axes than the table's. See test_compiled.py.
-    elsewhere = {"adam_update", "sgd_update", "linger", "column_sums", "row_dots"}
+    elsewhere = {"adam_update", "sgd_update", "help_while_idle", "column_sums", "row_dots"}
     elsewhere |= {"tiled_product", "tiled_matmul", "cut_planes", "transpose_matrices"}
     assert loops.keys() - asked <= elsewhere

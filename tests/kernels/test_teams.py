@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from typedtensor._kernels import board, threads
+from typedtensor._runtime import counters, threads
 
 teams = pytest.importorskip("typedtensor._kernels.compiled.teams")
 atomics = pytest.importorskip("typedtensor._kernels.compiled.atomics")
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("loops")
 def visit(team, visits, meeting, room):
     """A part ends only once `meeting` have started, which takes as many threads."""
     part = fork(team, len(visits) - 1)
-    if part != board.ALL_PARTS:
+    if part != counters.ALL_PARTS:
         fetch_add(visits, len(visits) - 1, 1)
         wait_for(visits, len(visits) - 1, meeting)
         visits[part] += len(np.ones(room))
@@ -33,7 +33,7 @@ def count_parts(team, parts, meeting, room):
 
 
 def fail_unless_leading(team, leader, both):
-    if teams.fork(team, 2) != board.ALL_PARTS:
+    if teams.fork(team, 2) != counters.ALL_PARTS:
         both.wait()
         if threading.current_thread() is not leader:
             time.sleep(0.01)  # so that the leader has to wait
@@ -53,7 +53,7 @@ def test_helpers_join_a_task():
     assert results == [1] * 7
 
 
-def test_each_part_runs_once_whoever_else_has_the_board():
+def test_each_part_runs_once_whoever_else_has_posted_a_task():
     def work(parts):
         return all((count_parts(threads.team(3), parts, 0, 1) == 1).all() for _ in range(500))
 
@@ -61,11 +61,11 @@ def test_each_part_runs_once_whoever_else_has_the_board():
         assert all(users.map(work, [0, 1, 5, 200]))
 
 
-def test_a_failed_part_raises_and_frees_the_board():
+def test_a_failed_part_raises_and_lets_the_next_task_be_posted():
     team = threads.team(3)
     with pytest.raises(MemoryError):
         count_parts(team, 4, 0, 1 << 55)
-    assert team[2][board.CLAIMS] == 0
+    assert team[2][counters.CLAIMS] == 0
     assert count_parts(team, 4, 0, 1).tolist() == [1] * 4
 
 
@@ -75,12 +75,16 @@ def test_the_definitions_share_a_task_as_the_machine_code_does(monkeypatch):
             monkeypatch.setattr(teams, name, value.py_func)
     monkeypatch.setattr(teams, "_LOOKS", 10**9)
     monkeypatch.setattr(teams, "_PATIENCE", 2)
-    watched, both = np.zeros(board.SIZE, np.int64), threading.Barrier(2, timeout=30)
+    watched, both = np.zeros(counters.SIZE, np.int64), threading.Barrier(2, timeout=30)
 
-    helper = threading.Thread(target=teams.linger, args=(watched, 0), daemon=True)
+    helper = threading.Thread(target=teams.help_while_idle, args=(watched, 0), daemon=True)
     helper.start()
     with pytest.raises(MemoryError):
-        fail_unless_leading((board.ALL_PARTS, 1, watched), threading.current_thread(), both)
-    watched[board.ARRIVALS] += 1
+        fail_unless_leading((counters.ALL_PARTS, 1, watched), threading.current_thread(), both)
+    watched[counters.QUEUED] += 1
     helper.join(30)
-    assert watched[[board.WATCHERS, board.CLAIMS, board.LEFT]].tolist() == [0, 0, 1]
+    assert watched[[counters.SPINNING, counters.CLAIMS, counters.HELPERS_DONE]].tolist() == [
+        0,
+        0,
+        1,
+    ]

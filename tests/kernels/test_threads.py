@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from typedtensor import _kernels
-from typedtensor._kernels import threads
-from typedtensor._kernels.blas import blas_libraries
+from typedtensor._runtime import threads
+from typedtensor._runtime.blas import blas_libraries
 
 
 def run_python(code, **environment):
@@ -75,7 +75,8 @@ def test_users_threads_get_their_own_results_and_blas_is_left_as_found(rng):
 def test_a_forked_child_has_workers_and_follows_its_affinity():
     code = """
 import os, threading, numpy as np
-from typedtensor._kernels.threads import parallel
+from typedtensor._runtime import cpus
+from typedtensor._runtime.threads import parallel
 def meet():
     barrier = threading.Barrier(2, timeout=30)
     return len(parallel(lambda part: barrier.wait(), [0, 1]))
@@ -84,7 +85,7 @@ _kernels.set_num_threads(2)
 meet(), _kernels.matmul(x, x.T)
 if os.fork() == 0:
     print(meet(), _kernels.matmul(x, x.T).min())
-    _kernels.threads._requested_threads = None
+    cpus._requested_threads = None
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     print(_kernels.get_num_threads())
 else:

@@ -13,6 +13,7 @@ from typedtensor._engine.traced import wrap
 from typedtensor._errors import GradientError, ShapeError
 from typedtensor._ops.gradients import unchanged, zero
 from typedtensor._ops.signatures import D, S
+from typedtensor._runtime.scopes import ignoring
 from typedtensor._tensor import Tensor
 
 AnyTensor: TypeAlias = Tensor[Any, Any]
@@ -145,7 +146,7 @@ def require_tensor(op: str, role: str, value: object) -> AnyTensor:
 @enable_grad()
 def _differentiable(g: AnyTensor, source: AnyTensor) -> AnyTensor:
     """A private copy of `g`. A constant is tied to `source`, so that its derivative is zero."""
-    with np.errstate(all="ignore"):
+    with ignoring("all"):
         data = g._data.astype(source._data.dtype, order="C")
     if current_node(g) is None:
         return record(data, (source, zero))

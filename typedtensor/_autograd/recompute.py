@@ -116,8 +116,8 @@ def _rewound(generators: Sequence[np.random.Generator], states: Sequence[Any]) -
             rng.bit_generator.state = state
 
     present = [rng.bit_generator.state for rng in generators]
-    restore(states)
     try:
+        restore(states)
         yield
     finally:
         restore(present)

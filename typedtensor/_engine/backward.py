@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any, Final
@@ -19,12 +18,14 @@ from typedtensor._errors import DTypeError, GradientError
 from typedtensor._kernels import LARGE
 from typedtensor._rules import catalog
 from typedtensor._rules.specs import TensorSpec
+from typedtensor._runtime.forks import lock_freed_by_fork
+from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
 
 # Threads may run backward into the same leaves.
-_storing: Final = threading.RLock()
+_storing: Final = lock_freed_by_fork()
 
 
 def backward(
@@ -64,7 +65,7 @@ def backward(
     with _storing:
         for leaf, g in shares:
             if leaf._grad is not None:
-                with np.errstate(all="ignore"):
+                with ignoring("all"):
                     _add_into(g, leaf._grad._data)
             leaf._grad = wrap(g)
 
@@ -114,7 +115,7 @@ def propagate(
     # An op is younger than its inputs, so taking the youngest first visits users before sources.
     queue: list[tuple[int, Node]] = []
     flow = seeds if needed is None else [item for item in seeds if item[0] in needed]
-    with np.errstate(all="ignore"), enable_grad():
+    with ignoring("all"), enable_grad():
         while True:
             for node, g in flow:
                 if node not in pending:
@@ -167,7 +168,7 @@ def exclusive(g: Value, dtype: np.dtype[Any], claimed: set[int]) -> Array:
         return array
     if array.dtype == dtype:
         return _kernels.contiguous(array)
-    with np.errstate(all="ignore"):
+    with ignoring("all"):
         return array.astype(dtype, order="C")
 
 

@@ -1,10 +1,12 @@
 """Switches that say whether and how ops are recorded, each local to a thread or task."""
 
 from collections.abc import Callable
-from contextvars import ContextVar, Token
+from contextvars import ContextVar
 from functools import partial, wraps
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any, TypeVar, cast, overload
+
+from typedtensor._runtime.scopes import Scope
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -12,20 +14,17 @@ recording: ContextVar[bool] = ContextVar("typedtensor_recording", default=True)
 tracing: ContextVar[bool] = ContextVar("typedtensor_tracing", default=False)
 
 
-class Switch:
+class Switch(Scope):
     """Holds a variable at a value for a `with` block, or whenever a decorated function runs."""
 
-    __slots__ = ("_tokens", "_value", "_variable")
+    __slots__ = ("_value",)
 
     def __init__(self, variable: ContextVar[bool], value: bool) -> None:
-        self._variable, self._value = variable, value
-        self._tokens: list[Token[bool]] = []
+        super().__init__(variable)
+        self._value = value
 
-    def __enter__(self) -> None:
-        self._tokens.append(self._variable.set(self._value))
-
-    def __exit__(self, *exception: object) -> None:
-        self._variable.reset(self._tokens.pop())
+    def _begin(self) -> None:
+        self._variable.set(self._value)
 
     def __call__(self, function: FunctionT) -> FunctionT:
         if not callable(function):

@@ -29,14 +29,20 @@ from typedtensor._kernels.exponentials import (
 from typedtensor._kernels.joins import concatenate
 from typedtensor._kernels.layouts import contiguous
 from typedtensor._kernels.memory import empty, zeros
-from typedtensor._kernels.norms import batch_norm, channel_moments, layer_norm, rms_norm
+from typedtensor._kernels.norms import (
+    batch_norm,
+    channel_moments,
+    large_offsets,
+    layer_norm,
+    rms_norm,
+)
 from typedtensor._kernels.pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
 from typedtensor._kernels.products import linear, matmul
 from typedtensor._kernels.resampling import resample
 from typedtensor._kernels.steps import adam_step, sgd_step
-from typedtensor._kernels.sums import scatter_add_rows, total
-from typedtensor._kernels.threads import get_num_threads, set_num_threads
+from typedtensor._kernels.sums import dots, is_off_center, scatter_add_rows, total
 from typedtensor._kernels.ufuncs import clamp, elementwise
+from typedtensor._runtime.cpus import get_num_threads, set_num_threads
 
 __all__ = [
     "LARGE",
@@ -53,12 +59,15 @@ __all__ = [
     "concatenate",
     "contiguous",
     "cross_entropy",
+    "dots",
     "elementwise",
     "empty",
     "erf",
     "gelu",
     "gelu_backward",
     "get_num_threads",
+    "is_off_center",
+    "large_offsets",
     "layer_norm",
     "linear",
     "log_softmax",

@@ -17,3 +17,7 @@ LARGE: Final = 1 << 15
 
 # The only dtype that has compiled loops.
 SINGLE: Final = np.dtype(np.float32)
+
+
+class UnusableLoop(Exception):
+    """A Numba loop could not be compiled, and has been withdrawn. See `dispatch.falls_back`."""

@@ -14,11 +14,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.blas import share_products
 from typedtensor._kernels.correlation import Axes, cut_planes, cut_tiles, length, overlap
-from typedtensor._kernels.dispatch import READ_COST
+from typedtensor._kernels.dispatch import READ_COST, share_products
 from typedtensor._kernels.memory import empty
-from typedtensor._kernels.threads import blocks
+from typedtensor._runtime.threads import blocks
 
 Result = TypeVar("Result")
 # Some images, groups, rows of outputs and columns of outputs.

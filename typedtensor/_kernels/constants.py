@@ -10,6 +10,9 @@ from typing import Final
 # The rows of a tiled product that a thread takes at a time.
 STRIP: Final = 96
 
+# A mean this many standard deviations from 0 has a rounding error that shows in the deviations.
+OFF_CENTER: Final = 8
+
 # Beyond this, a Gaussian underflows in any precision. Clipping to it keeps `inf * 0` away.
 GAUSSIAN_REACH: Final = 40.0
 # The tanh form of GELU is x * sigmoid(x * (LINEAR + CUBIC * x^2)).

@@ -10,12 +10,13 @@ from typedtensor._kernels.arrays import LARGE, Array
 from typedtensor._kernels.banded_convolution import Banded
 from typedtensor._kernels.correlation import WORKSPACE, Axes, Axis, window_area
 from typedtensor._kernels.direct_convolution import Direct
-from typedtensor._kernels.dispatch import choose_tiled
+from typedtensor._kernels.dispatch import choose_tiled, falls_back
 from typedtensor._kernels.layouts import packed
 from typedtensor._kernels.memory import empty
 from typedtensor._kernels.stencil_convolution import Stencil
 from typedtensor._kernels.unfolded_convolution import Unfolded
 from typedtensor._kernels.windows import Window, sweeps
+from typedtensor._runtime.scopes import ignoring
 
 # With this many channels in a group's result, they fill the lanes of a matrix product's vectors.
 _MANY_CHANNELS: Final = 8
@@ -41,7 +42,8 @@ class Convolution:
         self.outputs = images[0], filters, down.outputs, across.outputs
         self.work = math.prod(self.outputs) * math.prod(self.weights[1:])
 
-    @np.errstate(all="ignore")
+    @falls_back
+    @ignoring("all")
     def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
         x, out = packed(x), empty(self.outputs, x.dtype)
         if method := self._method(x, self.weights[1], len(weight) // self.groups):
@@ -50,7 +52,8 @@ class Convolution:
             self._unfolded(weight).forward(x, bias, out)
         return out
 
-    @np.errstate(all="ignore")
+    @falls_back
+    @ignoring("all")
     def input_gradient(self, grad: Array, weight: Array) -> Array:
         """Inputs a whole stride apart meet the same taps, so each such set is a correlation."""
         grad, x_grad = packed(grad), empty(self.images, grad.dtype)
@@ -75,7 +78,8 @@ class Convolution:
                 target[...] = 0
         return x_grad
 
-    @np.errstate(all="ignore")
+    @falls_back
+    @ignoring("all")
     def weight_gradient(self, grad: Array, x: Array) -> Array:
         grad, x = packed(grad), packed(x)
         if method := self._method(x, self.weights[1], self.weights[0] // self.groups):

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from typedtensor._kernels.arrays import Array, Pair
 from typedtensor._kernels.dispatch import Loop
-from typedtensor._kernels.threads import blocks
+from typedtensor._runtime.threads import blocks
 
 # The elements of scratch memory that a thread may take for one tile.
 WORKSPACE: Final = 1 << 21

@@ -25,8 +25,8 @@ from typedtensor._kernels.correlation import (
 from typedtensor._kernels.dispatch import VECTOR, Loop, divide_products
 from typedtensor._kernels.layouts import flat_strided, packed
 from typedtensor._kernels.memory import empty
-from typedtensor._kernels.threads import blocks, parallel
 from typedtensor._kernels.tiled_products import bias_row, multiply_gathered
+from typedtensor._runtime.threads import blocks, parallel
 
 # Images go together until their results outgrow the cache, or the weights if those are larger.
 _CHUNK_ELEMENTS: Final = 1 << 17

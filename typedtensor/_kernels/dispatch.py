@@ -3,18 +3,20 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, wraps
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final, Generic, TypeVar, cast
 
-import numpy as np
-
-from typedtensor._kernels.arrays import LARGE, SINGLE, Array
-from typedtensor._kernels.board import Team
-from typedtensor._kernels.threads import blocks, divide, parallel, team, wait_actively
+from typedtensor._kernels.arrays import LARGE, SINGLE, Array, UnusableLoop
+from typedtensor._runtime.blas import blas_libraries, on_serial_blas
+from typedtensor._runtime.counters import Team
+from typedtensor._runtime.loading import run_to_completion
+from typedtensor._runtime.scopes import ignoring
+from typedtensor._runtime.threads import blocks, divide, parallel, team, wait_actively
 
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A block's operands and temporaries stay in cache from one NumPy call to the next.
 BLOCK: Final = 1 << 16
@@ -25,6 +27,8 @@ SHARE: Final = 1 << 17
 REPEATED: Final = 1 << 9
 # Cuts at multiples of this many elements keep each part aligned for vector instructions.
 VECTOR: Final = 16
+# The most multiply-adds that BLAS keeps on one thread.
+TINY: Final = 1 << 18
 # The fewest multiply-adds that repay waking another thread, and loading the register tiles.
 _THREAD_WORK: Final = 1 << 21
 _TILED_WORK: Final = 1 << 22
@@ -40,19 +44,43 @@ def compiled_loops() -> dict[str, Callable[..., Any]]:
     if os.environ.get("TYPEDTENSOR_FAST") == "0" or find_spec("numba") is None:
         return {}
     try:
+        return run_to_completion(_load_loops)
+    except (ImportError, UnusableLoop) as error:
+        _warn(f"typedtensor runs on NumPy alone, since it cannot use this Numba ({error})")
+        return {}
+
+
+def _load_loops() -> dict[str, Callable[..., Any]]:
+    try:
         loops: dict[str, Callable[..., Any]] = import_module("typedtensor._kernels.compiled").LOOPS
-        wait_actively(loops["linger"])
     except Exception as error:
         # Another package may have brought a Numba that does not suit this NumPy, or whose compiler
-        # no longer has the internals that we extend. `linger` uses those.
-        warnings.warn(
-            f"typedtensor runs on NumPy alone, since it cannot use this Numba ({error!r}); "
-            "install another version, or set TYPEDTENSOR_FAST=0",
-            RuntimeWarning,
-            stacklevel=1,
-        )
-        return {}
+        # no longer has the internals that we extend.
+        raise ImportError(repr(error)) from error
+    wait_actively(loops["help_while_idle"])
     return loops
+
+
+def falls_back(kernel: Function) -> Function:
+    """Marks a function that chooses a compiled loop, and starts it again if the loop is unusable.
+
+    A loop fails before it writes anything, and is never chosen again.
+    """
+
+    @wraps(kernel)
+    def retrying(*args: Any, **kwargs: Any) -> Any:
+        while True:
+            try:
+                return kernel(*args, **kwargs)
+            except UnusableLoop as error:
+                _warn(f"typedtensor uses NumPy for one of its loops ({error})")
+
+    return cast(Function, retrying)
+
+
+def _warn(problem: str) -> None:
+    advice = "install another version of Numba, or set TYPEDTENSOR_FAST=0"
+    warnings.warn(f"{problem}; {advice}", RuntimeWarning, stacklevel=1)
 
 
 def choose_compiled(
@@ -90,6 +118,13 @@ def divide_products(length: int, work: int, unit: int = 1) -> list[slice]:
     return divide(length, work // _THREAD_WORK, unit)
 
 
+def share_products(task: Callable[[slice], Result], length: int, work: int) -> list[Result]:
+    """Run `task`, which calls BLAS, on slices of `range(length)`: `work` multiply-adds in all."""
+    if work <= TINY or not blas_libraries():
+        return [task(slice(0, length))]
+    return on_serial_blas(parallel, task, divide_products(length, work))
+
+
 def team_for(work: int) -> Team:
     """The threads for a compiled loop of `work` multiply-adds."""
     return team(work // _TEAM_WORK)
@@ -104,7 +139,7 @@ class Loop(Generic[Result]):
 
     def __init__(self, function: Callable[..., Result]) -> None:
         self.name = function.__name__
-        self.reference = np.errstate(all="ignore")(function)
+        self.reference = ignoring("all")(function)
 
     def __call__(self, cut: Sequence[Any], *whole: Any, least: int | None = None) -> list[Result]:
         """Run on blocks of the arrays in `cut`, passing `whole` to each; list the results.
@@ -115,6 +150,11 @@ class Loop(Generic[Result]):
         size = cut[0].size
         if size < LARGE and (least is None or size < least):
             return [self.reference(*cut, *whole)]
+        return self._run(cut, whole, least)
+
+    @falls_back
+    def _run(self, cut: Sequence[Any], whole: Sequence[Any], least: int | None) -> list[Result]:
+        size = cut[0].size
         compiled = choose_compiled(self.name, cut, least)
         function = compiled or self.reference
         if size < (2 * SHARE if compiled else BLOCK):
@@ -133,6 +173,7 @@ class Loop(Generic[Result]):
             each for part in parallel(run, divide(length, size // SHARE, unit)) for each in part
         ]
 
+    @falls_back
     def uncut(self, arrays: tuple[Array, ...], *rest: Any) -> Result:
         """Run once on this thread, for callers that have already divided the work."""
         return (choose_compiled(self.name, arrays) or self.reference)(*arrays, *rest)

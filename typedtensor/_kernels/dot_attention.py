@@ -12,12 +12,19 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from typedtensor._kernels.arrays import Array, Pullback
-from typedtensor._kernels.blas import share_products
-from typedtensor._kernels.dispatch import READ_COST, choose_strided, choose_tiled, team_for
+from typedtensor._kernels.dispatch import (
+    READ_COST,
+    choose_strided,
+    choose_tiled,
+    falls_back,
+    share_products,
+    team_for,
+)
 from typedtensor._kernels.exponentials import softmax_backward_rows, softmax_rows
 from typedtensor._kernels.layouts import empty_in_order, flat_strided, packed
 from typedtensor._kernels.memory import empty
-from typedtensor._kernels.threads import blocks
+from typedtensor._runtime.scopes import ignoring
+from typedtensor._runtime.threads import blocks
 
 _TILE_SCORES: Final = 1 << 17
 _TILE_QUERIES: Final = 64
@@ -48,6 +55,7 @@ class _Operands(NamedTuple):
         return 2 * math.prod((*self.q.shape, self.k.shape[2]))
 
 
+@falls_back
 def attention(
     query: Array, key: Array, value: Array, mask: Array | None, causal: bool, scale: float
 ) -> tuple[Array, Pullback]:
@@ -60,22 +68,23 @@ def attention(
         mask = np.broadcast_to(mask, scores_shape).reshape(*q.shape[:-1], k.shape[2])
     operands = _Operands(q, k, v, mask, bool(causal), float(scale))
     out = _empty_like(q, v.shape[-1])
-    tiled = choose_tiled("tiled_attention", q, operands.work) if out.size else None
+    work = operands.work if out.size else 0
     is_few = out.size and q.shape[2] <= _FEW_QUERIES
     if is_few and (singly := choose_strided("attend_singly", k)):
         singly(*_compiled_arguments(operands, out))
-    elif tiled:
+    elif tiled := choose_tiled("tiled_attention", q, work):
         tiled(*_compiled_arguments(operands, out), (_ABSENT,) * 3)
     else:
         _for_each_tile(partial(_forward, operands, out), operands)
 
+    @falls_back
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         grad = _as_heads(grad)
         grads = q_grad, k_grad, v_grad = [_empty_like(x, x.shape[-1]) for x in (q, k, v)]
         reached = min(q.shape[2], k.shape[2]) if causal or not q.shape[2] else k.shape[2]
         k_grad[:, :, reached:] = v_grad[:, :, reached:] = 0
         mask_grad = np.zeros(mask.shape, q.dtype) if mask is not None and needs[3] else None
-        if tiled and mask_grad is None:
+        if mask_grad is None and (tiled := choose_tiled("tiled_attention", q, work)):
             tiled(*_compiled_arguments(operands, grad), tuple(map(flat_strided, grads)))
         else:
             _for_each_tile(partial(_backward, operands, grad, grads, mask_grad), operands)
@@ -136,7 +145,7 @@ def _backward(
             target[tile.keys] += _product(a.mT, b)
 
 
-@np.errstate(all="ignore")
+@ignoring("all")
 def _for_each_tile(visit: Callable[[_Tile], None], operands: _Operands) -> None:
     """Visit every tile. A head's tiles share a thread, and come last queries first."""
     batch, heads, length, _ = operands.q.shape

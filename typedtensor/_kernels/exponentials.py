@@ -9,6 +9,8 @@ from typedtensor._kernels.arrays import Array, Pullback
 from typedtensor._kernels.dispatch import REPEATED, Loop
 from typedtensor._kernels.layouts import as_rows, packed
 from typedtensor._kernels.memory import empty
+from typedtensor._kernels.sums import dots
+from typedtensor._runtime.scopes import ignoring
 
 
 def softmax(x: Array, axis: int) -> Array:
@@ -55,7 +57,7 @@ def softmax_rows(x: Array, out: Array) -> None:
 
 @Loop
 def softmax_backward_rows(grad: Array, output: Array, out: Array) -> None:
-    np.subtract(grad, np.vecdot(grad, output)[..., None], out=out)
+    np.subtract(grad, dots(grad, output)[..., None], out=out)
     out *= output
 
 
@@ -107,7 +109,7 @@ def _gather_axes(x: Array, axes: tuple[int, ...]) -> tuple[Array, list[int]]:
     return packed(x.transpose(kept + reduced)).reshape(sizes), kept + reduced
 
 
-@np.errstate(all="ignore")
+@ignoring("all")
 def logsumexp(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
     peaks, sums = _peaks_and_sums(_gather_axes(x, axes)[0])
     shape = list(x.shape)
@@ -117,14 +119,14 @@ def logsumexp(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
     return out if keepdims else out.squeeze(axes)
 
 
-@np.errstate(all="ignore")
+@ignoring("all")
 def logsumexp_backward(grad: Array, x: Array, axes: tuple[int, ...]) -> Array:
     rows, order = _gather_axes(x, axes)
     out = _scaled_softmax(rows, *_peaks_and_sums(rows), grad.reshape(-1))
     return out.reshape([x.shape[axis] for axis in order]).transpose(np.argsort(order))
 
 
-@np.errstate(all="ignore")
+@ignoring("all")
 def cross_entropy(
     logits: Array,
     targets: Array,
@@ -160,10 +162,10 @@ def cross_entropy(
         on_all = np.full(classes, label_smoothing / classes, logits.dtype)
         if weight is not None:
             on_all *= weight
-        losses += np.vecdot(peaks[:, None] - logits, on_all) + log_sums * on_all.sum()
+        losses += dots(peaks[:, None] - logits, on_all) + log_sums * on_all.sum()
     losses[ignored] = 0
 
-    @np.errstate(all="ignore")
+    @ignoring("all")
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         upstream = np.empty(count, logits.dtype)
         upstream[:] = grad / divisor if reduction == "mean" else grad

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array
-from typedtensor._kernels.dispatch import READ_COST, choose_compiled, team_for
+from typedtensor._kernels.dispatch import READ_COST, choose_compiled, falls_back, team_for
 from typedtensor._kernels.memory import empty
 
 
+@falls_back
 def concatenate(arrays: Sequence[Array], axis: int) -> Array:
     """`np.concatenate`, for arrays of one dtype and an axis that is not negative."""
     first = arrays[0]

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from typedtensor._kernels.arrays import LARGE, SINGLE, Array
 from typedtensor._kernels.memory import empty
-from typedtensor._kernels.threads import divide, parallel
+from typedtensor._runtime.threads import divide, parallel
 
 
 def memory_order(x: Array) -> list[int]:

@@ -9,7 +9,9 @@ from typedtensor._kernels.arrays import Array, Pullback
 from typedtensor._kernels.dispatch import REPEATED, Loop
 from typedtensor._kernels.layouts import as_rows, packed
 from typedtensor._kernels.memory import empty
-from typedtensor._kernels.sums import total
+from typedtensor._kernels.sums import dots, is_off_center, sum_columns, total
+from typedtensor._kernels.ufuncs import elementwise
+from typedtensor._runtime.scopes import ignoring
 
 
 def layer_norm(
@@ -32,9 +34,12 @@ def _normalize(
     count, width = rows.shape
     gain = np.ones(width, x.dtype) if weight is None else packed(weight)
     shift = np.zeros(width, x.dtype) if bias is None else packed(bias)
-    means, scales = np.zeros(count, x.dtype), np.empty(count, x.dtype)
-    out = empty(rows.shape, x.dtype)
-    normalize_rows((rows, out, means, scales), gain, shift, float(eps), centered, least=REPEATED)
+    means, variances, scales = np.zeros((3, count), x.dtype)
+    out, settings = empty(rows.shape, x.dtype), (gain, shift, float(eps), centered)
+    is_far = any(normalize_rows((rows, out, means, variances, scales), *settings, least=REPEATED))
+    if is_far and (offsets := large_offsets(rows, (1,), means, variances)) is not None:
+        rows = _subtract(rows, offsets[:, None])
+        normalize_rows((rows, out, means, variances, scales), *settings, least=REPEATED)
 
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         x_grad = empty(rows.shape, x.dtype)
@@ -47,8 +52,24 @@ def _normalize(
     return out.reshape(x.shape), pullback
 
 
-@np.errstate(all="ignore")
-def _add_parts(parts: list[tuple[Array, Array]], like: Array) -> tuple[Array, Array]:
+def large_offsets(x: Array, axes: tuple[int, ...], mean: Array, variance: Array) -> Array | None:
+    """What to subtract before normalising over `axes`, if any mean dwarfs its deviations.
+
+    The subtraction is then exact, and leaves zeros where all values are equal.
+    """
+    is_far = is_off_center(mean, variance)
+    if not (is_far.any() and x.size):
+        return None
+    return np.where(is_far, np.fmin(np.fmax(mean, x.min(axes)), x.max(axes)), 0)
+
+
+@ignoring("all")
+def _subtract(x: Array, offsets: Array) -> Array:
+    return elementwise(np.subtract, x, offsets)
+
+
+@ignoring("all")
+def _add_parts(parts: list[Array], like: Array) -> tuple[Array, Array]:
     first, second = np.add.reduce(parts, 0, np.float64)
     return first.astype(like.dtype), second.astype(like.dtype)
 
@@ -58,45 +79,49 @@ def normalize_rows(
     x: Array,
     out: Array,
     means: Array,
+    variances: Array,
     scales: Array,
     weight: Array,
     bias: Array,
     eps: float,
     centered: bool,
-) -> None:
+) -> bool:
+    """Return whether any row is off center."""
     width = x.shape[1]
     if centered:
         np.divide(np.add.reduce(x, 1), width, out=means)
     np.subtract(x, means[:, None], out=out)
-    np.divide(1, np.sqrt(np.vecdot(out, out) / width + eps), out=scales)
+    np.divide(dots(out, out), width, out=variances)
+    np.divide(1, np.sqrt(variances + eps), out=scales)
     out *= scales[:, None]
     out *= weight
     out += bias
+    return centered and bool(is_off_center(means, variances).any())
 
 
 @Loop
 def normalize_backward_rows(
     grad: Array, x: Array, means: Array, scales: Array, out: Array, weight: Array, centered: bool
-) -> tuple[Array, Array]:
+) -> Array:
     """Write the gradient of `x`; return these rows' share of the weight's and the bias's."""
     width = x.shape[1]
     normal = x - means[:, None]
     normal *= scales[:, None]
-    weight_grad = np.einsum("ij,ij->j", grad, normal)
+    weight_grad = sum_columns(grad * normal)
     np.multiply(grad, weight, out=out)
-    normal *= np.vecdot(out, normal)[:, None] / width
+    normal *= dots(out, normal)[:, None] / width
     if centered:
         normal += np.add.reduce(out, 1, keepdims=True) / width
     out -= normal
     out *= scales[:, None]
-    return weight_grad, np.add.reduce(grad, 0)
+    return np.array([weight_grad, sum_columns(grad)])
 
 
 def _as_channels(x: Array) -> Array:
     return packed(x).reshape(*x.shape[:2], math.prod(x.shape[2:]))
 
 
-@np.errstate(all="ignore")
+@ignoring("all")
 def channel_moments(x: Array) -> tuple[Array, Array]:
     """The mean and the biased variance of each channel of an (N, C, ...) array."""
     x = _as_channels(x)
@@ -106,7 +131,7 @@ def channel_moments(x: Array) -> tuple[Array, Array]:
     return mean, squares / count
 
 
-@np.errstate(all="ignore")
+@ignoring("all")
 def batch_norm(
     x: Array,
     mean: Array,
@@ -124,7 +149,7 @@ def batch_norm(
     out = empty(channels.shape, x.dtype)
     scale_channels((channels, out), mean, gain, zeros if bias is None else packed(bias))
 
-    @np.errstate(all="ignore")
+    @ignoring("all")
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         grad = _as_channels(grad)
         bias_grad, moment = _add_parts(channel_sums((grad, channels), zeros, mean), x)
@@ -144,10 +169,10 @@ def batch_norm(
 
 
 @Loop
-def channel_sums(a: Array, b: Array, a_center: Array, b_center: Array) -> tuple[Array, Array]:
+def channel_sums(a: Array, b: Array, a_center: Array, b_center: Array) -> Array:
     """Per channel, the sum of `a`, and that of `a * b` with each taken about its center."""
-    products = np.vecdot(a - a_center[:, None], b - b_center[:, None])
-    return np.add.reduce(np.add.reduce(a, 2), 0, np.float64), np.add.reduce(products, 0, np.float64)
+    products = dots(a - a_center[:, None], b - b_center[:, None])
+    return np.array([np.add.reduce(x, 0, np.float64) for x in (np.add.reduce(a, 2), products)])
 
 
 @Loop

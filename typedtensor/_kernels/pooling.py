@@ -8,6 +8,7 @@ from typedtensor._kernels.arrays import Array, Pair, Pullback
 from typedtensor._kernels.dispatch import Loop
 from typedtensor._kernels.layouts import packed
 from typedtensor._kernels.memory import empty, zeros
+from typedtensor._kernels.sums import SHORT_SUM, total
 from typedtensor._kernels.windows import Sweep, regions, sweeps
 
 
@@ -76,20 +77,29 @@ def avg_pool2d(
 
 @Loop
 def window_means(x: Array, out: Array, divisors: Array, down: Sweep, across: Sweep) -> None:
-    out.fill(0)
+    sums = _zeroed_sums(out, down, across)
     for outputs, inputs in regions(down, across):
-        out[outputs] += x[inputs]
-    out /= divisors
+        sums[outputs] += x[inputs]
+    np.divide(sums, divisors, out=out)
 
 
 @Loop
 def window_means_backward(
     out: Array, grad: Array, divisors: Array, down: Sweep, across: Sweep
 ) -> None:
-    out.fill(0)
-    shares = grad / divisors
+    sums, shares = _zeroed_sums(out, down, across), grad / divisors
     for outputs, inputs in regions(down, across):
-        out[inputs] += shares[outputs]
+        sums[inputs] += shares[outputs]
+    if sums is not out:
+        out[...] = sums
+
+
+def _zeroed_sums(out: Array, down: Sweep, across: Sweep) -> Array:
+    """Where to add up a window: in `out`, or in double precision if it has many taps."""
+    if len(down.taps) * len(across.taps) > SHORT_SUM:
+        return np.zeros(out.shape, np.float64)
+    out.fill(0)
+    return out
 
 
 def adaptive_avg_pool2d(x: Array, size: Pair) -> tuple[Array, Pullback]:
@@ -106,7 +116,7 @@ def adaptive_avg_pool2d(x: Array, size: Pair) -> tuple[Array, Pullback]:
     shape = x.shape
     out = np.empty((*shape[:2], *size), x.dtype)
     for cell, window, area in windows:
-        out[cell] = np.add.reduce(x[window], (2, 3)) / area
+        out[cell] = total(x[window], (2, 3), False) / area
 
     def pullback(grad: Array, needs: Sequence[bool]) -> tuple[Array | None, ...]:
         x_grad = zeros(shape, grad.dtype)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array, Pullback
-from typedtensor._kernels.blas import TINY, serial_blas, share_products
-from typedtensor._kernels.dispatch import READ_COST
+from typedtensor._kernels.dispatch import READ_COST, TINY, share_products
 from typedtensor._kernels.layouts import as_rows, contiguous
 from typedtensor._kernels.memory import empty
 from typedtensor._kernels.sums import total
 from typedtensor._kernels.tiled_products import multiply_tiled
+from typedtensor._runtime.blas import on_serial_blas
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -52,8 +52,7 @@ def product(a: Array, b: Array, bias: Array | None = None) -> Array:
     if work <= TINY:
         out: Array = a @ b
     elif max(a.size, b.size, len(a) * b.shape[1]) < LARGE and work < 8 * TINY:
-        with serial_blas:
-            out = _for_blas(a) @ _for_blas(b)
+        out = on_serial_blas(np.matmul, _for_blas(a), _for_blas(b))
     else:
         out = empty((a.shape[0], b.shape[1]), a.dtype)
         _multiply(_for_blas(a), _for_blas(b), bias, out)

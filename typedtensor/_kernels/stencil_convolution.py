@@ -14,8 +14,8 @@ from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.correlation import Axes, Tile, cut_tiles, length, overlap, tile_runs
 from typedtensor._kernels.dispatch import READ_COST, divide_products
 from typedtensor._kernels.layouts import flat_strided
-from typedtensor._kernels.threads import parallel
 from typedtensor._kernels.tiled_products import bias_row
+from typedtensor._runtime.threads import parallel
 
 # The inputs of a tile stay in the second-level cache.
 _TILE_ELEMENTS: Final = 1 << 16

@@ -6,13 +6,17 @@ from typing import Final
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, Array
+from typedtensor._kernels.constants import OFF_CENTER
 from typedtensor._kernels.dispatch import Loop
 from typedtensor._kernels.layouts import memory_order, packed
 from typedtensor._kernels.memory import empty
+from typedtensor._runtime.scopes import ignoring
 
 # NumPy sums pairwise only along contiguous memory. Elsewhere its error grows with the count, so
 # beyond this many terms the sum is carried in double precision.
-_SHORT: Final = 64
+SHORT_SUM: Final = 64
+# BLAS spreads a dot product over several sums, so its runs can be longer.
+_DOT_RUN: Final = 1024
 
 
 def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
@@ -28,7 +32,7 @@ def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
             summed = _total_packed(stored, [axis in axes for axis in order])
             summed = summed.transpose([order.index(axis) for axis in range(x.ndim)])
             return summed if keepdims else summed.squeeze(axes)
-    if count <= _SHORT or (count == x.size and x.flags.forc):
+    if count <= SHORT_SUM or (count == x.size and x.flags.forc):
         return np.asarray(x.sum(axes, keepdims=keepdims))
     return np.asarray(x.sum(axes, _wide(x), keepdims=keepdims), x.dtype)
 
@@ -54,7 +58,7 @@ def _total_packed(x: Array, summed: list[bool]) -> Array:
 
 def _total_middle(x: Array) -> Array:
     outer, count, inner = x.shape
-    if outer == 1 and inner > 1 and count > _SHORT:
+    if outer == 1 and inner > 1 and count > SHORT_SUM:
         return np.asarray(np.add.reduce(column_sums((x[0],))), x.dtype)
     if outer == inner == 1:
         return np.asarray(np.add.reduce(flat_sum((x.reshape(-1),))), x.dtype)
@@ -83,10 +87,15 @@ def column_sums(x: Array) -> Array:
 
 @Loop
 def middle_sums(x: Array, out: Array) -> None:
-    if x.shape[1] <= _SHORT:
+    if x.shape[1] <= SHORT_SUM:
         np.add.reduce(x, 1, out=out)
     else:
         out[...] = _sum_second_axis(x)
+
+
+def sum_columns(x: Array) -> Array:
+    """The sums down a matrix, for use inside a loop's reference."""
+    return np.asarray(np.add.reduce(x, 0)) if len(x) <= SHORT_SUM else column_sums.reference(x)
 
 
 def _sum_second_axis(x: Array) -> Array:
@@ -97,6 +106,23 @@ def _sum_second_axis(x: Array) -> Array:
     sums: Array = np.add.reduce(folded, 1, _wide(x))
     sums += np.add.reduce(x[:, 16 * slab :], 1, _wide(x))
     return sums
+
+
+@ignoring("all")
+def is_off_center(mean: Array, variance: Array) -> Array:
+    """Where the rounding error of a mean is not negligible beside the deviations from it."""
+    return np.asarray(~(np.abs(mean) ** 2 - OFF_CENTER**2 * variance <= 0))
+
+
+def dots(a: Array, b: Array) -> Array:
+    """`np.vecdot`, whose error grows with the length, taken in short runs."""
+    length = a.shape[-1]
+    if length <= _DOT_RUN or length != b.shape[-1] or a.dtype.kind not in "fc":
+        return np.asarray(np.vecdot(a, b))
+    end = length - length % _DOT_RUN
+    runs = [x[..., :end].reshape(*x.shape[:-1], end // _DOT_RUN, _DOT_RUN) for x in (a, b)]
+    sums = np.add.reduce(np.vecdot(*runs), -1, _wide(a)) + np.vecdot(a[..., end:], b[..., end:])
+    return np.asarray(sums, a.dtype)
 
 
 def scatter_add_rows(target: Array, indices: Array, values: Array) -> None:

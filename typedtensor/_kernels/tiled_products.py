@@ -7,7 +7,7 @@ import numpy as np
 
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.constants import STRIP
-from typedtensor._kernels.dispatch import VECTOR, choose_tiled, team_for
+from typedtensor._kernels.dispatch import VECTOR, choose_tiled, falls_back, team_for
 from typedtensor._kernels.layouts import flat_strided
 
 _FEW_ROWS: Final = 192
@@ -17,6 +17,7 @@ _PANEL: Final = 64
 _PIECE: Final = 1 << 24
 
 
+@falls_back
 def multiply_tiled(a: Array, b: Array, bias: Array | None, out: Array, work: int) -> bool:
     """Write `a @ b + bias` into a packed `out`, or return False if BLAS should.
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from typedtensor._kernels.arrays import LARGE, SINGLE, Array
-from typedtensor._kernels.dispatch import SHARE, VECTOR, Loop, choose_compiled
+from typedtensor._kernels.dispatch import SHARE, VECTOR, Loop, choose_compiled, falls_back
 from typedtensor._kernels.layouts import empty_in_order, memory_order, packed
 from typedtensor._kernels.memory import empty
-from typedtensor._kernels.threads import divide, parallel
+from typedtensor._runtime.threads import divide, parallel
 
 
+@falls_back
 def elementwise(ufunc: np.ufunc, *operands: Any, out: Array | None = None) -> Array:
     """`ufunc(*operands, out=out)`, with NumPy's broadcasting, dtypes and warnings."""
     shape = np.broadcast(*operands).shape if out is None else out.shape

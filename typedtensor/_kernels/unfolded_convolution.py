@@ -9,14 +9,13 @@ from typing import Final
 import numpy as np
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.blas import share_products
 from typedtensor._kernels.correlation import WORKSPACE, Axes, Tile, cut_tiles, length
-from typedtensor._kernels.dispatch import Loop
+from typedtensor._kernels.dispatch import Loop, share_products
 from typedtensor._kernels.layouts import packed
 from typedtensor._kernels.memory import empty
 from typedtensor._kernels.products import multiply_stacks
-from typedtensor._kernels.threads import blocks
 from typedtensor._kernels.windows import Sweep, narrowed, regions
+from typedtensor._runtime.threads import blocks
 
 # Images are unfolded together until their patches outgrow the cache, or the weights if larger.
 _PATCH_ELEMENTS: Final = 1 << 18

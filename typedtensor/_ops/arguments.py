@@ -21,6 +21,7 @@ from typedtensor._rules import promotion
 from typedtensor._rules.domains import require_kind
 from typedtensor._rules.promotion import KIND, RANK, Kind
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -147,7 +148,7 @@ def saturated(value: Any, dtype: NumPyDType) -> Array:
         return value._data.astype(dtype, copy=False)
     if type(value) is int:
         value = float(value) if value.bit_length() < 1024 else math.inf * (1 if value > 0 else -1)
-    with np.errstate(over="ignore"):
+    with ignoring("over"):
         return np.asarray(value, dtype)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, overload
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from typedtensor import _kernels
 from typedtensor._engine.nodes import Namespace, Value
 from typedtensor._engine.tape import record
 from typedtensor._errors import ShapeError
@@ -55,7 +56,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     """
     x1, x2 = promoted(x1, x2)
     a, b = (widened(x if axis == -1 else moveaxis(x, one_axis(axis, x), -1)) for x in (x1, x2))
-    values = np.vecdot(a._data, b._data)
+    values = _kernels.dots(a._data, b._data)
     return narrowed(record(values, (a, _by_vector, b), (b, _by_vector, a)), x1)
 
 

@@ -20,6 +20,7 @@ from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._ops.views import sole_view
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor
@@ -126,7 +127,7 @@ def _at_ranks(ordered: Tensor, ranks: Array) -> Tensor[Any, Any]:
     return ordered[..., places] if ranks.ndim == 1 else ordered.take_along_axis(places)
 
 
-@np.errstate(all="ignore")
+@ignoring("all")
 def _between(low: Tensor, high: Tensor, fractions: Array) -> Tensor[Any, Any]:
     share, gap = wrap(fractions.astype(low._data.dtype)), high - low
     # This form is exact for equal values, and the weighted one right for infinite ones.

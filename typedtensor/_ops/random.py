@@ -17,6 +17,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, AnyShape, D, S, typed_as
 from typedtensor._rules.domains import REAL, require_kind
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -284,7 +285,7 @@ def multinomial(
     odds /= odds.max(axis=-1, keepdims=True, initial=np.finfo(odds.dtype).tiny)
     if not replacement:
         # The order in which clocks with these rates ring is a draw without replacement.
-        with np.errstate(divide="ignore", over="ignore"):
+        with ignoring("divide", "over"):
             rings = generator(rng).exponential(size=odds.shape) / odds
         return wrap(np.argsort(rings)[..., :num_samples].copy())
     draws = np.empty((*odds.shape[:-1], num_samples), np.int64)

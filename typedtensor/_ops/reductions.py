@@ -177,29 +177,41 @@ def _by_variance(xp: Namespace, g: Value, deviation: Value, constant: Array) -> 
 def _variance(x: Traced, axis: Axes, correction: float, keepdims: bool) -> Traced:
     refuse_tracked("the correction of a variance", correction)
     data, axes = x._data, all_axes(axis, x)
-    deviations = _centred(
-        data.astype(np.float64) if data.dtype.kind in "biu" else wide_array(data), axes
-    )
-    if data.dtype.kind == "c":
-        deviations = np.asarray(np.abs(deviations))
-    squares = _kernels.total(
-        _kernels.elementwise(np.square, deviations, out=deviations), axes, keepdims
-    )
-    freedom = reduced_count(data.shape, axes) - float(correction)
+    wide = data.astype(np.float64) if data.dtype.kind in "biu" else wide_array(data)
+    count, passes = reduced_count(data.shape, axes), 1
+    centre = _kernels.total(wide, axes, True) / count
+    squares = _sum_of_squares(_kernels.elementwise(np.subtract, wide, centre), axes)
+    if count and _kernels.is_off_center(centre, squares / count).any():
+        passes = 2  # the second removes the rounding error of the first mean
+        squares = _sum_of_squares(_centred(np, wide, axes, passes), axes)
+    freedom = count - float(correction)
     freedom = freedom if freedom > 0 else math.nan
-    return record(squares / freedom, (x, _by_deviation, x, axes, freedom))
+    values = (squares if keepdims else squares.squeeze(axes)) / freedom
+    return record(values, (x, _by_deviation, x, axes, freedom, passes))
+
+
+def _sum_of_squares(deviations: Array, axes: tuple[int, ...]) -> Array:
+    """Overwrites `deviations`, and keeps the axes."""
+    if deviations.dtype.kind == "c":
+        deviations = np.asarray(np.abs(deviations))
+    return _kernels.total(_kernels.elementwise(np.square, deviations, out=deviations), axes, True)
 
 
 def _by_deviation(
-    xp: Namespace, g: Value, x: Value, axes: tuple[int, ...], freedom: float
+    xp: Namespace, g: Value, x: Value, axes: tuple[int, ...], freedom: float, passes: int
 ) -> Value:
-    deviations = _centred(x, axes) if xp is np else x - mean(x, axes, keepdims=True)
+    deviations = _centred(xp, x, axes, passes)
     return chain(xp, g.reshape(kept_shape(x.shape, axes)) * (2 / freedom), deviations)
 
 
-def _centred(data: Array, axes: tuple[int, ...]) -> Array:
-    centre = _kernels.total(data, axes, True) / reduced_count(data.shape, axes)
-    return _kernels.elementwise(np.subtract, data, centre)
+def _centred(xp: Namespace, x: Value, axes: tuple[int, ...], passes: int) -> Value:
+    for _ in range(passes):
+        if xp is np:
+            centre = _kernels.total(x, axes, True) / reduced_count(x.shape, axes)
+            x = _kernels.elementwise(np.subtract, x, centre)
+        else:
+            x = x - mean(x, axes, keepdims=True)
+    return x
 
 
 def spread_dtype(x: Traced) -> NumPyDType:
@@ -261,7 +273,7 @@ def _extreme(
 def _by_winner(xp: Namespace, g: Value, x: Value, best: Value, axes: tuple[int, ...]) -> Value:
     kept = kept_shape(x.shape, axes)
     winners = (raw(x) == raw(best).reshape(kept)) | np.isnan(raw(x))
-    ties = winners.sum(axes, raw(x).dtype, keepdims=True)
+    ties = winners.sum(axes, keepdims=True).astype(raw(x).dtype)
     return xp.where(winners, g.reshape(kept) / ties, 0)
 
 

@@ -15,6 +15,7 @@ from typedtensor._ops import signatures
 from typedtensor._ops.elementwise import run, unary
 from typedtensor._ops.signatures import typed_as
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 
 
 @typed_as(signatures.keeping)
@@ -106,7 +107,7 @@ def _to_decimals(decimals: int, x: Array) -> Any:
         rounded.real, rounded.imag = _to_decimals(decimals, x.real), _to_decimals(decimals, x.imag)
         return rounded
     limits = np.finfo(x.dtype)
-    with np.errstate(all="ignore"):
+    with ignoring("all"):
         scale = x.dtype.type(10) ** abs(decimals)
         if np.isinf(scale) and x.dtype == np.float32:
             return _to_decimals(decimals, x.astype(np.float64))

@@ -24,6 +24,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D, Plain, S
 from typedtensor._ops.views import broadcast_to
 from typedtensor._rules.domains import REAL
+from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -105,7 +106,7 @@ def _extreme(name: str, pick: np.ufunc, x: Tensor, key: Key, source: Tensor) -> 
     own, offered = wide_array(x._data), wide_array(source._data)
     best = np.array(own, order="C")
     places = np.arange(best.size).reshape(best.shape)[key]  # `at` is quick only on vectors
-    with np.errstate(invalid="ignore"):
+    with ignoring("invalid"):
         pick.at(best.reshape(-1), places.reshape(-1), offered.reshape(-1))
     result = best.astype(x._data.dtype, copy=False)
     if not is_tracked(x, source):

@@ -32,6 +32,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D, S, typed_as
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -187,7 +188,7 @@ def _bound(bound: Any, dtype: NumPyDType, *, upper: bool) -> Traced | Array | No
     if bound is None or (isinstance(bound, Traced) and bound._data.dtype == dtype):
         return bound
     if kind_of(dtype) == "floating":
-        with np.errstate(over="ignore"):
+        with ignoring("over"):
             return converted(bound, dtype) if isinstance(bound, Traced) else saturated(bound, dtype)
     lowest, highest = integer_range(dtype)
     if isinstance(bound, Traced):

@@ -69,7 +69,9 @@ def cov(
     if (weights._data < 0).any():
         raise refused("value", f"needs aweights of at least 0, not {weights._data.min()}")
     total = weights.sum()
-    deviations = rows - (rows * weights).sum(-1, keepdims=True) / total
+    deviations = rows
+    for _ in range(2):  # the second pass removes the rounding error of the first mean
+        deviations = deviations - (deviations * weights).sum(-1, keepdims=True) / total
     freedom = total - float(correction) * (weights.square().sum() / total)
     matrix = deviations * weights @ deviations.mT.conj() / (freedom if freedom > 0 else math.nan)
     return converted(matrix.sum() if x.ndim == 1 else matrix, inexact_dtype(own))

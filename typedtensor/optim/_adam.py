@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from typedtensor import _kernels
-from typedtensor.optim._optimizer import Group, Optimizer, Parameters
+from typedtensor.optim._optimizer import Group, Optimizer, Parameters, State
 
 
 class Adam(Optimizer):
@@ -66,8 +66,8 @@ class Adam(Optimizer):
             lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
             eps, weight_decay = float(group["eps"]), float(group["weight_decay"])
             among = self._elements(group)
-            for values, grad, state, is_first in self._updates(group):
-                state["step"] = step = 1 if is_first else int(state["step"]) + 1
+            for values, grad, state, _ in self._updates(group):
+                state["step"] = step = int(state["step"]) + 1
                 _kernels.adam_step(
                     values,
                     grad,
@@ -86,6 +86,9 @@ class Adam(Optimizer):
 
     def _buffers(self, group: Group) -> tuple[str, ...]:
         return ("exp_avg", "exp_avg_sq", *(["max_exp_avg_sq"] if group["amsgrad"] else []))
+
+    def _counters(self) -> State:
+        return {"step": 0}
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)

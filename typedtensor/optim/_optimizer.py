@@ -149,6 +149,10 @@ class Optimizer(ABC):
         """The keys of a parameter's state that hold a tensor of its shape."""
         return ()
 
+    def _counters(self) -> State:
+        """The rest of a parameter's state, before its first step."""
+        return {}
+
     def _updates(self, group: Group) -> Iterator[tuple[Array, Array, State, bool]]:
         """For each parameter with a gradient: its writable values, that gradient, its state, and
         whether the state is new. Half precision is stepped in float32 and rounded once.
@@ -159,8 +163,10 @@ class Optimizer(ABC):
             values, grad = open_untracked(parameter), parameter._grad._data
             state = self.state[parameter]
             if is_first := not state:
-                for key in self._buffers(group):
-                    state[key] = wrap(np.zeros_like(values, GRADIENT_DTYPE[values.dtype]))
+                dtype = GRADIENT_DTYPE[values.dtype]
+                buffers = {key: wrap(np.zeros_like(values, dtype)) for key in self._buffers(group)}
+                # In one call, so that an interrupt leaves no state with a part missing.
+                state.update(buffers, **self._counters())
             if group["maximize"]:
                 grad = np.asarray(-grad)
             if values.dtype in HALF:

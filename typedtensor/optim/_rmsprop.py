@@ -3,6 +3,7 @@
 import numpy as np
 
 from typedtensor._engine.traced import Array
+from typedtensor._runtime.scopes import ignoring
 from typedtensor.optim._optimizer import Group, Optimizer, Parameters, State
 
 
@@ -45,19 +46,22 @@ class RMSprop(Optimizer):
         others = {"weight_decay": weight_decay, "momentum": momentum, "maximize": maximize}
         super().__init__(params, {"lr": lr, **scaling, **others})
 
-    @np.errstate(all="ignore")
+    @ignoring("all")
     def step(self) -> None:
         """Update, in place, every parameter that has a gradient."""
         for group in self.param_groups:
             decay = float(group["weight_decay"])
-            for values, grad, state, is_first in self._updates(group):
-                state["step"] = 1 if is_first else int(state["step"]) + 1
+            for values, grad, state, _ in self._updates(group):
+                state["step"] = int(state["step"]) + 1
                 direction = _direction(grad + decay * values if decay else grad, state, group)
                 values -= float(group["lr"]) * direction
 
     def _buffers(self, group: Group) -> tuple[str, ...]:
         wanted = {"momentum_buffer": group["momentum"], "grad_avg": group["centered"]}
         return ("square_avg", *(key for key, is_wanted in wanted.items() if is_wanted))
+
+    def _counters(self) -> State:
+        return {"step": 0}
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)

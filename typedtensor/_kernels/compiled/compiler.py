@@ -1,15 +1,27 @@
 """How functions are compiled."""
 
+import pickle
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.caching import FunctionCache
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
+from numba.core.serialize import dumps
 from numba.core.typed_passes import NativeLowering
+
+from typedtensor._kernels.arrays import UnusableLoop
+from typedtensor._runtime.compile_cache import CompileCache
+from typedtensor._runtime.forks import in_forked_child
+from typedtensor._runtime.loading import run_to_completion
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,11 +30,14 @@ Scalar: TypeAlias = Any
 
 LOOPS: dict[str, Callable[..., Any]] = {}
 
+_compiler_is_stuck = False
+
 _HERE = Path(__file__).parent
 # The modules outside this package whose values may be compiled into a loop.
-SHARED_MODULES = ["arrays", "board", "constants", "windows"]
-_SOURCES = [*sorted(_HERE.glob("*.py")), *(_HERE.with_name(f"{m}.py") for m in SHARED_MODULES)]
-_SOURCES_DIGEST = sha256(b"".join(map(Path.read_bytes, _SOURCES))).digest()
+SHARED_MODULES = ["_kernels/arrays", "_kernels/constants", "_kernels/windows", "_runtime/counters"]
+_SOURCES = [*sorted(_HERE.glob("*.py")), *(_HERE.parents[1] / f"{m}.py" for m in SHARED_MODULES)]
+_SOURCES_DIGEST = sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()
+_VERSION = f"{_SOURCES_DIGEST} {numba.__version__} {np.__version__}"
 
 
 class _WideLower(Lower):
@@ -68,15 +83,76 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def loop(function: Function) -> Function:
-    """Offer a function to `dispatch`. It is compiled on its first call, and cached on disk."""
-    try:
-        compiled: Any = _compile(function, nogil=True, cache=True)
-        # Numba watches only the loop's own file, and would miss a change to a helper.
-        compiled._cache._cache_file._source_stamp = _SOURCES_DIGEST
-    except RuntimeError:  # nowhere to write, so each process compiles for itself
-        compiled = _compile(function, nogil=True)
+    """Offer a function to `dispatch`. It is compiled on its first call, and cached on disk.
+
+    It may return no tuple of arrays: Numba turns an interrupt while it builds one into SystemError.
+    """
+    compiled: Any = _compile(function, nogil=True)
+    with suppress(RuntimeError):  # nowhere to write, so each process compiles for itself
+        compiled._cache = _Cache(function)
+    compiled._compile_for_args = _Compilation(compiled)
     LOOPS[function.__name__] = compiled
     return function
+
+
+class _Compilation:
+    """What Numba calls when a loop meets new types of arguments."""
+
+    def __init__(self, compiled: Any) -> None:
+        self.compiled, self.compile = compiled, compiled._compile_for_args
+        self.failure: str | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return run_to_completion(lambda: self._attempt(arguments))
+
+    def _attempt(self, arguments: tuple[Any, ...]) -> Any:
+        if self.failure is None:
+            try:
+                if _compiler_is_stuck:
+                    raise RuntimeError("this process was forked while Numba was compiling")
+                return self.compile(*arguments)
+            except Exception as error:
+                self.failure = f"{self.compiled.__name__}: {error!r}"
+        for name in [name for name, offered in LOOPS.items() if offered is self.compiled]:
+            del LOOPS[name]
+        raise UnusableLoop(self.failure)
+
+
+@in_forked_child
+def _check_compiler() -> None:
+    """A fork waits for our loops, but another thread may have been compiling one of the user's."""
+    global _compiler_is_stuck
+    lock = global_compiler_lock._lock
+    _compiler_is_stuck = not lock.acquire(blocking=False)
+    if not _compiler_is_stuck:
+        lock.release()
+
+
+class _Files(CompileCache):
+    """In place of Numba's files, which have no checksum and do not notice a change to a helper."""
+
+    def load(self, key: object) -> Any:
+        content = self.read(repr(key))
+        return None if content is None else pickle.loads(content)
+
+    def save(self, key: object, data: Any) -> None:
+        self.write(repr(key), dumps(data))  # type: ignore[no-untyped-call]
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        name = f"{function.__name__}.{sys.implementation.cache_tag}"
+        self._cache_file: Any = _Files(Path(self.cache_path), name, _VERSION)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(Exception):  # so it is compiled afresh
+            return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
 
 
 def routine(function: Function) -> Function:

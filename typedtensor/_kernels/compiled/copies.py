@@ -3,10 +3,10 @@
 import numpy as np
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.board import ALL_PARTS, Team
 from typedtensor._kernels.compiled.compiler import Scalar, loop, routine
 from typedtensor._kernels.compiled.instructions import LANES, Rows, copy_vector, transpose_square
 from typedtensor._kernels.compiled.teams import fork
+from typedtensor._runtime.counters import ALL_PARTS, Team
 
 # A flat array, the offset of a matrix in it, and the strides between its rows and its columns.
 Strided = tuple[Array, int, int, int]

@@ -8,7 +8,6 @@ import numpy as np
 from numpy import float32 as f32
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.board import ALL_PARTS, Team
 from typedtensor._kernels.compiled.compiler import Scalar, inline, loop
 from typedtensor._kernels.compiled.copies import START, copy_matrix
 from typedtensor._kernels.compiled.instructions import Rows
@@ -21,6 +20,7 @@ from typedtensor._kernels.compiled.products import (
 from typedtensor._kernels.compiled.scalars import LOWEST, ONE, ZERO, at_least, exp
 from typedtensor._kernels.compiled.streams import scratch
 from typedtensor._kernels.compiled.teams import fork
+from typedtensor._runtime.counters import ALL_PARTS, Team
 
 # A flat array, and the strides of its samples, heads, rows and columns.
 Heads = tuple[Array, int, int, int, int]

@@ -17,6 +17,7 @@ from typedtensor._kernels.compiled.streams import (
     write,
 )
 from typedtensor._kernels.compiled.sums import RUN_ROWS, carry, centered_dot, row_sum
+from typedtensor._kernels.constants import OFF_CENTER
 
 
 @inline
@@ -30,18 +31,22 @@ def normalize_rows(
     x: Array,
     out: Array,
     means: Array,
+    variances: Array,
     scales: Array,
     weight: Array,
     bias: Array,
     eps: float,
     centered: bool,
-) -> None:
+) -> bool:
     width, piece, uncached = x.shape[1], scratch(PIECE), is_uncached(out)
+    is_far = False
     for row in range(len(x)):
         mean = means[row] = row_sum(x[row]) / f32(width) if centered else ZERO
-        variance = centered_dot(x[row], x[row], mean, mean) / f32(width)
+        variance = variances[row] = centered_dot(x[row], x[row], mean, mean) / f32(width)
         scale = scales[row] = ONE / math.sqrt(variance + f32(eps))
         write(_normalize, x[row], x[row], (mean, scale, weight, bias), out[row], piece, uncached)
+        is_far |= not mean * mean - f32(OFF_CENTER**2) * variance <= 0
+    return centered and is_far
 
 
 @inline
@@ -53,9 +58,9 @@ def _normalize_gradient(grad: Scalar, x: Scalar, i: int, settings: tuple[Any, ..
 @loop
 def normalize_backward_rows(
     grad: Array, x: Array, means: Array, scales: Array, out: Array, weight: Array, centered: bool
-) -> tuple[Array, Array]:
+) -> Array:
     width, piece, uncached = x.shape[1], scratch(PIECE), is_uncached(out)
-    weight_grad, bias_grad = np.zeros(width), np.zeros(width)
+    sums = np.zeros((2, width))
     weight_run, bias_run = np.zeros(width, f32), np.zeros(width, f32)
     for row in range(len(x)):
         mean, scale, slope, offset = means[row], scales[row], ZERO, ZERO
@@ -65,8 +70,8 @@ def normalize_backward_rows(
             weight_run[i] += moment
             bias_run[i] += grad[row, i]
         if row % RUN_ROWS == RUN_ROWS - 1 or row == len(x) - 1:
-            carry(weight_run, weight_grad)
-            carry(bias_run, bias_grad)
+            carry(weight_run, sums[0])
+            carry(bias_run, sums[1])
         settings = (
             mean,
             scale,
@@ -75,18 +80,18 @@ def normalize_backward_rows(
             weight,
         )
         write(_normalize_gradient, grad[row], x[row], settings, out[row], piece, uncached)
-    return weight_grad, bias_grad
+    return sums
 
 
 @loop
-def channel_sums(a: Array, b: Array, a_center: Array, b_center: Array) -> tuple[Array, Array]:
-    sums, products = np.zeros(a.shape[1]), np.zeros(a.shape[1])
+def channel_sums(a: Array, b: Array, a_center: Array, b_center: Array) -> Array:
+    sums = np.zeros((2, a.shape[1]))
     for sample in range(len(a)):
         for channel in range(a.shape[1]):
             first, second = a[sample, channel], b[sample, channel]
-            sums[channel] += row_sum(first)
-            products[channel] += centered_dot(first, second, a_center[channel], b_center[channel])
-    return sums, products
+            sums[0, channel] += row_sum(first)
+            sums[1, channel] += centered_dot(first, second, a_center[channel], b_center[channel])
+    return sums
 
 
 @loop

@@ -7,7 +7,6 @@ image. The right one is copied, a cache-sized block at a time, into panels one t
 import numpy as np
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.board import ALL_PARTS, Team
 from typedtensor._kernels.compiled.atomics import fetch_add
 from typedtensor._kernels.compiled.compiler import LOOPS, Scalar, inline, loop, routine
 from typedtensor._kernels.compiled.copies import START, Strided, copy_matrix
@@ -20,6 +19,7 @@ from typedtensor._kernels.compiled.streams import scratch
 from typedtensor._kernels.compiled.teams import fork, wait_for
 from typedtensor._kernels.compiled.tiles import TILE_COLUMNS, TILE_ROWS, multiply_tile
 from typedtensor._kernels.constants import STRIP
+from typedtensor._runtime.counters import ALL_PARTS, Team
 
 # A flat array, an offset, and further offsets for each row and for each column.
 Gathered = tuple[Array, int, Array, Array]

@@ -1,27 +1,12 @@
 """Sharing a loop's work among threads, none of which needs the GIL or has to wake from sleep.
 
-Either takes as long as a small product. So a loop posts its task on the board that idle workers
-watch, and starts on the parts. It waits only for those who joined it, and all of them are at work.
+Each would cost as much as a small product. So a loop posts its task in the counters on which
+idle workers spin, and starts on the parts. It waits only for those who joined it.
 """
 
 import numpy as np
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.board import (
-    ALL_PARTS,
-    ARGUMENTS,
-    ARRIVALS,
-    CLAIMS,
-    FAILURES,
-    LEFT,
-    PARTS,
-    SEATS,
-    SIZE,
-    STARTED,
-    TASK,
-    WATCHERS,
-    Team,
-)
 from typedtensor._kernels.compiled.atomics import (
     addresses,
     fetch_add,
@@ -32,6 +17,21 @@ from typedtensor._kernels.compiled.atomics import (
     swap,
 )
 from typedtensor._kernels.compiled.compiler import inline, loop, template
+from typedtensor._runtime.counters import (
+    ALL_PARTS,
+    ARGUMENTS,
+    CLAIMS,
+    FAILURES,
+    HELPERS_DONE,
+    HELPERS_WANTED,
+    PARTS,
+    PARTS_TAKEN,
+    QUEUED,
+    SIZE,
+    SPINNING,
+    TASK,
+    Team,
+)
 
 _LOOKS = 50_000  # about a millisecond
 # After this many looks, the thread that is awaited may be short of a CPU.
@@ -55,42 +55,43 @@ def wait_for(x: Array, index: int, least: int) -> None:
 
 
 @inline
-def _take_parts(board: Array) -> None:
-    part = fetch_add(board, STARTED, 1)
-    while part < board[PARTS]:
-        if run(board[TASK], board[ARGUMENTS], part):
-            fetch_add(board, FAILURES, 1)
-        part = fetch_add(board, STARTED, 1)
+def _take_parts(counters: Array) -> None:
+    part = fetch_add(counters, PARTS_TAKEN, 1)
+    while part < counters[PARTS]:
+        if run(counters[TASK], counters[ARGUMENTS], part):
+            fetch_add(counters, FAILURES, 1)
+        part = fetch_add(counters, PARTS_TAKEN, 1)
 
 
 @loop
-def linger(board: Array, seen: int) -> None:
-    """Help with tasks, until the arrivals are no longer as `seen` or none has come for a while."""
-    fetch_add(board, WATCHERS, 1)
+def help_while_idle(counters: Array, seen: int) -> None:
+    """Help with tasks, until the count of queued items is not `seen`, or none comes for a while."""
+    fetch_add(counters, SPINNING, 1)
     looks = 0
-    while looks < _LOOKS and load(board, ARRIVALS) == seen:
+    while looks < _LOOKS and load(counters, QUEUED) == seen:
         looks += 1
         _rest(looks)
-        # A task stays on the board for as long as anyone has a seat.
-        if load(board, SEATS) > 0 and fetch_add(board, SEATS, -1) > 0:
-            _take_parts(board)
-            fetch_add(board, LEFT, 1)
+        # A task stays posted until every helper that joined it is done.
+        if load(counters, HELPERS_WANTED) > 0 and fetch_add(counters, HELPERS_WANTED, -1) > 0:
+            _take_parts(counters)
+            fetch_add(counters, HELPERS_DONE, 1)
             looks = 0
-    fetch_add(board, WATCHERS, -1)
+    fetch_add(counters, SPINNING, -1)
 
 
 @inline
 def _lead(team: Team, task: tuple[int, int], parts: int) -> None:
-    _, helpers, board = team
-    if not helpers or fetch_add(board, CLAIMS, 1):  # the board may hold another caller's task
-        board = np.zeros(SIZE, np.int64)
-    board[TASK], board[ARGUMENTS] = task
-    board[PARTS], board[STARTED], board[LEFT], board[FAILURES] = parts, 0, 0, 0
-    swap(board, SEATS, helpers)
-    _take_parts(board)
-    wait_for(board, LEFT, helpers - max(swap(board, SEATS, 0), 0))
-    failures = load(board, FAILURES)
-    swap(board, CLAIMS, 0)
+    _, helpers, counters = team
+    if not helpers or fetch_add(counters, CLAIMS, 1):  # another caller's task may be posted
+        counters = np.zeros(SIZE, np.int64)
+    counters[TASK], counters[ARGUMENTS] = task
+    counters[PARTS], counters[PARTS_TAKEN] = parts, 0
+    counters[HELPERS_DONE], counters[FAILURES] = 0, 0
+    swap(counters, HELPERS_WANTED, helpers)
+    _take_parts(counters)
+    wait_for(counters, HELPERS_DONE, helpers - max(swap(counters, HELPERS_WANTED, 0), 0))
+    failures = load(counters, FAILURES)
+    swap(counters, CLAIMS, 0)
     if failures:
         raise MemoryError("a thread has no room for its scratch arrays")
 

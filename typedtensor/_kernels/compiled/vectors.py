@@ -3,7 +3,6 @@
 import numpy as np
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.board import ALL_PARTS, Team
 from typedtensor._kernels.compiled.compiler import loop, routine
 from typedtensor._kernels.compiled.copies import START
 from typedtensor._kernels.compiled.dot_attention import Heads, Sizes, head_rows
@@ -13,6 +12,7 @@ from typedtensor._kernels.compiled.scalars import ONE, ZERO, at_least
 from typedtensor._kernels.compiled.streams import scratch
 from typedtensor._kernels.compiled.teams import fork
 from typedtensor._kernels.compiled.tiles import STREAMS, add_dots
+from typedtensor._runtime.counters import ALL_PARTS, Team
 
 # The elements of a matrix that a thread takes at a time, at most. Each part starts new streams.
 _PART = 1 << 18

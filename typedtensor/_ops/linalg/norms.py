@@ -19,6 +19,7 @@ from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, FloatT
 from typedtensor._ops.views import sole_view
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -66,7 +67,7 @@ def vector_norm(x: Any, /, *, axis: Axes = None, keepdims: bool = False, ord: fl
 
 
 def _power_norm(x: Array, axes: tuple[int, ...], ord: float) -> Array:
-    with np.errstate(all="ignore"):
+    with ignoring("all"):
         if ord == 2 and x.dtype.kind == "f":
             squares, limits = _kernels.total(x * x, axes, True), np.finfo(x.dtype)
             if ((squares > limits.tiny / limits.eps) & (squares <= limits.max)).all():

@@ -20,6 +20,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D, FloatT, S
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import choice, constant, probability
 
@@ -142,7 +143,7 @@ def softplus(
     return _pointwise(x, _softplus, _softplus_rule, *settings)
 
 
-@np.errstate(over="ignore")
+@ignoring("over")
 def _softplus(x: Array, beta: float, threshold: float) -> Any:
     return np.where(beta * x > threshold, x, _logsigmoid(-beta * x) / -beta)
 

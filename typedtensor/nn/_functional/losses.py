@@ -24,6 +24,7 @@ from typedtensor._ops.softmax import log_softmax
 from typedtensor._ops.unary import square
 from typedtensor._ops.views import moveaxis
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.activations import logsigmoid
 from typedtensor.nn._functional.checks import accept, choice, constant, probability
@@ -150,7 +151,7 @@ def _label_loss(
         losses = (1 - smoothing) * losses - smoothing / classes * spread
     if reduction != "mean":
         return _reduce(losses, reduction)
-    with np.errstate(invalid="ignore"):  # the mean of no example is NaN
+    with ignoring("invalid"):  # the mean of no example is NaN
         mean: Tensor = losses.sum() / shares.sum()
     return mean
 
@@ -280,7 +281,7 @@ def binary_cross_entropy(
 
 
 def _probability_losses(x: Tensor, target: Tensor, weight: Tensor | None) -> Tensor:
-    with np.errstate(divide="ignore"):
+    with ignoring("divide"):
         log_yes, log_no = _limited_logs(np, x._data)
     losses = record(
         -(target._data * log_yes + (1 - target._data) * log_no),

@@ -14,6 +14,7 @@ from typedtensor._ops.arguments import narrowed, sizes, wide_array, widened
 from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import FloatT, S
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import ignoring
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import Sizes, accept, constant
 from typedtensor.nn._functional.fused import (
@@ -94,11 +95,17 @@ def _over_last_axes(
 
 
 def _layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
-    return _affine(_unit_scale(x - x.mean(axis=-1, keepdims=True), -1, eps), weight, bias)
+    return _affine(_unit_scale(_centered(x, -1), -1, eps), weight, bias)
 
 
 def _rms_norm(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
     return _affine(_unit_scale(x, -1, eps), weight, None)
+
+
+def _centered(x: Tensor, axis: int | tuple[int, ...]) -> Tensor:
+    for _ in range(2):  # the second pass removes the rounding error of the first mean
+        x = x - x.mean(axis=axis, keepdims=True)
+    return x
 
 
 def _unit_scale(x: Tensor, axis: int | tuple[int, ...], eps: float) -> Tensor:
@@ -155,6 +162,7 @@ def batch_norm(
     accept("batch_norm", input, running_mean, running_var, weight, bias)
     refuse_tracked("batch_norm's running mean or variance", running_mean, running_var)
     eps, momentum = constant("batch_norm", "eps", eps), constant("batch_norm", "momentum", momentum)
+    x: Tensor[Any, Any] = input
     if training:
         count = input.shape[0] * math.prod(input.shape[2:])
         if count == 1:
@@ -164,9 +172,16 @@ def batch_norm(
                 "use a larger batch, or eval() mode",
                 "batch_norm",
             )
-        mean, variance = _kernels.channel_moments(wide_array(input._data))
+        data = wide_array(input._data)
+        mean, variance = _kernels.channel_moments(data)
+        offsets = _kernels.large_offsets(data, (0, *range(2, data.ndim)), mean, variance)
+        if offsets is not None:
+            with ignoring("invalid", "over"):
+                x = widened(input) - wrap(offsets.reshape(-1, *[1] * (data.ndim - 2)))
+            weight, bias = (None if each is None else widened(each) for each in (weight, bias))
+            mean, variance = _kernels.channel_moments(x._data)
         if count:
-            _move_towards(running_mean, mean, momentum)
+            _move_towards(running_mean, mean if offsets is None else mean + offsets, momentum)
             _move_towards(running_var, variance * (count / (count - 1)), momentum)
     elif running_mean is None or running_var is None:
         raise refused(
@@ -175,8 +190,9 @@ def batch_norm(
     else:
         mean, variance = (wide_array(moment._data).copy() for moment in (running_mean, running_var))
     settings = (mean, variance, eps, training)
-    operands, witnesses = (input, weight, bias), (first_item, whole)
-    return fused(_batch_norm_kernel, _batch_norm, operands, *settings, witnesses=witnesses)
+    operands, witnesses = (x, weight, bias), (first_item, whole)
+    result = fused(_batch_norm_kernel, _batch_norm, operands, *settings, witnesses=witnesses)
+    return narrowed(result, input)
 
 
 def _move_towards(running: Tensor | None, value: Array, fraction: float) -> None:
@@ -208,7 +224,7 @@ def _batch_norm(
     x = x.swapaxes(1, -1)
     if from_batch:
         others = tuple(range(x.ndim - 1))
-        x = _unit_scale(x - x.mean(axis=others), others, eps)
+        x = _unit_scale(_centered(x, others), others, eps)
     else:
         x = (x - mean) / np.sqrt(variance + eps)
     return _affine(x, weight, bias).swapaxes(1, -1)

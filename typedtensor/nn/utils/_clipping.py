@@ -11,6 +11,7 @@ from typedtensor._engine.traced import Array, wrap
 from typedtensor._engine.writes import open_untracked
 from typedtensor._errors import GradientError
 from typedtensor._ops.arguments import common_dtype, wide_array, working_dtype
+from typedtensor._runtime.scopes import ignoring
 from typedtensor._tensor import Tensor
 
 
@@ -37,7 +38,7 @@ def clip_grad_norm_(
             f"clip_grad_norm_ needs max_norm >= 0 and norm_type > 0, not {max_norm} and {norm_type}"
         )
     grads = _gradients("clip_grad_norm_", parameters)
-    with np.errstate(all="ignore"):
+    with ignoring("all"):
         total = _norm(np.array([_norm(grad._data, norm_type) for grad in grads]), norm_type)
         if error_if_nonfinite and not math.isfinite(total):
             raise GradientError(f"clip_grad_norm_ found that the gradients' norm is {total}")

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from typedtensor._kernels import memory
+from typedtensor._runtime import buffers
 
 
 @pytest.fixture(autouse=True)
 def pool(monkeypatch):
-    monkeypatch.setattr(memory, "_pool", memory._Pool())
-    return memory._pool
+    monkeypatch.setattr(buffers, "_pool", buffers._Pool())
+    return buffers._pool
 
 
 @pytest.mark.parametrize("keep", [lambda x: x[5:].T, memoryview, np.from_dlpack])
@@ -28,7 +29,7 @@ def test_ever_changing_sizes_do_not_pile_up(pool):
 
 
 def test_the_pool_has_a_limit(pool, monkeypatch):
-    monkeypatch.setattr(memory, "_CAPACITY_BYTES", 1 << 20)
+    monkeypatch.setattr(buffers, "_CAPACITY_BYTES", 1 << 20)
     arrays = [memory.empty((1 << 16,), np.float32) for _ in range(6)]
     assert [array.flags.owndata for array in arrays] == [False] * 4 + [True] * 2
     assert pool.held == 1 << 20

@@ -1,62 +1,25 @@
 """One pool of threads, for products and loops alike."""
 
-import operator
-import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from functools import cache, partial
+from functools import partial
 from queue import SimpleQueue
-from typing import Generic, SupportsIndex, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from typedtensor._kernels import board
-from typedtensor._kernels.arrays import Array
+from typedtensor._runtime.counters import ALL_PARTS, QUEUED, SIZE, SPINNING, Counters, Team
+from typedtensor._runtime.cpus import get_num_threads
+from typedtensor._runtime.forks import in_forked_child
+from typedtensor._runtime.loading import run_to_completion
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-_requested_threads: int | None = None
-_linger: Callable[[Array, int], None] | None = None
+_spin: Callable[[Counters, int], None] | None = None
 _inside_task = ContextVar("inside_task", default=False)
-
-
-def set_num_threads(count: SupportsIndex, /) -> None:
-    """Set how many threads an operation on large tensors may use, in the whole process.
-
-    Parameters
-    ----------
-    count : int
-        At least 1. The calling thread counts as one.
-    """
-    global _requested_threads
-    count = operator.index(count)
-    if count < 1:
-        raise ValueError(f"set_num_threads needs at least 1 thread, got {count}")
-    _requested_threads = count
-
-
-def get_num_threads() -> int:
-    """Return how many threads an operation on large tensors may use.
-
-    Returns
-    -------
-    int
-        What `set_num_threads` was given. Before that, the number of CPUs that the process may run
-        on, or ``OMP_NUM_THREADS`` if that is smaller.
-    """
-    if _requested_threads is not None:
-        return _requested_threads
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cpus, _environment_limit() or cpus)
-
-
-@cache
-def _environment_limit() -> int:
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return int(limit) if limit.isdecimal() else 0
 
 
 def thread_count(most: int) -> int:
@@ -84,36 +47,36 @@ def blocks(span: slice, step: int) -> list[slice]:
     ]
 
 
-def wait_actively(linger: Callable[[Array, int], None]) -> None:
-    """From now on, a thread that finds nothing to take calls `linger` before it sleeps.
+def wait_actively(spin: Callable[[Counters, int], None]) -> None:
+    """From now on, a thread that finds nothing to take calls `spin` before it sleeps.
 
     Waking a sleeping CPU takes as long as a small op, and the next op is seldom far off.
     """
-    global _linger
-    linger(np.ones(board.SIZE, np.int64), 0)  # compiles here, not in a worker during a fork
-    _linger = linger
+    global _spin
+    spin(np.ones(SIZE, np.int64), 0)  # compiles here, where a failure can be handled
+    _spin = spin
 
 
 class _Queue(Generic[Part]):
     def __init__(self) -> None:
         self.items: SimpleQueue[Part] = SimpleQueue()
-        self.board = np.zeros(board.SIZE, np.int64)
+        self.counters = np.zeros(SIZE, np.int64)
 
     def put(self, item: Part) -> None:
         self.items.put(item)
-        self.board[board.ARRIVALS] += 1
+        self.counters[QUEUED] += 1
 
     def get(self) -> Part:
-        seen = self.board.item(board.ARRIVALS)
-        if _linger is not None and self.items.empty():
-            _linger(self.board, seen)
+        seen = self.counters.item(QUEUED)
+        if _spin is not None and self.items.empty():
+            _spin(self.counters, seen)
         return self.items.get()
 
 
-def team(most: int) -> board.Team:
+def team(most: int) -> Team:
     """Up to `most` threads, counting this one, for a compiled loop that shares out its own work."""
     helpers = thread_count(most) - 1
-    return board.ALL_PARTS, helpers, _workers.rouse(helpers)
+    return ALL_PARTS, helpers, _workers.wake(helpers)
 
 
 def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
@@ -125,7 +88,9 @@ def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Resu
         return [task(parts[0])]
     unclaimed = list(enumerate(parts))[::-1]
     results: dict[int, Result] = {}
-    outcomes: _Queue[BaseException | None] = _Queue()
+    errors: list[BaseException] = []
+    helpers: set[int] = set()
+    departures: _Queue[None] = _Queue()
 
     def work() -> None:
         _inside_task.set(True)
@@ -134,17 +99,33 @@ def parallel(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Resu
                 index, part = unclaimed.pop()
             except IndexError:
                 return
-            try:
-                results[index] = task(part)
-                outcomes.put(None)
-            except BaseException as error:
-                outcomes.put(error)
+            results[index] = task(part)
 
-    _workers.offer(work, thread_count(len(parts)) - 1)
-    copy_context().run(work)
-    for error in [outcomes.get() for _ in parts]:
-        if error is not None:
-            raise error
+    def assist() -> None:
+        if not unclaimed:
+            return
+        helpers.add(threading.get_ident())
+        try:
+            work()
+        except BaseException as error:
+            errors.append(error)
+        helpers.remove(threading.get_ident())
+        departures.put(None)
+
+    def finish() -> None:
+        unclaimed.clear()
+        while helpers:
+            departures.get()
+
+    try:
+        _workers.offer(assist, thread_count(len(parts)) - 1)
+        copy_context().run(work)
+        finish()
+    except BaseException:  # no helper may still be writing when the caller handles this
+        finish()
+        raise
+    if errors:
+        raise errors[0]
     return [results[index] for index in range(len(parts))]
 
 
@@ -160,25 +141,29 @@ class _Workers:
 
     def start(self, count: int) -> int:
         """Have `count` threads, if the system allows. Return how many of those there are."""
+        if self.started < count:
+            run_to_completion(partial(self._start, count))
+        return min(count, self.started)
+
+    def _start(self, count: int) -> None:
         # It refuses at its limit on threads, and while Python exits. Callers do what is left.
         with suppress(RuntimeError):
             while self.started < count:
                 threading.Thread(target=self.serve, name="typedtensor", daemon=True).start()
                 self.started += 1
-        return min(count, self.started)
 
     def offer(self, job: Callable[[], None], copies: int) -> None:
-        for _ in range(copies if copies <= self.started else self.start(copies)):
+        for _ in range(self.start(copies)):
             self.jobs.put(partial(copy_context().run, job))
 
-    def rouse(self, count: int) -> Array:
-        """The board, which `count` threads are watching or soon will be, unless they are busy."""
-        watched, items = self.jobs.board, self.jobs.items
-        if _linger is not None and (watchers := watched.item(board.WATCHERS)) < count:
-            # These are not announced as arrivals, which would draw the watchers away.
-            for _ in range(self.start(count) - watchers - items.qsize()):
-                items.put(partial(_linger, watched, watched.item(board.ARRIVALS)))
-        return watched
+    def wake(self, count: int) -> Counters:
+        """The counters on which `count` threads spin, or soon will unless they are busy."""
+        counters, items = self.jobs.counters, self.jobs.items
+        if _spin is not None and (spinning := counters.item(SPINNING)) < count:
+            # These are not counted as queued, which would stop the threads that spin.
+            for _ in range(self.start(count) - spinning - items.qsize()):
+                items.put(partial(_spin, counters, counters.item(QUEUED)))
+        return counters
 
     def serve(self) -> None:
         while True:
@@ -186,6 +171,4 @@ class _Workers:
 
 
 _workers = _Workers()
-
-if hasattr(os, "register_at_fork"):  # a child inherits none of the other threads
-    os.register_at_fork(after_in_child=_workers.forget)
+in_forked_child(_workers.forget)
