@@ -66,7 +66,7 @@ class TensorSpec:
     """A tensor without its values.
 
     `explicit_axes` says that the operand's own expression adds a unit axis, as `a[:, None]` does.
-    `spelling` is what advice calls the operand.
+    `spelling` is what advice calls the operand. One that `is_foreign` is another library's array.
     """
 
     dtype: DTypeSpec = ANY_DTYPE
@@ -75,6 +75,7 @@ class TensorSpec:
     explicit_axes: bool = field(default=False, compare=False)
     spelling: str = field(default="y", compare=False)
     findings: tuple[Finding, ...] = field(default=(), compare=False)
+    is_foreign: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return f"{self.dtype} {show(self.shape)}"
@@ -210,6 +211,17 @@ def as_tensor(value: object) -> TensorSpec:
     if is_listed(value):
         return _nested(value)
     return TensorSpec()
+
+
+def tensors_among(values: Iterable[object]) -> Iterator[TensorSpec]:
+    """The tensors in some arguments, and in the sequences among them."""
+    for value in values:
+        if isinstance(value, TensorSpec):
+            yield value
+        elif isinstance(value, Repeated):
+            yield from tensors_among([value.item])
+        elif isinstance(value, list | tuple):
+            yield from tensors_among(value)
 
 
 def as_size(value: object) -> Size:

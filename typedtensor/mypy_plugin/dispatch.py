@@ -10,26 +10,34 @@ from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
 
+from typedtensor.mypy_plugin.dialects import einops
 from typedtensor.mypy_plugin.hooks import (
     attributes,
     builtin_calls,
     calls,
     containers,
+    foreign,
     hints,
     jaxtyping,
     layers,
     ops,
     records,
+    returns,
     scalars,
     signatures,
     transforms,
 )
-from typedtensor.mypy_plugin.internals.annotation import Reader
+from typedtensor.mypy_plugin.internals import defaults, watching
+from typedtensor.mypy_plugin.internals.annotation import Annotation, Reader
+from typedtensor.mypy_plugin.internals.classes import make_subtype_of_all
+from typedtensor.mypy_plugin.internals.libraries import definition_in_library
 from typedtensor.mypy_plugin.internals.site import Answer, Site
 from typedtensor.mypy_plugin.terms import caches
 from typedtensor.mypy_plugin.terms.reading import (
+    DIM,
     MASKED,
     OPEN,
+    PLAIN,
     SOME_SIZE,
     TENSOR,
     UNTRACKED,
@@ -43,7 +51,7 @@ Hook: TypeAlias = Callable[[Any], Any]
 _OTHER_FUNCTIONS: Final[dict[str, Answer]] = {
     "typedtensor._autograd.custom.custom_op": transforms.custom_op,
     "typedtensor._autograd.gradients.grad": ops.call_gradients,
-    ops.DIM: ops.call_dim,
+    DIM: ops.call_dim,
     **builtin_calls.ANSWERS,
 }
 _SHARED_METHODS: Final = "typedtensor._methods.SharedMethods"
@@ -56,6 +64,7 @@ class Dispatcher:
     """Each public method gives the hook for a full name, or None to leave the name to mypy."""
 
     def __init__(self, owner: plugin.Plugin) -> None:
+        self._owner = owner
         self._write = Writer(owner.lookup_fully_qualified)
         self._default = DefaultPlugin(owner.options)
         # These depend on the name alone, and mypy asks for every call and attribute.
@@ -64,30 +73,51 @@ class Dispatcher:
         self.attribute = cache(self._attribute)
 
     def class_hook(self, fullname: str) -> Hook | None:
-        return _make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, OPEN) else None
+        return make_subtype_of_all if fullname in (UNTRACKED, SOME_SIZE, PLAIN, OPEN) else None
 
     def annotation(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         caches.begin(self)
+        reader = self._reader(fullname, node)
+        if reader is None and not returns.may_hold_sizes(node):
+            return None
+        return partial(returns.watched, reader or Annotation.plain)
+
+    def _reader(self, fullname: str, node: SymbolNode | None) -> Reader | None:
         if fullname in hints.FORMULAS:
             return partial(hints.formula, self._write, hints.FORMULAS[fullname])
         if fullname in jaxtyping.ANNOTATED:
             return partial(jaxtyping.annotated, self._write)
         if isinstance(node, AliasNode) and hints.has_formula(node):
             return partial(hints.alias, self._write)
+        if jaxtyping.may_be_aliased(node):
+            return partial(jaxtyping.aliased, self._write)
         return None
+
+    def local_name(self, annotation: Annotation) -> Type:
+        if jaxtyping.is_hint(annotation.alias_target(annotation.written)):
+            caches.begin(self)
+            return jaxtyping.aliased(self._write, annotation)
+        return defaults.with_default(annotation)
 
     def _function_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         name = fullname.rpartition(".")[2]
         if fullname == records.REPLACE:
             return lambda ctx: records.replaced(self._site(ctx), ctx)
-        if is_foreign or self._default.get_function_signature_hook(fullname):
+        if fullname in einops.OPS:
+            return self._on_signature(einops.signature)
+        if self._default.get_function_signature_hook(fullname):
+            return None
+        if self._doubtful(fullname):
+            return self._on_signature(foreign.signature)
+        if is_foreign:
             return None
         if fullname in hints.TAKING_HINTS:
             return self._on_signature(hints.giving_hint)
         if fullname in transforms.NAMES:
             return self._on_signature(partial(transforms.signature, name))
-        is_op = fullname == ops.DIM or ops.function_op(fullname) is not None
-        return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
+        is_op = fullname == DIM or ops.function_op(fullname) is not None
+        hook = self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
+        return self._or_aliased(self.function_signature, hook)
 
     def method_signature(self, fullname: str, is_foreign: bool) -> Hook | None:
         name = fullname.rpartition(".")[2]
@@ -95,31 +125,47 @@ class Dispatcher:
             return self._on_signature(partial(containers.storing, name))
         if ops.is_array_operator(fullname):
             return self._on_signature(ops.before_array_operator)
+        if self._doubtful(fullname):
+            return self._on_signature(foreign.signature)
         if is_foreign:
             return None
         is_op = self._library_method(fullname) is not None
         return self._on_signature(partial(signatures.erased if is_op else calls.signature, name))
 
     def _function(self, fullname: str, is_foreign: bool) -> Hook | None:
+        if fullname == watching.RETURN:
+            return lambda ctx: returns.returned(self._site(ctx))
+        if fullname == watching.ASSERTION:
+            return lambda ctx: returns.asserted(self._site(ctx))
         if answer := _OTHER_FUNCTIONS.get(fullname):
-            return self._on_result(answer)
+            return _after(self._default.get_function_hook(fullname), self._on_result(answer))
+        if fullname in einops.OPS:
+            return self._on_result(partial(einops.call, einops.OPS[fullname]))
         if op := ops.function_op(fullname):
             return self._on_result(partial(ops.call_function, op))
+        if (found := self._doubtful(fullname)) and not self._default.get_function_hook(fullname):
+            return self._on_result(partial(foreign.result, found))
         unannounced = self._on_result(calls.unannounced)
         if _UNANNOUNCED in fullname or fullname.isidentifier():
-            return unannounced
+            return self._or_aliased(self.function, unannounced)
         if is_foreign or self._default.get_function_hook(fullname):
             return None
         # `Net[L[4]]()` is unannounced too, but goes by the name of its class.
-        return lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type
+        return self._or_aliased(
+            self.function,
+            lambda ctx: unannounced(ctx) if _is_subscripted(ctx) else ctx.default_return_type,
+        )
 
     def method(self, fullname: str, is_foreign: bool) -> Hook | None:
         if fullname in scalars.METHODS:
-            return lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx)
+            own = self._default.get_method_hook(fullname)
+            return _after(own, lambda ctx: scalars.METHODS[fullname](self._site(ctx), ctx))
         if fullname in scalars.ARITHMETIC:
             return self._arithmetic
         if fullname in containers.FETCHING:
             return self._on_result(containers.fetched)
+        if found := self._doubtful(fullname):
+            return self._on_result(partial(foreign.result, found))
         if is_foreign:
             return None
         name, separator, _ = fullname.partition(_UNANNOUNCED)
@@ -128,6 +174,8 @@ class Dispatcher:
 
     def _attribute(self, fullname: str) -> Hook | None:
         owner, _, name = fullname.rpartition(".")
+        if fullname in foreign.TRANSPOSES:
+            return self._on_attribute(partial(foreign.transposed, name))
         if not owner.startswith("typedtensor."):
             return self._on_attribute(attributes.simplified)
         if owner in (TENSOR, MASKED) and name in attributes.OF_TENSORS:
@@ -137,6 +185,21 @@ class Dispatcher:
         if owner.startswith(ops.MODULES):
             return partial(attributes.of_result, name)
         return None
+
+    def _or_aliased(self, hook_of: Callable[[str, bool], Hook | None], otherwise: Hook) -> Hook:
+        """After `flip = rearrange`, mypy names a call after the variable."""
+
+        def hook(ctx: Any) -> Any:
+            name = foreign.aliased(ctx.context)
+            is_doubtful = name and (name in einops.OPS or self._doubtful(name))
+            return ((hook_of(name, False) if is_doubtful else None) or otherwise)(ctx)
+
+        return hook
+
+    def _doubtful(self, fullname: str) -> str | None:
+        """The defining name of a library's function that may claim a shape it cannot know."""
+        found = definition_in_library(self._owner, fullname)
+        return found.fullname if found and foreign.is_doubtful(found) else None
 
     def _library_method(self, fullname: str) -> Answer | None:
         """What answers a method of a tensor or a layer, be it called on a subclass."""
@@ -197,6 +260,11 @@ def _answers() -> dict[object, Type]:
     return {}
 
 
+def _after(own: Hook | None, hook: Hook) -> Hook:
+    """A hook that starts from the answer of mypy's own, which to claim a name would silence."""
+    return hook if own is None else lambda ctx: hook(ctx._replace(default_return_type=own(ctx)))
+
+
 def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Type:
     if name in ops.METHODS and read_tensor(call.type):
         return ops.call_method(name, site, call)
@@ -205,7 +273,3 @@ def _unannounced_method(name: str, site: Site, call: plugin.MethodContext) -> Ty
 
 def _is_subscripted(call: plugin.FunctionContext) -> bool:
     return isinstance(call.context, CallExpr) and isinstance(call.context.callee, IndexExpr)
-
-
-def _make_subtype_of_all(ctx: plugin.ClassDefContext) -> None:
-    ctx.cls.info.fallback_to_any = True
