@@ -21,7 +21,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="CASE", help=f"any of: {', '.join(names)}")
     parser.add_argument("--rounds", type=int, default=15, help="alternating rounds (default: 15)")
     parser.add_argument("--quick", action="store_true", help="only PyTorch and [fast]")
-    parser.add_argument("--detail", action="store_true", help="list each elementwise function")
+    parser.add_argument("--detail", action="store_true", help="list each part of a mean")
     parser.add_argument("--json", type=Path, help="add the seconds per step to this file")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in names]:

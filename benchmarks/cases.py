@@ -39,6 +39,17 @@ _ELEMENTWISE: Final[list[tuple[Any, ...]]] = [
     *[(name, other) for name in _COMPARISONS for other in (0.5, "y")],
 ]
 
+# Channels, image size, kernel size and stride, as in MobileNetV2, ConvNeXt and RepLKNet.
+_DEPTHWISE: Final = [
+    (96, 112, 3, 2),
+    (144, 56, 3, 1),
+    (384, 14, 3, 1),
+    (960, 7, 3, 1),
+    (96, 56, 7, 1),
+    (384, 14, 7, 1),
+    (256, 28, 29, 1),
+]
+
 CASES: Final = {
     "chain": _case("300 ops on 16 elements, forward and backward", 0.6, "chain", 300),
     "chain-scalars": _case("The same with Python scalars as operands", 0.6, "scalar_chain", 300),
@@ -49,6 +60,20 @@ CASES: Final = {
     "gpt-prompt": _case("distilgpt2, 128-token prompt", 0.9, "gpt_prompt"),
     "resnet": _case("ResNet-18 inference, batch 8", 1.2, "resnet", 8),
     "cnn-train": _case("SGD step, small CNN, batch 64", 1.2, "cnn_training", 64),
+    "blur": _case("21 x 21 blur of a 1000 x 1000 image", 2.0, "blur", 1000, 21),
+    "large-kernel": _case(
+        "15 x 15 convolution, 16 channels, forward and backward", 2.0, "large_kernel", 16, 15
+    ),
+    "depthwise": Case(
+        "Depthwise convolutions, geometric mean",
+        2.0,
+        tuple(Work("depthwise", (*layer, False)) for layer in _DEPTHWISE),
+    ),
+    "depthwise-train": Case(
+        "The same, forward and backward",
+        2.0,
+        tuple(Work("depthwise", (*layer, True)) for layer in _DEPTHWISE),
+    ),
     "softmax": _case("Softmax, 4M, forward and backward", 0.8, "softmax"),
     "layer-norm": _case("Layer norm, 4M, forward and backward", 0.8, "layer_norm"),
     "gelu": _case("Exact GELU, 4M, forward and backward", 0.8, "gelu", "none"),

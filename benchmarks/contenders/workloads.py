@@ -119,6 +119,28 @@ class Workloads:
         )
         return self._classifying(model, optimizer, batch, 3, 32, 32)
 
+    def _forward(self, function: Callable[..., Any], *arrays: Array) -> Step:
+        operands = [self.library.tensor(array) for array in arrays]
+        return self.inference()(lambda: [function(*operands)])
+
+    def blur(self, size: int, kernel: int) -> Step:
+        x, weight = inputs.normal("x", 1, 1, size, size), inputs.normal("w", 1, 1, kernel, kernel)
+        return self._forward(self.functional.conv2d, x, weight)
+
+    def large_kernel(self, channels: int, kernel: int) -> Step:
+        return self._forward_and_backward(
+            partial(self.functional.conv2d, padding=kernel // 2),
+            inputs.normal("x", 2, channels, 96, 96),
+            inputs.normal("w", channels, channels, kernel, kernel),
+        )
+
+    def depthwise(self, channels: int, size: int, kernel: int, stride: int, backward: bool) -> Step:
+        return (self._forward_and_backward if backward else self._forward)(
+            partial(self.functional.conv2d, stride=stride, padding=kernel // 2, groups=channels),
+            inputs.normal("x", 8, channels, size, size),
+            inputs.normal("w", channels, 1, kernel, kernel),
+        )
+
     def softmax(self) -> Step:
         return self._forward_and_backward(
             lambda x: self.library.softmax(x, -1), inputs.normal("x", *inputs.FOUR_MILLION)

@@ -152,6 +152,8 @@ CASES = {
     ],
     "convolution, many channels": convolution((2, 8, 6, 8), (9, 8, 3, 2), (2, 2), (1, 0)),
     "convolution, depthwise": convolution((2, 3, 9, 37), (6, 1, 5, 3), (2, 3), groups=3),
+    "convolution, small planes": convolution((2, 19, 5, 4), (19, 1, 3, 3), groups=19),
+    "convolution, small and strided": convolution((1, 16, 4, 5), (16, 1, 2, 3), (2, 2), groups=16),
     "concatenation": lambda: [
         _kernels.concatenate([normal(rows, 7), normal(1, rows).T, normal(rows, 40)], 1)
         for rows in (1, 3, 13)

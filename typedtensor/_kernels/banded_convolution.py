@@ -1,4 +1,4 @@
-"""Convolution for groups of few filters, on NumPy alone.
+"""Convolution for groups of few filters, or for tall kernels, on NumPy alone.
 
 Images are unfolded across but not down. The patches of one row of outputs are then a band of
 consecutive rows, which BLAS reads in place. So the taps of a column must be next to each other.
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.correlation import Axes, cut_planes, cut_tiles, length, overlap
+from typedtensor._kernels.correlation import WORKSPACE, Axes, cut_planes, cut_tiles, length, overlap
 from typedtensor._kernels.dispatch import READ_COST, share_products
 from typedtensor._kernels.memory import empty
 from typedtensor._runtime.threads import blocks
@@ -25,6 +25,8 @@ _Piece: TypeAlias = tuple[slice, slice, slice, slice]
 
 # What is unfolded at a time stays in cache.
 _PIECE_ELEMENTS: Final = 1 << 18
+# With many channels it does not, so that a product can have this many columns.
+_WIDE: Final = 64
 
 
 class Banded:
@@ -54,7 +56,10 @@ class Banded:
             sums = np.zeros((groups, filters, *shape), x.dtype)
             for own, patches, upstream in bands:
                 rows = np.ascontiguousarray(upstream).reshape(*upstream.shape[:3], -1)
-                sums[own] += (rows @ patches.mT).sum(1).reshape(-1, filters, *shape)
+                # Each row has a product of its own, as large as the weights.
+                for some in blocks(slice(0, rows.shape[1]), _PIECE_ELEMENTS // sums[own].size):
+                    shares = rows[:, some] @ patches[:, some].mT
+                    sums[own] += shares.sum(1).reshape(-1, filters, *shape)
             return sums
 
         sums: Array = reduce(operator.iadd, self._share(x, axes, grad, run))
@@ -77,9 +82,11 @@ class Banded:
 
         def cost(rows: int, columns: int) -> int:
             unfolded = across.span(columns) + len(across.taps) * columns
-            return channels * down.span(rows) * unfolded + rows * filters * (columns + depth)
+            return channels * down.span(rows) * unfolded + rows * filters * columns
 
-        size, tiles = cut_tiles(axes, cost, _PIECE_ELEMENTS, (overlap(axes)[0], 1))
+        fewest_rows = overlap(axes)[0]
+        budget = max(_PIECE_ELEMENTS, min(cost(2 * fewest_rows, _WIDE), WORKSPACE))
+        size, tiles = cut_tiles(axes, cost, budget, (fewest_rows, 1))
         # Images go side by side, so that each product is wide.
         together = max(1, min(len(x), _PIECE_ELEMENTS // cost(*size)))
         images = blocks(slice(0, len(x)), together)

@@ -10,7 +10,7 @@ from typedtensor._kernels.arrays import LARGE, Array
 from typedtensor._kernels.banded_convolution import Banded
 from typedtensor._kernels.correlation import WORKSPACE, Axes, Axis, window_area
 from typedtensor._kernels.direct_convolution import Direct
-from typedtensor._kernels.dispatch import choose_tiled, falls_back
+from typedtensor._kernels.dispatch import VECTOR, choose_tiled, falls_back
 from typedtensor._kernels.layouts import packed
 from typedtensor._kernels.memory import empty
 from typedtensor._kernels.stencil_convolution import Stencil
@@ -22,6 +22,10 @@ from typedtensor._runtime.scopes import ignoring
 _MANY_CHANNELS: Final = 8
 # Up to this many, a stencil still beats unfolding.
 _STENCIL_CHANNELS: Final = 16
+# From this height a kernel's band of rows saves more copying than its narrower products cost.
+_TALL_KERNEL: Final = 5
+# The most pixels in a padded plane for which a vector is better filled with channels.
+_SMALL_PLANE: Final = 1024
 
 
 class Convolution:
@@ -97,12 +101,20 @@ class Convolution:
             return None
         if self.groups == 1 and writes >= _MANY_CHANNELS:
             tiled = choose_tiled("tiled_product", like, self.work)
-            return None if tiled is None else Direct(tiled)
-        if writes <= _STENCIL_CHANNELS:
-            apply = choose_tiled("apply_stencil", like, self.work, LARGE)
-            fit = choose_tiled("stencil_gradient", like, self.work, LARGE)
+            if tiled is not None:
+                return Direct(tiled)
+        elif writes <= _STENCIL_CHANNELS:
+            names = "apply_stencil", "stencil_gradient"
+            if reads == writes == 1 and self.groups >= VECTOR and self._has_small_planes():
+                names = "apply_depthwise", "depthwise_gradient"
+            apply, fit = (choose_tiled(name, like, self.work, LARGE) for name in names)
             if apply and fit:
                 return Stencil(self.groups, apply, fit)
-        if writes < _MANY_CHANNELS and self.axes[0].span(1) == len(self.axes[0].taps):
+        taps = len(self.axes[0].taps)
+        if (writes < _MANY_CHANNELS or taps >= _TALL_KERNEL) and self.axes[0].span(1) == taps:
             return Banded(self.groups)
         return None
+
+    def _has_small_planes(self) -> bool:
+        padded = math.prod(axis.span(axis.outputs) for axis in self.axes)
+        return max(padded, math.prod(self.images[2:])) <= _SMALL_PLANE

@@ -12,11 +12,13 @@ import numpy as np
 from typedtensor._kernels.arrays import Array
 from typedtensor._kernels.compiled.compiler import Scalar, inline, loop, routine
 from typedtensor._kernels.compiled.copies import START, copy_matrix
-from typedtensor._kernels.compiled.emitting import INDEX, at, cgutils, emitted_by
+from typedtensor._kernels.compiled.emitting import INDEX, at, cgutils, emitted_by, ir
 from typedtensor._kernels.compiled.instructions import (
+    LANE_NUMBERS,
     LANES,
     VECTOR_TYPE,
     broadcast,
+    emit_prefetch,
     first_lanes,
     load_lanes,
     store_lanes,
@@ -34,21 +36,29 @@ Outputs = tuple[Array, int, int, int, int, int]
 # The sums that stay in registers: vectors of outputs, or taps. Nine taps suit a 3 x 3 kernel.
 VECTORS: Final = 8
 TAPS: Final = 9
+# The CPU's own prefetching stops at the end of each page.
+_AHEAD: Final = 1024
 
 
 def _emit_weighted_sums(
     builder: Any, patch: Any, vectors: Any, first: Any, stencil: Any, bias: Any, out: Any
 ) -> None:
     taps, weights, start, depth = stencil
+    is_lanewise = isinstance(bias, list)
+    base = load_lanes(builder, at(builder, *bias)) if is_lanewise else broadcast(builder, bias)
     entries = [at(builder, vectors, builder.add(first, INDEX(3 * i))) for i in range(VECTORS)]
     sources = [at(builder, patch, builder.load(entry)) for entry in entries]
-    sums = [cgutils.alloca_once_value(builder, broadcast(builder, bias)) for _ in entries]
+    sums = [cgutils.alloca_once_value(builder, base) for _ in entries]
     with cgutils.for_range(builder, depth) as tap:
         offset = builder.load(at(builder, taps, tap.index))
-        weight = builder.load(at(builder, weights, builder.add(start, tap.index)))
+        place = builder.add(start, tap.index)
+        if is_lanewise:
+            weight = load_lanes(builder, at(builder, weights, builder.mul(place, INDEX(LANES))))
+        else:
+            weight = broadcast(builder, builder.load(at(builder, weights, place)))
         for source, total in zip(sources, sums, strict=True):
             values = load_lanes(builder, at(builder, source, offset))
-            add_product(builder, total, broadcast(builder, weight), values)
+            add_product(builder, total, weight, values)
     for entry, total in zip(entries, sums, strict=True):
         target = at(builder, out, builder.load(at(builder, entry, 1)))
         store_lanes(builder, builder.load(total), target)
@@ -72,6 +82,24 @@ def weighted_sums(
     for entry in range(first, first + 3 * VECTORS, 3):
         values = patch[vectors[entry] + taps[:depth, None] + lanes]
         out[vectors[entry + 1] + lanes] = bias + own @ values
+
+
+@emitted_by(_emit_weighted_sums)
+def lanewise_sums(
+    patch: Array,
+    vectors: Array,
+    first: int,
+    stencil: tuple[Array, Array, int, int],
+    bias: tuple[Array, int],
+    out: Array,
+) -> None:
+    """`weighted_sums`, with a vector for each weight and for the bias."""
+    taps, weights, start, depth = stencil
+    lanes = np.arange(LANES)
+    own = weights[(start + np.arange(depth))[:, None] * LANES + lanes]
+    for entry in range(first, first + 3 * VECTORS, 3):
+        values = patch[vectors[entry] + taps[:depth, None] + lanes]
+        out[vectors[entry + 1] + lanes] = bias[0][bias[1] + lanes] + (own * values).sum(0)
 
 
 def _emit_tap_products(
@@ -113,6 +141,7 @@ def add_tap_products(
 
 
 def _emit_padded_copy(builder: Any, x: Any, start: Any, out: Any, to: Any, count: Any) -> None:
+    emit_prefetch(builder, at(builder, x, start), _AHEAD)
     values = load_lanes(builder, at(builder, x, start), first_lanes(builder, count))
     store_lanes(builder, values, at(builder, out, to))
 
@@ -125,8 +154,50 @@ def copy_then_zeros(x: Array, start: int, out: Array, to: int, count: int) -> No
     out[to + lanes] = x[start + lanes]
 
 
+def _emit_even_copy(builder: Any, x: Any, start: Any, out: Any, to: Any, count: Any) -> None:
+    source = at(builder, x, start)
+    for skip in 0, LANES:
+        emit_prefetch(builder, source, _AHEAD + skip)
+    halves = [
+        load_lanes(
+            builder,
+            at(builder, source, skip),
+            first_lanes(builder, builder.sub(count, INDEX(skip))),
+        )
+        for skip in (0, LANES)
+    ]
+    evens = builder.shuffle_vector(*halves, LANE_NUMBERS(list(range(0, 2 * LANES, 2))))
+    store_lanes(builder, evens, at(builder, out, to))
+
+
+@emitted_by(_emit_even_copy)
+def copy_evens_then_zeros(x: Array, start: int, out: Array, to: int, count: int) -> None:
+    """`copy_then_zeros`, for every other one of `count` elements."""
+    evens = np.arange(0, min(count, 2 * LANES), 2)
+    out[to + np.arange(LANES)] = 0
+    out[to + evens // 2] = x[start + evens]
+
+
+def _emit_spread(builder: Any, x: Any, start: Any, out: Any, to: Any, count: Any) -> None:
+    values, target = load_lanes(builder, at(builder, x, start)), at(builder, out, to)
+    is_even = ir.VectorType(ir.IntType(1), LANES)([1 - lane % 2 for lane in range(LANES)])
+    for skip in 0, LANES:
+        lanes = LANE_NUMBERS([(skip + lane) // 2 for lane in range(LANES)])
+        inside = first_lanes(builder, builder.sub(builder.add(count, count), INDEX(skip)))
+        place, mask = at(builder, target, skip), builder.and_(inside, is_even)
+        emit_prefetch(builder, place, _AHEAD)
+        store_lanes(builder, builder.shuffle_vector(values, values, lanes), place, mask)
+
+
+@emitted_by(_emit_spread)
+def spread_to_evens(x: Array, start: int, out: Array, to: int, count: int) -> None:
+    """Copy the first `count` elements of a vector to every other place."""
+    lanes = np.arange(min(count, LANES))
+    out[to + 2 * lanes] = x[start + np.arange(LANES)][lanes]
+
+
 @inline
-def _span(side: Side) -> int:
+def span(side: Side) -> int:
     _, outputs, stride, taps, dilation = side
     return (outputs - 1) * stride + (taps - 1) * dilation + 1
 
@@ -134,11 +205,11 @@ def _span(side: Side) -> int:
 @inline
 def _pitch(across: Side) -> int:
     """The length of a line of the patch."""
-    return -(-_span(across) // across[2])
+    return -(-span(across) // across[2])
 
 
 @inline
-def _zeros(size: int) -> Array:
+def zeroed(size: int) -> Array:
     room = scratch(size)
     for index in range(size):
         room[index] = 0
@@ -148,7 +219,7 @@ def _zeros(size: int) -> Array:
 @inline
 def _new_patch(channels: int, down: Side, across: Side) -> tuple[Array, Array]:
     """A patch of zeros, and the offset there of each tap. Spare taps fill the last `TAPS`."""
-    stride, pitch, height = across[2], _pitch(across), _span(down)
+    stride, pitch, height = across[2], _pitch(across), span(down)
     taps, tap = np.zeros(channels * down[3] * across[3] + TAPS, np.int64), 0
     for channel in range(channels):
         for i in range(down[3]):
@@ -156,7 +227,7 @@ def _new_patch(channels: int, down: Side, across: Side) -> tuple[Array, Array]:
                 shift, line = divmod(j * across[4], stride)
                 taps[tap] = ((channel * height + i * down[4]) * stride + line) * pitch + shift
                 tap += 1
-    return _zeros(channels * height * stride * pitch + LANES), taps
+    return zeroed(channels * height * stride * pitch + LANES), taps
 
 
 @inline
@@ -182,9 +253,9 @@ def _vector_table(down: Side, across: Side, row_stride: int) -> tuple[Array, int
 def _load_patch(images: Images, stack: int, down: Side, across: Side, patch: Array) -> None:
     """Overwrite the part of the patch that is not padding."""
     x, _, channels, height, width = images
-    top, left, stride, rows = down[0], across[0], across[2], _span(down)
-    first, last = max(left, 0), min(left + _span(across), width)
-    pitch = _span(across) if stride == 1 else _pitch(across)
+    top, left, stride, rows = down[0], across[0], across[2], span(down)
+    first, last = max(left, 0), min(left + span(across), width)
+    pitch = span(across) if stride == 1 else _pitch(across)
     for channel in range(channels):
         for row in range(max(top, 0), min(top + rows, height)):
             source = ((stack * channels + channel) * height + row) * width
@@ -206,21 +277,29 @@ def _deal_row(
     x: Array, source: int, count: int, patch: Array, target: int, skip: int, stride: int, pitch: int
 ) -> None:
     """Deal `count` elements into the lines of a row, as if `skip` had been dealt before them."""
+    if stride == 2:
+        for line in range(2):  # in order, since zeros spill onto the next
+            lead = (line ^ skip) & 1
+            to = target + line * pitch + ((skip + lead) >> 1)
+            for i in range(lead, count, 2 * LANES):
+                copy_evens_then_zeros(x, source + i, patch, to + (i >> 1), count - i)
+        return
     for lead in range(min(stride, count)):
         shift, line = divmod(skip + lead, stride)
         start, to = source + lead, target + line * pitch + shift
-        if stride == 2:  # only a constant stride vectorises
-            for i in range((count - lead + 1) // 2):
-                patch[np.uintp(to + i)] = x[np.uintp(start + 2 * i)]
-        else:
-            for i in range(-((lead - count) // stride)):
-                patch[np.uintp(to + i)] = x[np.uintp(start + stride * i)]
+        for i in range(-((lead - count) // stride)):
+            patch[np.uintp(to + i)] = x[np.uintp(start + stride * i)]
 
 
 @routine
 def _store_tile(tile: Array, rows: int, columns: int, outputs: Outputs, start: int) -> None:
     out, _, _, _, down, across = outputs
-    if across != 1:
+    if across == 2:
+        for row in range(rows):
+            source, target = row * columns, start + row * down
+            for column in range(0, columns, LANES):
+                spread_to_evens(tile, source + column, out, target + 2 * column, columns - column)
+    elif across != 1:
         for row in range(rows):
             for column in range(columns):
                 value = tile[np.uintp(row * columns + column)]
@@ -274,7 +353,7 @@ def stencil_gradient(
     patch, taps = _new_patch(images[2], down, across)
     vectors, count = _vector_table(down, across, grad[4])
     room = (depth + TAPS) * LANES
-    sums = _zeros(filters * room)
+    sums = zeroed(filters * room)
     for group in range(stacks[0] // batch, -(-stacks[1] // batch)):
         for image in range(
             max(stacks[0] - group * batch, 0), min(stacks[1] - group * batch, batch)
