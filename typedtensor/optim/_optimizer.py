@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
-from typing import Any, SupportsFloat, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
 
 import numpy as np
 
 from typedtensor._dtypes import FLOATING, HALF
+from typedtensor._engine.mode import enable_grad
 from typedtensor._engine.nodes import GRADIENT_DTYPE, Leaf
 from typedtensor._engine.traced import Array, wrap
 from typedtensor._engine.writes import open_untracked
@@ -97,6 +98,14 @@ class Optimizer(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of `state` and `param_groups`, with each parameter replaced by its position."""
+        return deepcopy(self._shared_state())
+
+    def _state_to_save(self) -> dict[str, Any]:
+        """For `save_checkpoint`: `state_dict()` without the copy, unless a subclass has its own."""
+        is_ours = getattr(self.state_dict, "__func__", None) is Optimizer.state_dict
+        return self._shared_state() if is_ours else self.state_dict()
+
+    def _shared_state(self) -> dict[str, Any]:
         position = {parameter: index for index, parameter in enumerate(self._parameters())}
         groups = [
             {**group, "params": [position[parameter] for parameter in group["params"]]}
@@ -107,7 +116,7 @@ class Optimizer(ABC):
             for parameter, index in position.items()
             if self.state.get(parameter)
         }
-        return deepcopy({"state": state, "param_groups": groups})
+        return {"state": state, "param_groups": groups}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take over the options and a copy of the state that `state_dict` returned.
@@ -216,3 +225,25 @@ class Optimizer(ABC):
                             f"{key} of parameter {index} has shape {buffer.shape}, "
                             f"not {parameter.shape}"
                         )
+
+
+class BuiltInOptimizer(Optimizer):
+    """Adds PyTorch's closure, which a user's subclass of `Optimizer` need not take."""
+
+    if TYPE_CHECKING:
+        # The one signature that lets a subclass's `step` take a closure or leave it out.
+        def step(self, *args: Any, **options: Any) -> Any: ...
+
+    else:
+
+        def step(self, closure: Callable[[], object] | None = None) -> object:
+            """Update, in place, every parameter that has a gradient.
+
+            A `closure` is called first, with recording on, and what it gives is returned.
+            """
+            loss = None if closure is None else enable_grad(closure)()
+            self._update_parameters()
+            return loss
+
+    @abstractmethod
+    def _update_parameters(self) -> None: ...
