@@ -1,9 +1,10 @@
-"""Pickled layers and optimizers of the first release. Never write the file again: it stands for
-those that users keep. It names each class by its private module, so a class that moves must stay
-importable from there.
+"""Pickles of the first release. Never write the files again: they stand for those that users keep.
+They name each class and function by its private module, so one that moves must stay importable
+from there.
 """
 
 import pickle
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,10 @@ def test_each_optimizer_and_schedule_goes_on(stored):
         optimizer.step()
         for name, weight in model.state_dict().items():
             assert_close(weight, weights[name])
+
+
+def test_each_public_function_and_class_is_found():
+    named = pickle.loads(PICKLE.with_name("names_v1.pickle").read_bytes())
+    assert len(named) > 300
+    for (module, name), loaded in named.items():
+        assert loaded is getattr(import_module(module), name), name
