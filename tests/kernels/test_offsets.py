@@ -15,6 +15,12 @@ LAYOUTS = [
     lambda x: np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1),
     lambda x: np.repeat(x, 2, -1)[..., ::-2][..., ::-1],
 ]
+
+
+def masked(x):
+    return x.with_mask(np.arange(x.size).reshape(x.shape) % 11 > 0)
+
+
 # Each gives 0 for a constant input, and the same for an input that is shifted.
 CENTERED = {
     "layer norm": lambda x: F.layer_norm(x, x.shape[-1]),
@@ -23,6 +29,7 @@ CENTERED = {
     "batch norm": lambda x: F.batch_norm(x, None, None, training=True),
     "var": lambda x: x.var((0, 2)),
     "std": lambda x: x.std(),
+    "masked var": lambda x: masked(x).var((0, 2)).values,
     "cov": lambda x: tt.cov(x[0].flatten(1)),
 }
 SUMS = {
@@ -32,6 +39,11 @@ SUMS = {
     "rms norm": lambda x: F.rms_norm(x, x.shape[1:], eps=0),
     "vecdot": lambda x: tt.vecdot(*[x.reshape(-1, 2)] * 2, axis=0),
     "vector norm": lambda x: tt.linalg.vector_norm(x, axis=(2, 3)),
+    "bincount": lambda x: tt.bincount(tt.arange(x.size) % 2, x.flatten()),
+    "scatter_add": lambda x: tt.scatter_add(
+        x[0, 0, 0, :4], -tt.ones(x.size, dtype=int), x.flatten()
+    ),
+    "masked mean": lambda x: masked(x).mean((2, 3)).values,
     "cumulative sum": lambda x: tt.cumulative_sum(x.flatten(1), 1),
 }
 

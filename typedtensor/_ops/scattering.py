@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
 from typedtensor._engine.tape import is_tracked, record
-from typedtensor._engine.traced import Traced, wrap
+from typedtensor._engine.traced import Array, Traced, wrap
 from typedtensor._ops.arguments import (
     along,
     common_dtype,
@@ -28,6 +28,9 @@ from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
+
+# Values are added one by one. With more than this many for one index, single precision drifts.
+_LONG_SUM: Final = 1024
 
 
 @op
@@ -61,8 +64,11 @@ def scatter_add(x: Tensor[D, S], indices: Tensor, values: Plain, /, axis: int = 
     Tensor([3., 0., 5.], dtype=float32, shape=(3,))
     """
     key, source = _placed(x, indices, values, axis)
-    whole = np.array(wide_array(x._data), order="C")
-    add_at(key, False, wide_array(source._data), whole)
+    dtype = wide_array(x._data[:0]).dtype
+    if dtype.kind in "fc" and _is_crowded(indices._data):
+        dtype = np.promote_types(dtype, np.float64)
+    whole = np.array(x._data, dtype, order="C")
+    add_at(key, False, source._data.astype(dtype, copy=False), whole)
     return record(whole.astype(x._data.dtype, copy=False), (x, unchanged), (source, gathered, key))
 
 
@@ -99,6 +105,13 @@ def _placed(x: Tensor, indices: Tensor, values: Plain, axis: int) -> tuple[Key, 
     require_storable(common_dtype(source), dtype)
     source = source if isinstance(source, Traced) else wrap(np.asarray(source, dtype))
     return key, broadcast_to(converted(source, dtype), x._data[key].shape)
+
+
+def _is_crowded(indices: Array) -> bool:
+    if indices.size <= _LONG_SUM:
+        return False
+    flat = indices.astype(np.intp).ravel()
+    return bool(np.bincount(flat - flat.min()).max() > _LONG_SUM)
 
 
 def _extreme(name: str, pick: np.ufunc, x: Tensor, key: Key, source: Tensor) -> Tensor[Any, Any]:
