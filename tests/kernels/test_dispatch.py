@@ -148,3 +148,10 @@ def test_no_loop_returns_a_tuple(loops):
     """Numba turns an interrupt that lands while it builds a tuple of arrays into SystemError."""
     for loop in loops.values():
         assert loop.py_func.__annotations__["return"] in (None, bool, int, Array), loop
+
+
+def test_the_fast_extra_is_bounded_and_ci_runs_its_oldest_numba():
+    root = Path(__file__).parents[2]
+    bounds = re.search(r'"numba>=([\d.]+),<[\d.]+"', (root / "pyproject.toml").read_text())
+    assert f'"numba=={bounds[1]}.*"' in (root / "Makefile").read_text()
+    assert "test-oldest-numba" in (root / ".ci/run").read_text()
