@@ -24,6 +24,8 @@ _MANY_CHANNELS: Final = 8
 _STENCIL_CHANNELS: Final = 16
 # From this height a kernel's band of rows saves more copying than its narrower products cost.
 _TALL_KERNEL: Final = 5
+# Each of those products reads all the weights, so they suit only this many channels in a result.
+_BANDED_CHANNELS: Final = 64
 # The most pixels in a padded plane for which a vector is better filled with channels.
 _SMALL_PLANE: Final = 1024
 
@@ -111,7 +113,8 @@ class Convolution:
             if apply and fit:
                 return Stencil(self.groups, apply, fit)
         taps = len(self.axes[0].taps)
-        if (writes < _MANY_CHANNELS or taps >= _TALL_KERNEL) and self.axes[0].span(1) == taps:
+        is_tall = taps >= _TALL_KERNEL and writes <= min(_BANDED_CHANNELS, 8 * self.outputs[3])
+        if (writes < _MANY_CHANNELS or is_tall) and self.axes[0].span(1) == taps:
             return Banded(self.groups)
         return None
 
