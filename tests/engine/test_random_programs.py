@@ -141,7 +141,8 @@ def attempt(seed, size, route):
     for _ in range(rng.randint(2, 8)):
         count = len(ours.pool)
         step = rng.choice(kinds), max(rng.choices(range(count), k=2)), rng.randrange(count)
-        with suppress(tt.GradientError):  # a refused step must leave everything as it was
+        # A refused step, such as sharing a reversed view, must leave everything as it was.
+        with suppress(tt.GradientError, BufferError):
             ours.do(*step)
             done.append(step)
     used = [0, 4, len(ours.pool) - 1, rng.randrange(len(ours.pool))]
