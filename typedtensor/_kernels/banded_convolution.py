@@ -82,7 +82,7 @@ class Banded:
 
         def cost(rows: int, columns: int) -> int:
             unfolded = across.span(columns) + len(across.taps) * columns
-            return channels * down.span(rows) * unfolded + rows * filters * columns
+            return int(channels * down.span(rows) * unfolded + rows * filters * columns)
 
         fewest_rows = overlap(axes)[0]
         budget = max(_PIECE_ELEMENTS, min(cost(2 * fewest_rows, _WIDE), WORKSPACE))

@@ -95,7 +95,7 @@ class _Windows:
 
         def cost(rows: int, columns: int) -> int:
             inputs = x.shape[1] * down.span(rows) * across.span(columns)
-            return inputs + filters * rows * columns
+            return int(inputs + filters * rows * columns)
 
         self.x, self.axes = x, axes
         self.size, self.tiles = cut_tiles(axes, cost, WORKSPACE, overlap(axes))

@@ -206,12 +206,13 @@ def _by_deviation(
 
 def _centred(xp: Namespace, x: Value, axes: tuple[int, ...], passes: int) -> Value:
     for _ in range(passes):
-        if xp is np:
-            centre = _kernels.total(x, axes, True) / reduced_count(x.shape, axes)
-            x = _kernels.elementwise(np.subtract, x, centre)
-        else:
-            x = x - mean(x, axes, keepdims=True)
+        x = _less_mean(x, axes) if xp is np else x - mean(x, axes, keepdims=True)
     return x
+
+
+def _less_mean(data: Value, axes: tuple[int, ...]) -> Value:
+    centre = _kernels.total(data, axes, True) / reduced_count(data.shape, axes)
+    return _kernels.elementwise(np.subtract, data, centre)
 
 
 def spread_dtype(x: Traced) -> NumPyDType:
