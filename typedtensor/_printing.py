@@ -6,6 +6,7 @@ import numpy as np
 
 from typedtensor._engine.traced import Array
 from typedtensor._ops.arguments import wide_array
+from typedtensor._runtime.scopes import isolated
 
 GAP: Final = "--"
 
@@ -14,7 +15,7 @@ def describe(name: str, data: Array, valid: Array | None, tracked: bool) -> str:
     """The values, shortened as NumPy's print options say, then the dtype and shape."""
     prefix = f"{name}("
     if valid is None or valid.all():
-        values = np.array2string(wide_array(data), separator=", ", prefix=prefix)
+        values = isolated(np.array2string, wide_array(data), separator=", ", prefix=prefix)
     else:
         values = _with_gaps(wide_array(data), valid, prefix)
     suffix = ", requires_grad=True" if tracked else ""
@@ -23,7 +24,7 @@ def describe(name: str, data: Array, valid: Array | None, tracked: bool) -> str:
 
 def _with_gaps(data: Array, valid: Array, prefix: str) -> str:
     def cell(place: np.integer[Any]) -> str:
-        return np.array2string(np.asarray(data.flat[place])) if valid.flat[place] else GAP
+        return isolated(np.array2string, np.asarray(data.flat[place])) if valid.flat[place] else GAP
 
     places = np.arange(data.size).reshape(data.shape)
-    return np.array2string(places, separator=", ", prefix=prefix, formatter={"int": cell})
+    return isolated(np.array2string, places, separator=", ", prefix=prefix, formatter={"int": cell})

@@ -65,6 +65,26 @@ def test_modes_are_restored():
         assert np.geterr() == usual, point
 
 
+def test_numpys_own_error_state_does_not_escape():
+    x, usual = tt.eye(2), np.geterr()
+
+    def work():
+        tt.manual_seed(0)
+        return tt.linalg.inv(x), tt.linalg.eigh(x), tt.isclose(x, x), repr(x[0, :1])
+
+    for point in everywhere(work):
+        assert np.geterr() == usual, point
+
+
+def test_a_switch_may_be_entered_twice():
+    switch = tt.no_grad()
+    with switch:
+        with switch:
+            pass
+        assert not tt.is_grad_enabled()
+    assert tt.is_grad_enabled()
+
+
 def test_a_switch_may_be_entered_and_left_by_hand():
     switch = tt.no_grad()
     switch.__enter__()

@@ -18,7 +18,7 @@ from typedtensor._ops.refusal import op
 from typedtensor._ops.signatures import D2, AnyShape, D, S, typed_as
 from typedtensor._rules.domains import REAL, require_kind
 from typedtensor._rules.refusals import refused
-from typedtensor._runtime.scopes import ignoring
+from typedtensor._runtime.scopes import ignoring, isolated
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @cache
 def _shared() -> Generator:
-    bits = np.random.PCG64()
+    bits = isolated(np.random.PCG64)
     # Each seed selects a stream of its own, so this tells whether one has been set since.
     unseeded_stream = bits.state["state"]["inc"]
 
@@ -70,7 +70,7 @@ def manual_seed(seed: int) -> None:
     >>> bool((tt.rand(3) == first).all())
     True
     """
-    _shared().bit_generator.state = np.random.PCG64(operator.index(seed)).state
+    _shared().bit_generator.state = isolated(np.random.PCG64, operator.index(seed)).state
 
 
 def get_rng_state() -> Tensor[uint64, tuple[Any]]:

@@ -18,6 +18,7 @@ from typedtensor._ops.signatures import AnyShape, D, Plain, S, Scalar
 from typedtensor._ops.views import flatten
 from typedtensor._rules.domains import REAL
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import isolated
 
 if TYPE_CHECKING:
     from typedtensor._masked import MaskedTensor
@@ -202,7 +203,7 @@ def isclose(
     >>> tt.isclose(tt.tensor([0.1, 0.2]) * 3, 0.3)
     Tensor([ True, False], dtype=bool, shape=(2,))
     """
-    return wrap(np.isclose(*comparable(*two_operands(x1, x2)), rtol, atol, equal_nan))
+    return wrap(isolated(np.isclose, *comparable(*two_operands(x1, x2)), rtol, atol, equal_nan))
 
 
 @op

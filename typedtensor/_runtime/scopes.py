@@ -3,13 +3,13 @@
 import weakref
 from collections.abc import Callable
 from contextvars import Context, Token, copy_context
-from functools import wraps
-from types import MethodType
+from functools import partial, wraps
 from typing import Any, Final, Literal, TypeVar, cast
 
 import numpy as np
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 
 class _Watched:
@@ -25,7 +25,8 @@ class _Watched:
     def __get__(self, scope: "Scope | None", owner: type) -> Callable[..., None]:
         if scope is None:
             return self.function
-        bound, depth = MethodType(self.function, scope), len(scope._tokens)
+        # Not a `MethodType`, which Python 3.14 takes apart and drops before it makes the call.
+        bound, depth = partial(self.function, scope), len(scope._tokens)
         scope._watch = weakref.ref(bound, lambda _: scope._unwind(depth))
         return bound
 
@@ -63,6 +64,11 @@ class Scope:
             self._variable.reset(token)
 
 
+def isolated(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+    """Call a function that uses `np.errstate` inside, as much of NumPy does."""
+    return copy_context().run(function, *args, **kwargs)
+
+
 def _numpy_variable() -> Any:
     context = Context()
     context.run(np.seterr, all="ignore")
@@ -88,7 +94,7 @@ class ignoring(Scope):
         quiet = np.errstate(**self._settings)(function)
 
         @wraps(function)
-        def isolated(*args: Any, **kwargs: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
             return copy_context().run(quiet, *args, **kwargs)
 
-        return cast(FunctionT, isolated)
+        return cast(FunctionT, call)

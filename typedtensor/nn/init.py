@@ -15,6 +15,7 @@ from typedtensor._ops.arguments import require, working_dtype
 from typedtensor._ops.random import generator
 from typedtensor._ops.refusal import op
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import isolated
 from typedtensor._tensor import Tensor
 from typedtensor.nn._functional.checks import choice
 
@@ -173,7 +174,9 @@ def orthogonal_(tensor: TensorT, gain: float = 1.0, *, rng: Generator | None = N
     """
     _drawing_dtype("orthogonal_", tensor)
     rows, columns = _weight_shape(tensor)[0], math.prod(tensor.shape[1:])
-    q, r = np.linalg.qr(generator(rng).standard_normal((max(rows, columns), min(rows, columns))))
+    q, r = isolated(
+        np.linalg.qr, generator(rng).standard_normal((max(rows, columns), min(rows, columns)))
+    )
     q = q * np.copysign(gain, r.diagonal() * gain)  # the signs make the draw uniform
     return _filled(tensor, (q if rows >= columns else q.T).reshape(tensor.shape))
 

@@ -17,6 +17,7 @@ from typedtensor._ops.linalg import factor_gradients
 from typedtensor._ops.linalg.operands import finite_matrices, hermitian, matrices, squares
 from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, FloatT, InexactT, S
+from typedtensor._runtime.scopes import isolated
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -68,7 +69,7 @@ def cholesky(x: Any, /, *, upper: bool = False) -> Any:
             [1., 3.]], dtype=float32, shape=(2, 2))
     """
     a = hermitian(x)
-    factor = np.linalg.cholesky(a._data, upper=upper)
+    factor = isolated(np.linalg.cholesky, a._data, upper=upper)
     return narrowed(record(factor, (a, factor_gradients.cholesky_gradient, OUTPUT, upper)), x)
 
 
@@ -93,7 +94,7 @@ def qr(x: Any, /, *, mode: Mode = "reduced") -> Any:
     if mode not in ("reduced", "complete"):
         raise ValueError(f'mode must be "reduced" or "complete", not {mode!r}')
     a = matrices(x)
-    factors = np.linalg.qr(a._data, mode)
+    factors = isolated(np.linalg.qr, a._data, mode)
     parts = record_joint(factors, (a,), factor_gradients.qr_gradient, Output(0), Output(1))
     return QRResult(*(narrowed(part, x) for part in parts))
 
@@ -117,7 +118,7 @@ def svd(x: Any, /, *, full_matrices: bool = True) -> Any:
     [(5, 3), (3,), (3, 3)]
     """
     a = finite_matrices(x)
-    factors = np.linalg.svd(a._data, full_matrices=full_matrices)
+    factors = isolated(np.linalg.svd, a._data, full_matrices=full_matrices)
     parts = record_joint(factors, (a,), factor_gradients.svd_gradient, *map(Output, range(3)))
     return SVDResult(*(narrowed(part, x) for part in parts))
 
@@ -137,7 +138,7 @@ def svdvals(x: Any, /) -> Any:
     """
     if is_tracked(x):
         return svd(x, full_matrices=False).S
-    return narrowed(record(np.linalg.svdvals(finite_matrices(x)._data)), x)
+    return narrowed(record(isolated(np.linalg.svdvals, finite_matrices(x)._data)), x)
 
 
 @overload
@@ -157,7 +158,7 @@ def eigh(x: Any, /) -> Any:
     Tensor([1., 3.], dtype=float32, shape=(2,))
     """
     a = hermitian(x)
-    factors = np.linalg.eigh(a._data)
+    factors = isolated(np.linalg.eigh, a._data)
     parts = record_joint(factors, (a,), factor_gradients.eigh_gradient, Output(0), Output(1))
     return EigResult(*(narrowed(part, x) for part in parts))
 
@@ -177,7 +178,7 @@ def eigvalsh(x: Any, /) -> Any:
     """
     if is_tracked(x):
         return eigh(x).eigenvalues
-    return narrowed(record(np.linalg.eigvalsh(hermitian(x)._data)), x)
+    return narrowed(record(isolated(np.linalg.eigvalsh, hermitian(x)._data)), x)
 
 
 @op_named("linalg.eig")
@@ -190,7 +191,7 @@ def eig(x: Tensor[DType, S], /) -> EigResult[Vague, Tensor[Any, S]]:
     typedtensor.complex64
     """
     a = squares(x)
-    values, vectors = np.linalg.eig(a._data)
+    values, vectors = isolated(np.linalg.eig, a._data)
     return EigResult(_complex(values, a), _complex(vectors, a))
 
 
@@ -204,7 +205,7 @@ def eigvals(x: Tensor, /) -> Vague:
     Tensor([0.+1.j, 0.-1.j], dtype=complex64, shape=(2,))
     """
     a = squares(x)
-    return _complex(np.linalg.eigvals(a._data), a)
+    return _complex(isolated(np.linalg.eigvals, a._data), a)
 
 
 def _complex(values: Array, a: Traced) -> Tensor[Any, Any]:

@@ -24,6 +24,7 @@ from typedtensor._ops.refusal import op_named
 from typedtensor._ops.signatures import AnyShape, D, FloatT, InexactT, S, SameFloat
 from typedtensor._rules.domains import NUMBERS, REAL, require_kind
 from typedtensor._rules.refusals import refused
+from typedtensor._runtime.scopes import isolated
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
@@ -90,7 +91,7 @@ def _solved(x1: Traced, x2: Traced, upper: bool | None) -> Tensor[Any, Any]:
 
 def _solution(a: Array, b: Array, upper: bool | None) -> Array:
     if upper is None:
-        return np.linalg.solve(a, b)
+        return isolated(np.linalg.solve, a, b)
     if b.ndim == 1:
         return _solution(a, b[:, None], upper)[..., 0].copy()
     if b.shape[-2] != (size := a.shape[-1]):
@@ -98,7 +99,7 @@ def _solution(a: Array, b: Array, upper: bool | None) -> Array:
     if size <= _TRIANGLE_BLOCK:
         # Elimination finds nothing to do in an upper triangle, which leaves plain substitution.
         if upper:
-            return np.linalg.solve(np.triu(a), b)
+            return isolated(np.linalg.solve, np.triu(a), b)
         return _solution(a[..., ::-1, ::-1], b[..., ::-1, :], True)[..., ::-1, :].copy()
     order = -1 if upper else 1
     first, second = (slice(size // 2), slice(size // 2, size))[::order]
@@ -139,7 +140,7 @@ def inv(x: Any, /) -> Any:
     Tensor([[0.25]], dtype=float32, shape=(1, 1))
     """
     a = squares(x)
-    return narrowed(record(np.linalg.inv(a._data), (a, _inv_gradient, OUTPUT)), x)
+    return narrowed(record(isolated(np.linalg.inv, a._data), (a, _inv_gradient, OUTPUT)), x)
 
 
 def _inv_gradient(xp: Namespace, g: Value, inverse: Value) -> Value:
@@ -244,7 +245,7 @@ def pinv(x: Any, /, *, rtol: Any = None) -> Any:
     Tensor([[0.5, 0. ]], dtype=float32, shape=(1, 2))
     """
     a = finite_matrices(x)
-    u, s, vh = np.linalg.svd(a._data, full_matrices=False)
+    u, s, vh = isolated(np.linalg.svd, a._data, full_matrices=False)
     kept = _above_cutoff(s, a, rtol)
     if is_tracked(a) and (_above_cutoff(s, a, None) & ~kept).any():
         # More than rounding noise is cut off, and the gradient must follow what is left.
@@ -276,7 +277,7 @@ def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor[i
     Tensor(1, dtype=int64, shape=())
     """
     a = finite_matrices(x)
-    return wrap(_above_cutoff(np.linalg.svdvals(a._data), a, rtol).sum(-1, np.int64))
+    return wrap(_above_cutoff(isolated(np.linalg.svdvals, a._data), a, rtol).sum(-1, np.int64))
 
 
 def _above_cutoff(s: Array, a: Traced, rtol: object) -> Array:
