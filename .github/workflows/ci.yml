@@ -19,7 +19,7 @@ jobs:
         python: ["3.11", "3.12", "3.13"]
         targets: [test, test-minimal]
         include:
-          - { python: "3.14", targets: test } # the oldest NumPy that we declare has no build for it
+          - { python: "3.14", targets: test test-soak } # the oldest NumPy that we declare has no build for it
           - { python: "3.11", targets: lint docs test-install }
           - { python: "3.11", targets: test-oldest-numba test-soak }
           - { python: "3.11", targets: test-peers }

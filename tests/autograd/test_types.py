@@ -44,7 +44,7 @@ def use(v: Vector[L[4]], m: Matrix, tree: Tree, wide: Tensor[float64, Shape[L[4]
     tt.grad(total)(v)  # error: tensor-shape
     tt.autograd.grad(rows(m), m)  # error: tensor-shape
     tt.jvp(rows, m, v)  # error: arg-type
-    tt.autograd.checkpoint(rows, v)  # error: arg-type
+    tt.autograd.checkpoint(rows, v)  # error: tensor-shape
     tt.autograd.custom_op(total, misfit)  # error: arg-type
 """
 

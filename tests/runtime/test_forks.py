@@ -38,7 +38,7 @@ def test_while_a_thread_holds_a_lock_of_ours():
 from typedtensor._engine.backward import _storing
 from typedtensor._runtime import blas, buffers
 def hold():
-    with _storing, blas._lock, buffers._lock:
+    with _storing._lock, blas._lock._lock, buffers._lock._lock:
         reached.set(), forked.wait()
 def train():
     x = tt.ones((200, 200), dtype=tt.float64, requires_grad=True)

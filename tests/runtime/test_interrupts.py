@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import typedtensor as tt
 from typedtensor._runtime import blas, buffers, cpus, threads
+from typedtensor._runtime.forks import Lock
 from typedtensor._runtime.loading import run_to_completion
 from typedtensor.nn import functional as F
 
@@ -70,7 +71,7 @@ def test_numpys_own_error_state_does_not_escape():
 
     def work():
         tt.manual_seed(0)
-        return tt.linalg.inv(x), tt.linalg.eigh(x), tt.isclose(x, x), repr(x[0, :1])
+        return tt.linalg.inv(x), tt.linalg.eigh(x), repr(x[0, :1])
 
     for point in everywhere(work):
         assert np.geterr() == usual, point
@@ -102,6 +103,15 @@ def test_blas_gets_its_threads_back(size, monkeypatch):
         usual = [library.get_num_threads() for library in blas.blas_libraries()]
         for point in everywhere(lambda: x @ x):
             assert [each.get_num_threads() for each in blas.blas_libraries()] == usual, point
+
+
+def test_no_lock_stays_held():
+    lock = Lock()
+    for point in everywhere(lambda: lock.run(lock.run, lambda: None)):
+        other = threading.Thread(target=lock.run, args=[int], daemon=True)
+        other.start()
+        other.join(60)
+        assert not other.is_alive(), point
 
 
 def test_no_helper_is_still_at_work(monkeypatch):

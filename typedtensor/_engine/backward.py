@@ -18,14 +18,14 @@ from typedtensor._errors import DTypeError, GradientError
 from typedtensor._kernels import LARGE
 from typedtensor._rules import catalog
 from typedtensor._rules.specs import TensorSpec
-from typedtensor._runtime.forks import lock_freed_by_fork
+from typedtensor._runtime.forks import Lock
 from typedtensor._runtime.scopes import ignoring
 
 if TYPE_CHECKING:
     from typedtensor._tensor import Tensor
 
 # Threads may run backward into the same leaves.
-_storing: Final = lock_freed_by_fork()
+_storing: Final = Lock()
 
 
 def backward(
@@ -62,12 +62,15 @@ def backward(
         if isinstance(node, Leaf) and (leaf := node.tensor()) is not None and leaf._node is not None
     ]
     # Added to only now: until all were exclusive, one array could be the share of several leaves.
-    with _storing:
-        for leaf, g in shares:
-            if leaf._grad is not None:
-                with ignoring("all"):
-                    _add_into(g, leaf._grad._data)
-            leaf._grad = wrap(g)
+    _storing.run(_store, shares)
+
+
+def _store(shares: Sequence[tuple[Traced, Array]]) -> None:
+    for leaf, g in shares:
+        if leaf._grad is not None:
+            with ignoring("all"):
+                _add_into(g, leaf._grad._data)
+        leaf._grad = wrap(g)
 
 
 def seed(op: str, xp: Namespace, output: Traced, gradient: Traced | None) -> tuple[Node, Value]:

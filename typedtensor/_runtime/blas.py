@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, Final, NamedTuple, TypeVar
 
-from typedtensor._runtime.forks import in_forked_child, lock_freed_by_fork
+from typedtensor._runtime.forks import Lock, in_forked_child
 from typedtensor._runtime.loading import run_to_completion
 
 Result = TypeVar("Result")
@@ -26,7 +26,7 @@ class Blas(NamedTuple):
     set_num_threads: Callable[[int], object]
 
 
-_lock: Final = lock_freed_by_fork()
+_lock: Final = Lock()
 # A token for each call of `on_serial_blas` under way, and the counts to restore after the last.
 _holders: Final[set[object]] = set()
 _counts: Final[list[tuple[Blas, int]]] = []
@@ -59,27 +59,29 @@ def on_serial_blas(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call `function` with BLAS on one thread, in the whole process."""
     libraries, holder = blas_libraries(), object()
     try:
-        with _lock:
-            _holders.add(holder)
-            if not _counts:
-                _counts.extend([(blas, blas.get_num_threads()) for blas in libraries])
-            for blas in libraries:
-                blas.set_num_threads(1)
+        _lock.run(_hold, holder, libraries)
         result = function(*arguments)
-        _release(holder)
+        _lock.run(_release, holder)
     except BaseException:  # unlike `finally`, this also covers an interrupted release
-        _release(holder)
+        _lock.run(_release, holder)
         raise
     return result
 
 
+def _hold(holder: object, libraries: list[Blas]) -> None:
+    _holders.add(holder)
+    if not _counts:
+        _counts.extend([(blas, blas.get_num_threads()) for blas in libraries])
+    for blas in libraries:
+        blas.set_num_threads(1)
+
+
 def _release(holder: object) -> None:
-    with _lock:
-        _holders.discard(holder)
-        if not _holders:
-            for blas, count in _counts:
-                blas.set_num_threads(count)
-            _counts.clear()
+    _holders.discard(holder)
+    if not _holders:
+        for blas, count in _counts:
+            blas.set_num_threads(count)
+        _counts.clear()
 
 
 @in_forked_child

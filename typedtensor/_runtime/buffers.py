@@ -13,7 +13,7 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from typedtensor._runtime.forks import lock_freed_by_fork
+from typedtensor._runtime.forks import Lock
 
 _SMALLEST_BYTES: Final = 1 << 17
 _CAPACITY_BYTES: Final = 1 << 30
@@ -60,24 +60,23 @@ class _Pool:
         return sum(self.sizes.copy().values())
 
     def take(self, size: int) -> _Buffer | None:
-        with _lock:
-            # Loans are appended without the lock, which leaves these positions as they are.
-            for position in range(len(self.idle) - 1, -1, -1):
-                if self.idle[position].buffer.size == size:
-                    return self.idle.pop(position).buffer
-            held = self.held + size
-            busy = held - sum([loan.buffer.size for loan in self.idle])
-            if busy > _CAPACITY_BYTES:
-                return None
-            self.busiest = max(self.busiest, busy)
-            while self.idle and held > min(_SLACK * self.busiest, _CAPACITY_BYTES):
-                held -= self.idle.pop(0).buffer.size
-            buffer = _Buffer(size)
-            self.sizes[weakref.ref(buffer, self.sizes.pop)] = size
+        # Loans are appended without the lock, which leaves these positions as they are.
+        for position in range(len(self.idle) - 1, -1, -1):
+            if self.idle[position].buffer.size == size:
+                return self.idle.pop(position).buffer
+        held = self.held + size
+        busy = held - sum([loan.buffer.size for loan in self.idle])
+        if busy > _CAPACITY_BYTES:
+            return None
+        self.busiest = max(self.busiest, busy)
+        while self.idle and held > min(_SLACK * self.busiest, _CAPACITY_BYTES):
+            held -= self.idle.pop(0).buffer.size
+        buffer = _Buffer(size)
+        self.sizes[weakref.ref(buffer, self.sizes.pop)] = size
         return buffer
 
 
-_lock: Final = lock_freed_by_fork()
+_lock: Final = Lock()
 _pool = _Pool()
 
 
@@ -86,7 +85,7 @@ def recycled(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> NDArray
     if size < _SMALLEST_BYTES or dtype.kind not in "biufc":
         return np.empty(shape, dtype)
     step = 1 << (size.bit_length() - 5)  # sizes within a sixteenth of each other share buffers
-    buffer = _pool.take(size + -size % step)
+    buffer = _lock.run(_pool.take, size + -size % step)
     if buffer is None:
         return np.empty(shape, dtype)
     owner, data = _Owner(), (buffer.address, False)
