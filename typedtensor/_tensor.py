@@ -314,7 +314,10 @@ class Tensor(Traced, SharedMethods, Signposts, Generic[D_co, S_co]):
         refuse_escape("DLPack", self)
         if self.dtype is bfloat16:
             raise BufferError("DLPack export does not support bfloat16; convert with astype")
-        if min(self._data.strides, default=0) < 0:  # on which PyTorch ends the process
+        # PyTorch ends the process on a negative stride, and a plain capsule may be meant for it.
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        is_for_torch = max_version is None or caller.startswith("torch.")
+        if is_for_torch and min(self._data.strides, default=0) < 0:
             if copy is False:
                 raise BufferError("DLPack export of a reversed view needs a copy, but copy=False")
             copy = True

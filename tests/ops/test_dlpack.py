@@ -1,5 +1,7 @@
 """DLPack's options, in both directions."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -43,16 +45,21 @@ def test_a_producer_that_takes_no_options_is_read_too(copy):
 
 
 @pytest.mark.parametrize("key", [np.s_[::-1], np.s_[:, ::-2], np.s_[:0:-1], np.s_[:, :0][::-1]])
-def test_no_negative_stride_is_exported(key):
+def test_a_plain_capsule_has_no_negative_stride(key):
     view = tt.arange(6).reshape(2, 3)[key]
-    exported = np.from_dlpack(view)
+    exported = np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: view.__dlpack__()))
     assert exported.tolist() == view.tolist()
     assert min(exported.strides) >= 0
 
 
-def test_a_reversed_view_cannot_be_shared():
+def test_a_plain_capsule_cannot_share_a_reversed_view():
     with pytest.raises(BufferError, match="reversed view needs a copy"):
-        np.from_dlpack(tt.arange(3)[::-1], copy=False)
+        tt.arange(3)[::-1].__dlpack__(copy=False)
+
+
+def test_numpy_shares_a_reversed_view():
+    x = tt.arange(3)
+    assert np.shares_memory(np.from_dlpack(x[::-1], copy=False), x.numpy())
 
 
 def test_a_masked_array_is_refused():
