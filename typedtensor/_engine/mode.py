@@ -8,6 +8,8 @@ from functools import partial, wraps
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any, TypeAlias, TypeVar, cast, overload
 
+from typedtensor._runtime.scopes import Scope
+
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
@@ -39,20 +41,17 @@ recording = _variable("typedtensor_recording", default=True)
 tracing = _variable("typedtensor_tracing", default=False)
 
 
-class Switch:
+class Switch(Scope):
     """Holds a variable at a value for a `with` block, or whenever a decorated function runs."""
 
-    __slots__ = ("_tokens", "_value", "_variable")
+    __slots__ = ("_value",)
 
     def __init__(self, variable: _Variable, value: bool) -> None:
-        self._variable, self._value = variable, value
-        self._tokens: list[Token[bool]] = []
+        super().__init__(variable)
+        self._value = value
 
-    def __enter__(self) -> None:
-        self._tokens.append(self._variable.set(self._value))
-
-    def __exit__(self, *exception: object) -> None:
-        self._variable.reset(self._tokens.pop())
+    def _begin(self) -> None:
+        self._variable.set(self._value)
 
     def __call__(self, function: FunctionT) -> FunctionT:
         if not callable(function):
