@@ -265,3 +265,9 @@ def plain_sizes_beside_numbers(x: F[L[3], int, int], n: int, flag: bool) -> None
     else:
         y = x.swapaxes(0, 1)
     assert_type(y, F[L[1], int, int] | F[int, L[3], int])
+
+
+def an_arm_names_its_int_axis(x: F[B, D, int] | F[B, D]) -> None:
+    if len(x.shape) == 3:
+        row = x[0, 0]
+        tt.concat([row, row]) @ row  # error: tensor-shape

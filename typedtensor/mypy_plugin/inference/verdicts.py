@@ -18,6 +18,7 @@ from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.inference import cases
 from typedtensor.mypy_plugin.inference.cases import Blame, Case, Path
 from typedtensor.mypy_plugin.inference.facts import facts_of
+from typedtensor.mypy_plugin.inference.identities import with_named_axes
 from typedtensor.mypy_plugin.inference.ledger import Ledger
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.flow import Binding, Choice
@@ -169,6 +170,7 @@ def _worlds(site: Site) -> list[World]:
     worlds = [World()]
     for expression in dict.fromkeys(expression for _, expression in list(site.unions)):
         if found := cases.cases_of(site, expression):
+            found = [Case(with_named_axes(site, expression, spec), path) for spec, path in found]
             worlds = [
                 World({**world.chosen, expression: spec}, both)
                 for world in worlds
