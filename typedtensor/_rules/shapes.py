@@ -47,6 +47,7 @@ class Broadcast:
 
 
 Segment: TypeAlias = Variadic | Broadcast
+_SEGMENTS: Final = frozenset((Variadic, Broadcast))
 Shape: TypeAlias = tuple[Size | Segment, ...]
 Sizes: TypeAlias = tuple[Size, ...]
 
@@ -62,7 +63,7 @@ def show(shape: Sequence[object]) -> str:
 
 def is_ranked(shape: Shape) -> TypeGuard[Sizes]:
     """Whether the number of axes is known."""
-    return not any(isinstance(axis, Segment) for axis in shape)
+    return _SEGMENTS.isdisjoint(map(type, shape))
 
 
 def leading_sizes(shape: Shape) -> Sizes:

@@ -418,7 +418,12 @@ def _factor_order(factor: Factor) -> tuple[bool, str, str]:
 
 def _times(left: Iterable[Term], right: Iterable[Term]) -> list[Term]:
     return [
-        (tuple(sorted(first + second, key=_factor_order)), a * b)
+        (
+            tuple(sorted(first + second, key=_factor_order))
+            if first and second
+            else first + second,
+            a * b,
+        )
         for first, a in left
         for second, b in right
     ]

@@ -184,7 +184,7 @@ def apply(op: Op, site: Site, operands: Operands | None, declared: Type) -> Type
             broadcast.check_residual(site, op.shown, operands.args)
         if op.rule in creation.RULES:
             declared_sizes.check_default(site, result.shape)
-        if mentions_plain(written):
+        if mentions_plain(written) if site.unions else any(map(has_plain, result.shape)):
             site.make_room_for(written)
     if untracked.is_wanted(site) and not declared_sizes.is_there_to_grow(site, result):
         seen = [operands.within(site, world) for world in verdict.worlds]

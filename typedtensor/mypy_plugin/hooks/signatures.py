@@ -27,7 +27,6 @@ from typedtensor.mypy_plugin.advice.broadcast import ELEMENTWISE
 from typedtensor.mypy_plugin.hooks.ops import OPERATORS
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.syntax import is_number, is_reflection, operand_expressions
-from typedtensor.mypy_plugin.terms.caches import remembered
 from typedtensor.mypy_plugin.terms.reading import MASKED, TENSOR, read_tensor
 from typedtensor.mypy_plugin.terms.trees import ANY, class_name, parts, rewrite
 
@@ -118,7 +117,7 @@ def _without_variables(signature: CallableType) -> CallableType:
     return expand_type(signature, erased).copy_modified(variables=others)
 
 
-@remembered
+@lru_cache(maxsize=512)
 def _takes_numbers(formal: Type) -> bool:
     names = {class_name(part) for part in parts(formal)}
     return bool(names & _NUMBERS) and TENSOR not in names

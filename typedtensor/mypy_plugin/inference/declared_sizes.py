@@ -114,5 +114,8 @@ def drop_zero_start(site: Site, total: Type) -> None:
 
 
 def _is_rounded(size: Size | Segment) -> TypeGuard[Formula]:
-    terms = size.terms if isinstance(size, Formula) else ()
-    return any(isinstance(factor, Quotient) for factors, _ in terms for factor in factors)
+    # A term's divisions come after its names.
+    for factors, _ in size.terms if isinstance(size, Formula) else ():
+        if factors and isinstance(factors[-1], Quotient):
+            return True
+    return False

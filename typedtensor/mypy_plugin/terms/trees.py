@@ -1,12 +1,14 @@
 """Walking and rewriting mypy's types."""
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import is_
 from typing import Final, TypeGuard
 
 from mypy.types import (
     AnyType,
     CallableType,
     Instance,
+    LiteralType,
     Overloaded,
     ProperType,
     TupleType,
@@ -23,6 +25,7 @@ from mypy.types import (
 )
 
 ANY: Final = AnyType(TypeOfAny.special_form)
+_LEAVES: Final = (TypeVarType, LiteralType, AnyType)
 
 
 def parts(type_: Type) -> Iterator[ProperType]:
@@ -46,11 +49,10 @@ def rewrite(type_: Type, replacement: Callable[[ProperType], Type | None]) -> Ty
     proper = get_proper_type(type_)
     if (replaced := replacement(proper)) is not None:
         return replaced
-    old = _children(proper)
-    new = [rewrite(child, replacement) for child in old]
-    if all(before is after for before, after in zip(old, new, strict=True)):
+    if not (old := _children(proper)):
         return type_
-    return _with_children(proper, new)
+    new = [rewrite(child, replacement) for child in old]
+    return type_ if all(map(is_, old, new)) else _with_children(proper, new)
 
 
 def arms(type_: Type) -> list[ProperType]:
@@ -75,6 +77,8 @@ def is_recursive(type_: Type) -> bool:
 def _children(type_: ProperType) -> Sequence[Type]:
     if isinstance(type_, Instance):
         return type_.args
+    if isinstance(type_, _LEAVES):
+        return ()
     if isinstance(type_, TupleType):
         # A plain tuple's fallback only repeats its items.
         named = type_.partial_fallback.type.fullname != "builtins.tuple"
