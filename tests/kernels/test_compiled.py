@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from typedtensor import _kernels
-from typedtensor._kernels import blas, direct_convolution, dispatch, products, threads
+from typedtensor._kernels import direct_convolution, dispatch, products
+from typedtensor._runtime import threads
 
 compiled = pytest.importorskip("typedtensor._kernels.compiled")
 instructions, tiles = compiled.instructions, compiled.tiles
@@ -20,14 +21,14 @@ def form(request, loops, monkeypatch):
     # Products are tiled on every CPU here, and each is cut up as a large one would be.
     monkeypatch.setitem(compiled.LOOPS, "tiled_matmul", compiled.LOOPS["tiled_product"])
     monkeypatch.setattr(products, "TINY", 0)
-    monkeypatch.setattr(blas, "TINY", 0)
+    monkeypatch.setattr(dispatch, "TINY", 0)
     monkeypatch.setattr(dispatch, "_TEAM_WORK", 1)
     monkeypatch.setattr(dispatch, "_THREAD_WORK", 1)
     monkeypatch.setattr(direct_convolution, "_CHUNK_ELEMENTS", 1000)
     if request.param == "machine code":
         return
     # The workers are in machine code, and cannot help with a task in Python.
-    monkeypatch.setattr(threads._workers, "rouse", lambda count: threads._Queue().board)
+    monkeypatch.setattr(threads._workers, "wake", lambda count: threads._Queue().counters)
     modules = [module for name, module in sys.modules.items() if name.startswith(compiled.__name__)]
     for scope in compiled.LOOPS, *map(vars, modules):
         for name, value in scope.copy().items():
@@ -70,8 +71,15 @@ def scattered():
 
 
 def convolution(images, weights, stride=(1, 1), padding=(1, 1), dilation=(1, 1), groups=1):
-    operands = normal(*images), normal(*weights), normal(weights[0])
-    return with_gradients(_kernels.conv2d, *operands, stride, padding, dilation, groups)
+    method = _kernels.Convolution(
+        images, weights[0], (weights[2:], stride, padding, dilation), groups
+    )
+    x, weight, grad = normal(*images), normal(*weights), normal(*method.outputs)
+    return lambda: [
+        method.forward(x, weight, normal(weights[0])),
+        method.input_gradient(grad, weight),
+        method.weight_gradient(grad, x),
+    ]
 
 
 def attention(queries, keys, mask, causal):
@@ -142,15 +150,10 @@ CASES = {
         )
         for axis in (1, 2)
     ],
-    "transposed convolution": with_gradients(
-        _kernels.conv_transpose2d,
-        normal(2, 9, 3, 4),
-        normal(9, 8, 3, 2),
-        normal(8),
-        (6, 8),
-        ((3, 2), (2, 2), (1, 0), (1, 1)),
-        1,
-    ),
+    "convolution, many channels": convolution((2, 8, 6, 8), (9, 8, 3, 2), (2, 2), (1, 0)),
+    "convolution, depthwise": convolution((2, 3, 9, 37), (6, 1, 5, 3), (2, 3), groups=3),
+    "convolution, small planes": convolution((2, 19, 5, 4), (19, 1, 3, 3), groups=19),
+    "convolution, small and strided": convolution((1, 16, 4, 5), (16, 1, 2, 3), (2, 2), groups=16),
     "concatenation": lambda: [
         _kernels.concatenate([normal(rows, 7), normal(1, rows).T, normal(rows, 40)], 1)
         for rows in (1, 3, 13)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from typedtensor._engine.traced import Array
+from typedtensor._runtime.scopes import ignoring
 from typedtensor.optim._optimizer import BuiltInOptimizer, Group, Parameters, State
 
 
@@ -48,18 +49,21 @@ class RMSprop(BuiltInOptimizer):
         others = {"weight_decay": weight_decay, "momentum": momentum, "maximize": maximize}
         super().__init__(params, {"lr": lr, **scaling, **others})
 
-    @np.errstate(all="ignore")
+    @ignoring("all")
     def _update_parameters(self) -> None:
         for group in self.param_groups:
             decay = float(group["weight_decay"])
-            for values, grad, state, is_first in self._updates(group):
-                state["step"] = 1 if is_first else int(state["step"]) + 1
+            for values, grad, state, _ in self._updates(group):
+                state["step"] = int(state["step"]) + 1
                 direction = _direction(grad + decay * values if decay else grad, state, group)
                 values -= float(group["lr"]) * direction
 
     def _buffers(self, group: Group) -> tuple[str, ...]:
         wanted = {"momentum_buffer": group["momentum"], "grad_avg": group["centered"]}
         return ("square_avg", *(key for key, is_wanted in wanted.items() if is_wanted))
+
+    def _counters(self) -> State:
+        return {"step": 0}
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)

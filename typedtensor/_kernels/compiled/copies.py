@@ -3,10 +3,10 @@
 import numpy as np
 
 from typedtensor._kernels.arrays import Array
-from typedtensor._kernels.board import ALL_PARTS, Team
 from typedtensor._kernels.compiled.compiler import Scalar, loop, routine
 from typedtensor._kernels.compiled.instructions import LANES, Rows, copy_vector, transpose_square
 from typedtensor._kernels.compiled.teams import fork
+from typedtensor._runtime.counters import ALL_PARTS, Team
 
 # A flat array, the offset of a matrix in it, and the strides between its rows and its columns.
 Strided = tuple[Array, int, int, int]
@@ -53,14 +53,17 @@ def transpose_matrices(x: Array, out: Array) -> None:
 
 
 @loop
-def pad_planes(out: Array, x: Array, top: int, left: int) -> None:
+def cut_planes(out: Array, x: Array, top: int, left: int) -> None:
     (height, width), stride = x.shape[2:], out.shape[3]
     source, target, area = x.reshape(-1), out.reshape(-1), out.shape[2] * stride
+    row, column = max(top, 0), max(left, 0)
+    rows, columns = min(top + out.shape[2], height) - row, min(left + stride, width) - column
     for plane in range(len(x) * x.shape[1]):
         for index in range(np.uintp(plane * area), np.uintp((plane + 1) * area)):
             target[index] = 0
-        inside = (target, plane * area + top * stride + left, stride)
-        copy_matrix((source, plane * height * width, width, START + 1), inside, height, width)
+        corner = (source, (plane * height + row) * width + column, width, START + 1)
+        inside = (target, plane * area + (row - top) * stride + column - left, stride)
+        copy_matrix(corner, inside, rows, columns)
 
 
 @loop

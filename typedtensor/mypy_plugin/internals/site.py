@@ -37,7 +37,7 @@ from mypy.nodes import (
 )
 from mypy.plugin import CheckerPluginInterface
 from mypy.server.subexpr import get_subexpressions
-from mypy.subtypes import is_proper_subtype
+from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import (
     CallableType,
@@ -274,14 +274,14 @@ class Site:
             return
         if not (variable.is_inferred or (variable.is_argument and self.allows_redefinition)):
             return
-        fits = is_proper_subtype(result, variable.type)
+        # `Any` is left by an earlier visit to this place, at which the result did not fit.
+        fits = is_subtype(result, variable.type) and ANY not in parts(variable.type)
 
         def with_room(held: ProperType) -> Type:
-            old = read_tensor(held)
-            if old is None or not any(isinstance(axis, int) for axis in old.shape):
+            if (old := read_tensor(held)) is None:
                 return held
             near = (read_tensor(arm) for arm in arms(result) if is_overlapping_types(held, arm))
-            if not (others := [new for new in near if new and new != old]):
+            if not (others := [new for new in near if new and _displaces_number(old, new)]):
                 return held
             both = self.write.tensor(either_tensor([old, *others]))
             if fits:
@@ -508,6 +508,10 @@ def _reported() -> set[object]:
 @caches.remembered
 def _is_variadic(owner: object) -> bool:
     return any(isinstance(variable, TypeVarTupleType) for variable in _variables(owner))
+
+
+def _displaces_number(old: TensorSpec, new: TensorSpec) -> bool:
+    return any(isinstance(a, int) and a != b for a, b in zip(old.shape, new.shape, strict=False))
 
 
 def _is_number(type_: Type) -> bool:
