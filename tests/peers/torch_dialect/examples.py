@@ -141,6 +141,8 @@ _ROWS = {
     "cat concat concatenate": ("[x, x], axis", "(a(n, s), a(n, s)), dim=-1", "[a(0), a(n, m)]"),
     "stack": ("[x, x], axis", "(a(n, m), a(n, s), a(n, m))"),
     "hstack vstack": ("[x, x]", "[a(n, s), a(n, s)]"),
+    "column_stack": ("[x, x]", "[a(n), a(n, s)]"),
+    "atleast_1d atleast_2d": "x",
     "unbind": "x, axis",
     "split": ("x, s, axis", "a(n + m, s), [n, s], axis"),
     "split_with_sizes": "a(n + m, s), [n, s], axis",
@@ -197,6 +199,11 @@ _ROWS = {
     "tensordot": ("g(2, 3, s + 1), g(s + 1, 5), 1", "g(2, 3), g(2, 3), dims=([0], [one_of(0, 1)])"),
     "cdist": "g(*shape), g(*shape)",
     "cross linalg.cross": "g(n, one_of(2, 3)), g(s, 3), dim=-1",
+    "cov corrcoef": "one_of(r, c, b)(*shape)",
+    "addmv": "g(*shape), g(n, s), g(s)",
+    "linalg.vecdot": "g(s, *shape), g(s, *shape), dim=axis",
+    "linalg.multi_dot": "[g(n, s), g(s, s), one_of(g(s, k), g(s))]",
+    "pinverse matrix_exp": ("g(*shape)", "f(k, n, n)"),
     "trace": "x",
     """inverse det logdet linalg.inv linalg.det linalg.pinv linalg.eigvalsh linalg.eigvals
     linalg.svdvals linalg.matrix_rank linalg.eigh linalg.eig linalg.slogdet linalg.matrix_exp
@@ -250,6 +257,8 @@ _FUNCTIONAL = {
     "pixel_shuffle": "a(n * m, s, s), s",
     "pixel_unshuffle": "a(k, n * m, 2 * n), s",
     "unfold": "f(n, m, k + 2, 5), s, padding=one_of(0, 1), stride=one_of(1, 2)",
+    "fold": "g(n, one_of(4, 8, 6), 6), (3, 4), 2",
+    "triplet_margin_loss": "g(s, s), g(s, s), g(s, s), reduction=one_of('mean', 'none')",
     "grid_sample": "g(n, m, 4, 5), g(s, k, 3, one_of(2, 2, 3)), align_corners=True",
     "cross_entropy": (
         "g(s, *shape), ix(*shape), reduction=one_of('mean', 'none')",
@@ -310,7 +319,10 @@ _LAYERS = {
     ),
     "TransformerEncoderLayer": ("one_of(4, 6), one_of(2, 4), 8", "g(n, m, 4)"),
     "TransformerDecoderLayer": ("one_of(4, 6), one_of(2, 4), 8", "g(n, m, 4), g(k, m, 4)"),
-    "TransformerEncoder": ("torch.nn.TransformerEncoderLayer(4, 2, 8), 1, None, False", "g(n, m, 4)"),
+    "TransformerEncoder": (
+        "torch.nn.TransformerEncoderLayer(4, 2, 8), 1, None, False",
+        "g(n, m, 4)",
+    ),
     "TransformerDecoder": (
         "torch.nn.TransformerDecoderLayer(4, 2, 8), 1",
         "g(n, m, 4), g(k, m, 4)",

@@ -1,12 +1,13 @@
 """PyTorch's products, `torch.linalg` and `torch.fft`. Products never promote."""
 
-from functools import partial
+from functools import partial, reduce
 
 from typedtensor._rules import contraction, fft, linalg
 from typedtensor._rules.dialect import Held
 from typedtensor._rules.domains import ALL, NUMBERS, REAL, Domain
+from typedtensor._rules.elementwise import combined
 from typedtensor._rules.functional import require_shape
-from typedtensor._rules.promotion import real_part
+from typedtensor._rules.promotion import inexact, real_part
 from typedtensor._rules.refusals import clash
 from typedtensor._rules.shapes import (
     ANY_SHAPE,
@@ -40,7 +41,7 @@ from typedtensor._rules.torch.dtypes import (
     summed,
 )
 from typedtensor._rules.torch.elementwise import require_fits
-from typedtensor._rules.torch.reductions import norm
+from typedtensor._rules.torch.reductions import norm, reduced
 
 RESULTS = "_typedtensor_static.linalg"
 
@@ -121,6 +122,36 @@ def cross(input: object, other: object, dim: object = None) -> TensorSpec:
 def trace(input: object) -> TensorSpec:
     with_rank(as_tensor(input).shape, 2)
     return TensorSpec(in_domain(Domain(NUMBERS, summed), dtype_of(input)), ())
+
+
+def cov(input: object, **options: object) -> TensorSpec:
+    """A row is a variable, and one variable gives a number."""
+    shape = as_tensor(input).shape
+    if is_ranked(shape) and len(shape) > 1:
+        rows = with_rank(shape, 2)[0]
+        shape = (rows, rows) if are_distinct(rows, 1) else () if rows == 1 else ANY_SHAPE
+    elif is_ranked(shape):
+        shape = ()
+    else:
+        shape = ANY_SHAPE
+    return TensorSpec(in_domain(Domain(NUMBERS, inexact), dtype_of(input)), shape)
+
+
+def addmv(input: object, mat: object, vec: object, **scales: object) -> TensorSpec:
+    result = product_of((2, 1), mat, vec)
+    require_fits(input, result)
+    return result
+
+
+def vecdot(x: object, y: object, *, dim: object = -1) -> TensorSpec:
+    both = combined(in_domain(FRACTIONS, shared(x=x, y=y)), x, y)
+    return both.with_shape(reduced(both, dim, False))
+
+
+def multi_dot(tensors: object) -> object:
+    if not is_listed(tensors) or len(tensors) < 2:
+        raise Untracked
+    return reduce(matmul, tensors)
 
 
 def of_matrices(rule: Rule, A: object, /, *args: object, **options: object) -> object:
@@ -247,6 +278,10 @@ _OF_MATRICES = ("inv", "det", "cholesky", "pinv", "eigvalsh", "eigvals", "svdval
 
 SHARED: dict[str, Rule] = {
     **by_name(matmul, outer, kron, cross, trace, cholesky_solve, matrix_power),
+    **by_name(cov, addmv),
+    "corrcoef": cov,
+    "pinverse": partial(of_matrices, linalg.RULES["linalg.pinv"]),
+    "matrix_exp": partial(of_matrices, linalg.inv),
     "mm": partial(product_of, (2, 2)),
     "bmm": partial(product_of, (3, 3)),
     "mv": partial(product_of, (2, 1)),
@@ -259,7 +294,7 @@ SHARED: dict[str, Rule] = {
 FUNCTIONS: dict[str, Rule] = {
     **by_name(einsum, tensordot, cdist),
     **by_name(matmul, qr, svd, solve, solve_triangular, lstsq, matrix_power, prefix="linalg."),
-    **by_name(vector_norm, matrix_norm, prefix="linalg."),
+    **by_name(vector_norm, matrix_norm, vecdot, multi_dot, prefix="linalg."),
     **{f"linalg.{n}": partial(of_matrices, linalg.RULES[f"linalg.{n}"]) for n in _OF_MATRICES},
     **{
         f"linalg.{name}": partial(factors, name, linalg.RULES[f"linalg.{name}"])

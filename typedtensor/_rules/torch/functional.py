@@ -363,6 +363,29 @@ def binary_loss(
     return shaped.with_dtype(_either(input, target))
 
 
+def triplet_margin_loss(
+    anchor: object,
+    positive: object,
+    negative: object,
+    *,
+    reduction: object = "mean",
+    **options: object,
+) -> TensorSpec:
+    if options.keys() & {"size_average", "reduce"}:
+        raise Untracked
+    near, far = (pairwise_distance(anchor, other) for other in (positive, negative))
+    return regression_loss(near, far, reduction=reduction)
+
+
+def fold(
+    input: object, output_size: object, kernel_size: object, *args: object, **options: object
+) -> TensorSpec:
+    tensor, kernel = as_tensor(input), windows.per_axis(2, kernel_size, "kernel size")
+    batch, (rows, _) = split_last(tensor.shape, 2)
+    channels = _share(rows, product(kernel), tensor.shape)
+    return tensor.with_shape((*batch, channels, *windows.per_axis(2, output_size, "output size")))
+
+
 def _either(input: object, target: object) -> DTypeSpec:
     """The dtype of a result that has the input's or the target's."""
     return covering(name for x in (input, target) for name in members(_floating(x)))
@@ -424,7 +447,7 @@ _RULES: Final[dict[str, Rule]] = {
     **by_name(linear, embedding, one_hot, softmax, gumbel_softmax, glu, normalize),
     **by_name(cosine_similarity, pairwise_distance, layer_norm, rms_norm, batch_norm, group_norm),
     **by_name(scaled_dot_product_attention, interpolate, pad, pixel_shuffle, pixel_unshuffle),
-    **by_name(unfold, grid_sample, cross_entropy, nll_loss),
+    **by_name(unfold, fold, grid_sample, cross_entropy, nll_loss, triplet_margin_loss),
     **{
         f"{name}{rank}d": partial(rule, rank)
         for name, rule in by_name(conv, conv_transpose, max_pool, avg_pool).items()

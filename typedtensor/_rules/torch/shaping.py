@@ -1,5 +1,7 @@
 """PyTorch's ops that regroup, reorder, join, cut or repeat."""
 
+from functools import partial
+
 from typedtensor._rules import joining, linalg, reshaping
 from typedtensor._rules.domains import Domain
 from typedtensor._rules.promotion import real_part
@@ -199,6 +201,20 @@ def vstack(tensors: object) -> TensorSpec:
     return cat(_at_least(2, tensors))
 
 
+def column_stack(tensors: object) -> TensorSpec:
+    def column(value: object) -> TensorSpec:
+        shape = as_tensor(value).shape
+        if not is_ranked(shape):
+            return as_tensor(value).with_shape(ANY_SHAPE)
+        return as_tensor(value).with_shape(shape + (1,) * (2 - len(shape)))
+
+    return cat(_changed(column, tensors), 1)
+
+
+def atleast(rank: int, input: object, /) -> object:
+    return _items(_at_least(rank, [input]))[0] if isinstance(input, TensorSpec) else UNKNOWN
+
+
 def unbind(input: object, dim: object = 0) -> object:
     return joining.unstack(input, dim)
 
@@ -377,6 +393,8 @@ SHARED: dict[str, Rule] = {
 FUNCTIONS: dict[str, Rule] = {
     **by_name(stack, hstack, vstack, meshgrid, view_as_real, view_as_complex),
     **dict.fromkeys(("cat", "concat", "concatenate"), cat),
+    "column_stack": column_stack,
+    **{f"atleast_{rank}d": partial(atleast, rank) for rank in (1, 2)},
     "split": split_function,
     "broadcast_tensors": reshaping.broadcast_arrays,
     "nn.utils.rnn.pad_sequence": pad_sequence,

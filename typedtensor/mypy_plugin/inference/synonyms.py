@@ -8,16 +8,19 @@ of names is an error only if they are apart, and otherwise they are untracked in
 import re
 from itertools import product
 
+from mypy.nodes import CallExpr, TempNode
+
 from typedtensor._rules.equations import solved_for
 from typedtensor._rules.refusals import refusal_of
 from typedtensor._rules.shapes import Segment
 from typedtensor._rules.sizes import Formula, Size, Symbol, substitute, symbols
 from typedtensor.mypy_plugin.internals.site import Site
-from typedtensor.mypy_plugin.terms.reading import AXIS, Origin, read_tensor
-from typedtensor.mypy_plugin.terms.trees import parts
+from typedtensor.mypy_plugin.terms.reading import AXIS, TORCH_LAYERS, Origin, read_tensor
+from typedtensor.mypy_plugin.terms.trees import ANY, class_name, parts
 
 # A name as short as `N` or `lq` is a symbol, of which nobody has two for one size.
 _LONGEST_SYMBOL = 2
+_BATCH = ("b", "bs", "batch", "batch_size")
 
 
 def is_axis_name(name: Symbol | None) -> bool:
@@ -58,8 +61,10 @@ def are_alike(one: Symbol, other: Symbol) -> bool:
 
 def _may_be_fixed(site: Site, gap: Formula, sides: tuple[Size, Size], names: set[Symbol]) -> bool:
     """Whether the names may be constants, though not the 1 that a forgotten axis would need."""
-    if substitute(gap, lambda name: 1) == 0:
+    if any(name.name.lower() in _BATCH for name in names):
         return False
+    if substitute(gap, lambda name: 1) == 0:
+        return len(names) == 1 and 1 in sides and _is_inner(site, *names) and _calls_a_layer(site)
     if len(names) == 1 and (found := solved_for(gap, *names)):
         value, is_rounded = found
         if is_rounded or not isinstance(value, int) or value < 2:
@@ -68,6 +73,18 @@ def _may_be_fixed(site: Site, gap: Formula, sides: tuple[Size, Size], names: set
     if any(constant < 2 for constant in constants):
         return False
     return not any(_share_a_tensor(site, *pair) for pair in product(names, constants))
+
+
+def _is_inner(site: Site, name: Symbol) -> bool:
+    """Whether a name stands between two other axes, as channels do."""
+    axes = (axis for spec in site.tensors_so_far for axis in spec.shape[1:-1])
+    return any(isinstance(axis, Formula) and axis.symbol == name for axis in axes)
+
+
+def _calls_a_layer(site: Site) -> bool:
+    """A layer may take 1 channel, of a grey image. In a `Sequential`, its call has no node."""
+    callee = site.recorded_type(site.node.callee) if isinstance(site.node, CallExpr) else ANY
+    return isinstance(site.node, TempNode) or class_name(callee).startswith(TORCH_LAYERS)
 
 
 def _share_a_tensor(site: Site, one: Symbol | int, other: Symbol | int) -> bool:

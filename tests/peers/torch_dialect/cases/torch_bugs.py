@@ -64,6 +64,11 @@ def name_beside_a_number(x: Float[Tensor, "batch length 16"]) -> None:
     nn.Linear(16, 4)(x.flatten(1))  # error: tensor-shape
 
 
+def no_channels(x: Float[Tensor, "batch height width"]) -> None:
+    nn.Conv2d(1, 4, 3)(x)  # error: tensor-shape
+    nn.Conv2d(3, 4, 3)(x)  # error: tensor-shape
+
+
 def symbols(a: Float[Tensor, "n d"], b: Float[Tensor, "m d"]) -> None:
     a + b  # error: tensor-shape
 

@@ -49,6 +49,10 @@ def names_for_numbers(images: Float[Tensor, "b c h w"]) -> Float[Tensor, "b 2"]:
     return nn.Linear(5 * 2 * 2, 2)(nn.Conv2d(3, 5, 3)(images).flatten(1))
 
 
+def grey(images: Float[Tensor, "batch channels h w"]) -> Tensor:
+    return nn.Conv2d(1, 5, 3)(images) + nn.Sequential(nn.Conv2d(1, 5, 3))(images)
+
+
 def annotated_local(x: Float[Tensor, "rows columns"]) -> Float[Tensor, "1 rows columns"]:
     y: Float[Tensor, "rows columns"] = x + 1
     y = rearrange(y, "r c -> 1 r c")
@@ -143,6 +147,7 @@ def run() -> None:
     unrelated_names(x, x[0])
     name_for_a_formula(x, x[:, :2])
     names_for_numbers(torch.ones(2, 3, 4, 4))
+    grey(torch.ones(2, 1, 4, 4))
     converted_layer(x.double())
     print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
     Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)

@@ -1,6 +1,5 @@
 """Making and calling modules: PyTorch's layers by their rules, and users' own through `forward`."""
 
-
 from mypy import nodes
 from mypy.argmap import map_actuals_to_formals
 from mypy.nodes import ARG_POS, Expression
