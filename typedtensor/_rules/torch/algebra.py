@@ -145,7 +145,10 @@ def addmv(input: object, mat: object, vec: object, **scales: object) -> TensorSp
 
 def vecdot(x: object, y: object, *, dim: object = -1) -> TensorSpec:
     both = combined(in_domain(FRACTIONS, shared(x=x, y=y)), x, y)
-    return both.with_shape(reduced(both, dim, False))
+    # For two vectors it does not look at `dim`.
+    return both.with_shape(
+        reduced(both, -1 if len(both.shape) == 1 and is_ranked(both.shape) else dim, False)
+    )
 
 
 def multi_dot(tensors: object) -> object:
