@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import Any
 
+from mypy.nodes import FuncDef, TypeInfo
 from mypy.server.subexpr import get_subexpressions
 
 from typedtensor._rules.equations import Equations
-from typedtensor._rules.sizes import Demand, Formula, Size, has_plain, symbols
+from typedtensor._rules.sizes import Demand, Formula, PlainInt, Size, Symbol, has_plain, symbols
 from typedtensor._rules.specs import tensors_among
 from typedtensor.mypy_plugin.inference import synonyms
 from typedtensor.mypy_plugin.inference.ledger import words
@@ -57,10 +58,12 @@ def _merged_axes(
 
 def check_layer(site: Site, shown: str, given: Size, takes: Size, gives: Size) -> None:
     """`Linear(dim, hidden)` on `hidden` features, where `Linear(hidden, dim)` was meant."""
-    if given != gives or not (has_plain(takes) and has_plain(gives)) or takes == gives:
-        return
     info = site.function.info if site.function else None
-    scope = (site.class_scope(info) if info else None) or site.scope
+    if given != gives or not has_plain(gives) or not info or not _is_parameter(info, takes):
+        return
+    if {*symbols(takes)} & {*symbols(gives)}:
+        return
+    scope = site.class_scope(info) or site.scope
     names = [{name.name.rpartition(".")[2] for name in symbols(size)} for size in (takes, gives)]
     for pair in scope.equalities:
         compared = {last_name(part) for side in pair for part in get_subexpressions(side)}
@@ -69,3 +72,12 @@ def check_layer(site: Site, shown: str, given: Size, takes: Size, gives: Size) -
     if not is_under_a_setting(site):
         words = f"takes {takes} features and gives {gives}, but is given {gives}"
         site.report("tensor-shape", f"{shown} {words}; are its two sizes swapped?")
+
+
+def _is_parameter(info: TypeInfo, size: Size) -> bool:
+    """Whether the constructor is given this size. One that it works out may well be another."""
+    constructor, name = info.get_method("__init__"), getattr(size, "symbol", None)
+    if not isinstance(constructor, FuncDef) or not isinstance(name, Symbol):
+        return False
+    is_given = name.name.partition(".")[0] in constructor.arg_names
+    return is_given and name.key == PlainInt(constructor.fullname)

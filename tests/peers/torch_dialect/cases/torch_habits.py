@@ -136,6 +136,15 @@ class Square(nn.Module):
         return self.layer(self.layer(x))
 
 
+class Merge(nn.Module):
+    def __init__(self, width: int, heads: int, head_width: int) -> None:
+        super().__init__()
+        self.width, self.out = width, nn.Linear(heads * head_width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.out(x.reshape(-1, self.width))
+
+
 def grouped(x: Float[Tensor, "(batch pos) d"]) -> Tensor:
     return x.t()
 
@@ -153,6 +162,6 @@ def run() -> None:
     Either()(x) + Either()(torch.ones(1, 2, 1, 1), channels_last=True)
     fused(nn.Conv2d(1, 1, 3))
     altered(Square(4, 4)(x)[0])
-    mapped(grouped(x))
+    mapped(grouped(Merge(4, 2, 2)(x)))
     largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)
