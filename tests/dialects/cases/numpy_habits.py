@@ -180,6 +180,19 @@ def by_a_count(x: Float32[np.ndarray, "n"]) -> Float64[np.ndarray, "n"]:
     return x / count
 
 
+def by_a_flag(scores: Any, is_binary: bool) -> None:
+    chances = np.ones((len(scores), 2))[:, 1] if is_binary else scores
+    table = np.zeros(3) if is_binary else np.zeros((3, 2))
+    if not is_binary:
+        chances.sum(axis=1)
+        chances[0, 1] = table[0, 1] = 0
+        chances += np.ones((len(scores), 2))
+        table += np.ones((3, 2))
+        table[0, 0] += 1
+        for _first, _second in table:
+            pass
+
+
 @dataclass
 class Filter:
     state: Vector
@@ -230,3 +243,4 @@ def run() -> None:
     Filter(np.ones(2)).step()
     scaled(x[0]), by_a_count(x[0].astype("f"))
     in_step(x, 2)
+    by_a_flag(x[:, :2], is_binary=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from mypy import nodes
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, MethodContext
-from mypy.types import Type, UnionType
+from mypy.types import AnyType, Type, UnionType
 
 from typedtensor._rules.shapes import ANY_AXES
 from typedtensor._rules.specs import Repeated, TensorSpec
@@ -13,7 +13,9 @@ from typedtensor.mypy_plugin.advice import broadcast
 from typedtensor.mypy_plugin.inference.values import Values
 from typedtensor.mypy_plugin.inference.verdicts import World
 from typedtensor.mypy_plugin.internals.site import Site
+from typedtensor.mypy_plugin.terms.arrays.numpy import scalar_dtype
 from typedtensor.mypy_plugin.terms.reading import read_tensor
+from typedtensor.mypy_plugin.terms.trees import arms
 from typedtensor.mypy_plugin.terms.values_of_types import read_value
 
 
@@ -57,6 +59,8 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     spec = read_tensor(whole) if isinstance(whole, UnionType) else None
     is_union = spec is not None
     spec = spec or read_tensor(type_)
+    if spec and spec.library != "typedtensor" and not is_union and _hides_paths(whole):
+        return TensorSpec(library=spec.library)
     # The parameter's vague type may have been the context in which a vague type was inferred.
     is_sharp = spec is not None and (is_union or ANY_AXES not in spec.shape)
     value = spec if is_sharp else values.of(expression)
@@ -75,6 +79,12 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
         value.library,
     )
     return values.tensor(expression, value, is_union)
+
+
+def _hides_paths(whole: Type) -> bool:
+    """Whether an array is one arm beside others that say nothing of when it is the one."""
+    choices = arms(whole)
+    return len(choices) > 1 and any(isinstance(a, AnyType) or scalar_dtype(a) for a in choices)
 
 
 def _spelling(expression: Expression) -> str:
