@@ -403,13 +403,16 @@ FUNCTIONS: dict[str, Rule] = {
 RESHAPING: dict[str, Rule] = {
     f"{name}_": rule for name, rule in by_name(unsqueeze, squeeze, transpose, t).items()
 }
-METHODS: dict[str, Rule] = {
-    **by_name(view, reshape_as, expand, expand_as, repeat, split, unfold),
+_SYNONYMS: dict[str, Rule] = {
     "tril_": tril,
     "triu_": tril,
-    **RESHAPING,
     "view_as": reshape_as,
     "split_with_sizes": split,
+}
+METHODS: dict[str, Rule] = {
+    **by_name(view, reshape_as, expand, expand_as, repeat, split, unfold),
+    **RESHAPING,
+    **_SYNONYMS,
 }
 ATTRIBUTES: dict[str, Rule] = {
     "T": reshaping.transpose,
