@@ -84,6 +84,8 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
 def _hides_paths(whole: Type) -> bool:
     """Whether an array is one arm beside others that say nothing of when it is the one."""
     choices = arms(whole)
+    if sum(read_tensor(arm) is not None for arm in choices) > 1:
+        return True
     return len(choices) > 1 and any(isinstance(a, AnyType) or scalar_dtype(a) for a in choices)
 
 

@@ -64,7 +64,7 @@ def _may_be_fixed(site: Site, gap: Formula, sides: tuple[Size, Size], names: set
     if any(name.name.lower() in _BATCH for name in names):
         return False
     if substitute(gap, lambda name: 1) == 0:
-        return len(names) == 1 and 1 in sides and _is_inner(site, *names) and _calls_a_layer(site)
+        return len(names) == 1 and 1 in sides and _may_be_one(site, *names)
     if len(names) == 1 and (found := solved_for(gap, *names)):
         value, is_rounded = found
         if is_rounded or not isinstance(value, int) or value < 2:
@@ -75,6 +75,12 @@ def _may_be_fixed(site: Site, gap: Formula, sides: tuple[Size, Size], names: set
     return not any(_share_a_tensor(site, *pair) for pair in product(names, constants))
 
 
+def _may_be_one(site: Site, name: Symbol) -> bool:
+    """Whether the call says so, as einops' `layers=1` does, or a layer takes one channel."""
+    is_stated = isinstance(site.node, CallExpr) and name.name in site.node.arg_names
+    return is_stated or (_is_inner(site, name) and _calls_a_layer(site))
+
+
 def _is_inner(site: Site, name: Symbol) -> bool:
     """Whether a name stands between two other axes, as channels do."""
     axes = (axis for spec in site.tensors_so_far for axis in spec.shape[1:-1])
@@ -82,7 +88,7 @@ def _is_inner(site: Site, name: Symbol) -> bool:
 
 
 def _calls_a_layer(site: Site) -> bool:
-    """A layer may take 1 channel, of a grey image. In a `Sequential`, its call has no node."""
+    """In a `Sequential`, a layer's call has no node."""
     callee = site.recorded_type(site.node.callee) if isinstance(site.node, CallExpr) else ANY
     return isinstance(site.node, TempNode) or class_name(callee).startswith(TORCH_LAYERS)
 

@@ -1,6 +1,7 @@
 # ruff: noqa: F722, F821
 """Correct PyTorch code that a careless checker would refuse. `run` shows that it is correct."""
 
+import numpy as np
 import torch
 from einops import rearrange
 from jaxtyping import Float, Float32, Float64
@@ -145,6 +146,14 @@ class Merge(nn.Module):
         return self.out(x.reshape(-1, self.width))
 
 
+def of_any_kind(x: Float[Tensor, "... n d"] | Float[Tensor, "d"] | np.ndarray) -> object:
+    return x[0] if x.ndim < 2 else x[:, 0]
+
+
+def one_layer(x: Float[Tensor, "n layers"]) -> Tensor:
+    return rearrange(x, "n layers -> layers n", layers=1)
+
+
 def grouped(x: Float[Tensor, "(batch pos) d"]) -> Tensor:
     return x.t()
 
@@ -156,6 +165,7 @@ def run() -> None:
     unrelated_names(x, x[0])
     name_for_a_formula(x, x[:, :2])
     names_for_numbers(torch.ones(2, 3, 4, 4))
+    of_any_kind(one_layer(x[:, :1]))
     grey(torch.ones(2, 1, 4, 4))
     converted_layer(x.double())
     print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
