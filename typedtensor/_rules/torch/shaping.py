@@ -399,18 +399,12 @@ FUNCTIONS: dict[str, Rule] = {
     "broadcast_tensors": reshaping.broadcast_arrays,
     "nn.utils.rnn.pad_sequence": pad_sequence,
 }
-# These change the shape of their receiver, as the plugin must tell mypy.
-RESHAPING: dict[str, Rule] = {
-    f"{name}_": rule for name, rule in by_name(unsqueeze, squeeze, transpose, t).items()
-}
+_IN_PLACE = by_name(unsqueeze, squeeze, transpose, t, tril)
 METHODS: dict[str, Rule] = {
     **by_name(view, reshape_as, expand, expand_as, repeat, split, unfold),
-    "tril_": tril,
-    "triu_": tril,
-    **RESHAPING,
-    "view_as": reshape_as,
-    "split_with_sizes": split,
+    **{f"{name}_": rule for name, rule in _IN_PLACE.items()},
 }
+METHODS.update(triu_=tril, view_as=reshape_as, split_with_sizes=split)
 ATTRIBUTES: dict[str, Rule] = {
     "T": reshaping.transpose,
     **dict.fromkeys(("mT", "mH"), matrix_transpose),
