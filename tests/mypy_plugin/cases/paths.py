@@ -271,3 +271,19 @@ def an_arm_names_its_int_axis(x: F[B, D, int] | F[B, D]) -> None:
     if len(x.shape) == 3:
         row = x[0, 0]
         tt.concat([row, row]) @ row  # error: tensor-shape
+
+
+def a_fact_from_a_loop(a: F[N], b: F[K], c: F[T], turns: int) -> None:
+    total = a[None]
+    for _ in range(turns):
+        assert len(a) == len(b)
+        total = total + tt.maximum(a, b)
+    total + a
+    total + c  # error: tensor-shape
+
+
+def a_fact_behind_a_rank(x: F[N, D], v: F[K], other: F[T]) -> None:
+    y = v if len(v) == x.shape[1] else x
+    if y.ndim == 1:
+        x + v
+        x + other  # error: tensor-shape

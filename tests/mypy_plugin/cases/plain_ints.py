@@ -84,6 +84,12 @@ def a_fixed_size_is_not_kept(width: int) -> None:
     x @ tt.zeros(7)
 
 
+def nor_in_a_loops_variable(rows: F[L[4], L[3]], width: int) -> None:
+    for row in rows:
+        row = row @ tt.zeros((3, width))
+        row @ tt.zeros(7)
+
+
 class Attention(nn.Module):
     def __init__(self, config: Config) -> None:
         self.config = config

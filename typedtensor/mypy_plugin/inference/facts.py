@@ -64,6 +64,21 @@ def facts_of(site: Site, path: Path) -> Facts | None:
     return Facts(tuple(equal), frozenset(forced), frozenset(reader.loose))
 
 
+def facts_of_forgotten_paths(site: Site, path: Path) -> list[Demand]:
+    """What earlier tests may have shown, where a value's type no longer tells its way here.
+
+    That is so after a loop, and under a test of a value that differs by branch.
+    """
+    flow, reader = site.flow(), _Tests(site, path, looks_ahead=True)
+    tested = [p for g in flow.guards(site.node) if g.test for p in get_subexpressions(g.test)]
+    bindings = (flow.binding(part) for part in tested if isinstance(part, nodes.NameExpr))
+    if not path.is_carried and not any(b and b.differs_by_path for b in bindings):
+        return []
+    decided = {choice.test for choice in path.choices}
+    earlier = (c for c in flow.choices if c.line < site.node.line and c.test not in decided)
+    return [fact for c in earlier if c.test for fact in reader.equalities(c.test, c.holds)]
+
+
 class _Tests:
     """If it `looks_ahead`, a tensor has only those arms that no test on the path rules out."""
 

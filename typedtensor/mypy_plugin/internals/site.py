@@ -284,7 +284,7 @@ class Site:
             if not (others := [new for new in near if new and _displaces_number(old, new)]):
                 return held
             both = self.write.tensor(either_tensor([old, *others]))
-            if fits:
+            if fits and not variable.is_index_var:
                 return both
             # With `Any` the new type is no proper subtype, so mypy still widens the variable to it.
             return rewrite(both, lambda part: ANY if class_name(part) == UNTRACKED else None)

@@ -74,6 +74,11 @@ class Binding:
     start: Binding | None = None  # of a loop that assigns the name again
     is_assigned_each_turn: bool = False
 
+    @property
+    def differs_by_path(self) -> bool:
+        value = self.definition and self.definition.value
+        return bool(self.arms or self.start) or isinstance(value, nodes.ConditionalExpr)
+
 
 class _State(NamedTuple):
     names: Mapping[str, Binding]
@@ -140,6 +145,12 @@ class Flow:
 
     def repeats(self, node: Context) -> bool:
         return self._mark(node)[1].repeats
+
+    @property
+    def choices(self) -> list[Choice]:
+        """Each outcome of a test under which some code runs."""
+        inner = (self.choice(*found[:2]) for s, _ in self._marks for found in _short_circuits(s))
+        return [*dict.fromkeys([*(c for _, state in self._marks for c in state.guards), *inner])]
 
     def guards(self, node: Context) -> tuple[Choice, ...]:
         """What has been tested on every path to a node."""
