@@ -287,3 +287,10 @@ def a_fact_behind_a_rank(x: F[N, D], v: F[K], other: F[T]) -> None:
     if y.ndim == 1:
         x + v
         x + other  # error: tensor-shape
+
+
+def a_fact_about_a_lost_size(x: F[N, D], keep: F[N], weights: F[K]) -> None:
+    kept = x[keep > 0]
+    rows, _ = kept.shape
+    assert rows == len(weights)
+    weights @ x

@@ -64,8 +64,8 @@ def facts_of(site: Site, path: Path) -> Facts | None:
     return Facts(tuple(equal), frozenset(forced), frozenset(reader.loose))
 
 
-def facts_of_forgotten_paths(site: Site, path: Path) -> list[Demand]:
-    """What earlier tests may have shown, where a value's type no longer tells its way here.
+def with_forgotten_paths(site: Site, path: Path, facts: Facts) -> Facts:
+    """With what earlier tests may have shown, where a value's type no longer tells its way here.
 
     That is so after a loop, and under a test of a value that differs by branch.
     """
@@ -73,10 +73,11 @@ def facts_of_forgotten_paths(site: Site, path: Path) -> list[Demand]:
     tested = [p for g in flow.guards(site.node) if g.test for p in get_subexpressions(g.test)]
     bindings = (flow.binding(part) for part in tested if isinstance(part, nodes.NameExpr))
     if not path.is_carried and not any(b and b.differs_by_path for b in bindings):
-        return []
+        return facts
     decided = {choice.test for choice in path.choices}
     earlier = (c for c in flow.choices if c.line < site.node.line and c.test not in decided)
-    return [fact for c in earlier if c.test for fact in reader.equalities(c.test, c.holds)]
+    equal = [fact for c in earlier if c.test for fact in reader.equalities(c.test, c.holds)]
+    return Facts((*facts.equal, *equal), facts.forced, facts.loose | reader.loose)
 
 
 class _Tests:
@@ -120,8 +121,8 @@ class _Tests:
                 for symbol, left, right in meant.pairwise():
                     if symbol == ("==" if holds else "!="):
                         sides = self._values.of(left), self._values.of(right)
-                        if any(map(_reads_an_axis, (left, right))):
-                            self._note_loose(*sides)
+                        self._note_loose(sides[0], sides[1], right)
+                        self._note_loose(sides[1], sides[0], left)
                         yield from _paired(*sides)
             case nodes.RefExpr() if not holds:
                 yield from _paired(self._values.of(meant), 0)
@@ -183,13 +184,23 @@ class _Tests:
         reader = _Tests(self._site, path, looks_ahead=False)
         return all(reader.truth(c.test) in (None, c.holds) for c in path.choices if c.test)
 
-    def _note_loose(self, left: object, right: object) -> None:
-        for size, other in ((left, right), (right, left)):
-            name = other.symbol if isinstance(other, Formula) else None
-            is_local = name and name.name.partition(".")[0] not in self._site.parameter_types
-            is_lost = other in (SOME, UNKNOWN, SOME_INTEGER) or (name and name.is_axis and is_local)
-            if is_lost and isinstance(size, Formula):
-                self.loose.add(size)
+    def _reads_an_axis(self, size: Expression) -> bool:
+        parts = get_subexpressions(size)
+        names = (part for part in parts if isinstance(part, nodes.NameExpr))
+        bindings = (self._site.flow(name).binding(name) for name in names)
+        values = [b.definition.value for b in bindings if b and b.definition]
+        parts += (part for value in values for part in get_subexpressions(value))
+        return any(last_name(part) in ("shape", "len") for part in parts)
+
+    def _note_loose(self, size: object, other: object, source: Expression) -> None:
+        if isinstance(size, tuple) and isinstance(other, tuple):
+            for pair in zip(size, other, strict=False):
+                self._note_loose(*pair, source)
+        name = other.symbol if isinstance(other, Formula) else None
+        is_local = name and name.name.partition(".")[0] not in self._site.parameter_types
+        is_lost = other in (SOME, UNKNOWN, SOME_INTEGER) or (name and name.plain and is_local)
+        if is_lost and isinstance(size, Formula) and self._reads_an_axis(source):
+            self.loose.add(size)
 
 
 def _reads_a_shape(test: Expression) -> bool:
@@ -199,10 +210,6 @@ def _reads_a_shape(test: Expression) -> bool:
         or (isinstance(part, nodes.NameExpr) and part.kind == nodes.LDEF)
         for part in get_subexpressions(test)
     )
-
-
-def _reads_an_axis(size: Expression) -> bool:
-    return isinstance(size, nodes.IndexExpr) and last_name(size.base) == "shape"
 
 
 def _joined(truths: list[bool | None], decisive: bool) -> bool | None:

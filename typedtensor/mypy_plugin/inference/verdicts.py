@@ -17,7 +17,7 @@ from typedtensor._rules.sizes import DEMANDS, Demand, Formula, Vague
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.inference import cases, synonyms
 from typedtensor.mypy_plugin.inference.cases import Blame, Case, Path
-from typedtensor.mypy_plugin.inference.facts import facts_of, facts_of_forgotten_paths
+from typedtensor.mypy_plugin.inference.facts import facts_of, with_forgotten_paths
 from typedtensor.mypy_plugin.inference.identities import with_named_axes
 from typedtensor.mypy_plugin.inference.ledger import Ledger
 from typedtensor.mypy_plugin.internals.site import Site
@@ -135,10 +135,9 @@ def judge(site: Site, attempt: Callable[[World], T], subject: str) -> Verdict[T]
         if whole and (facts := facts_of(site, whole)):
             trial = _tried(attempt, world) if world.chosen else blurred
             clash = refusal_of(trial.error).sizes if trial.error else None
+            facts = with_forgotten_paths(site, whole, facts) if clash else facts
             if clash and facts.loose.intersection(clash):
                 facts = facts._replace(equal=(*facts.equal, Demand(*cast(_Pair, clash))))
-            elif clash and (earlier := facts_of_forgotten_paths(site, whole)):
-                facts = facts._replace(equal=(*facts.equal, *earlier))
             ledger = Ledger(whole.choices, facts.equal)
             trial = _settled(site, attempt, trial, ledger, subject)
             trials.append(_excused(site, attempt, trial, ledger.facts) if trial.error else trial)
