@@ -198,7 +198,8 @@ class Values:
         for step in definition.path:
             value = item_at(value, step, UNKNOWN)
         is_list = as_instance_of(variable.type or ANY, "builtins.list") is not None
-        if is_list and isinstance(value, list | Repeated):
+        # Until mypy has seen an item, `[]` has no type.
+        if (is_list or value == []) and isinstance(value, list | Repeated):
             value = then._grown(value, scope.appends(variable, name))
         if binding and not binding.repeats and _is_passing(value):
             # `start = cache.length` stays as it is when the cache grows.

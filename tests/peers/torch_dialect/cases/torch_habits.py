@@ -154,6 +154,14 @@ def one_layer(x: Float[Tensor, "n layers"]) -> Tensor:
     return rearrange(x, "n layers -> layers n", layers=1)
 
 
+def stacked_so_far(x: Float[Tensor, "n d"]) -> None:
+    rows = []
+    for i, row in enumerate(x):
+        if i > 0:
+            print(torch.stack(rows))  # type: ignore[has-type, unused-ignore]
+        rows.append(row)
+
+
 def grouped(x: Float[Tensor, "(batch pos) d"]) -> Tensor:
     return x.t()
 
@@ -166,6 +174,7 @@ def run() -> None:
     name_for_a_formula(x, x[:, :2])
     names_for_numbers(torch.ones(2, 3, 4, 4))
     of_any_kind(one_layer(x[:, :1]))
+    stacked_so_far(x)
     grey(torch.ones(2, 1, 4, 4))
     converted_layer(x.double())
     print(annotated_local(x), either_rank(x), under_autocast(x), changed_in_place(x), grown(x))
