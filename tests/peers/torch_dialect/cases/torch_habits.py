@@ -155,10 +155,10 @@ def one_layer(x: Float[Tensor, "n layers"]) -> Tensor:
 
 
 def stacked_so_far(x: Float[Tensor, "n d"]) -> None:
-    rows = []
+    rows = []  # type: ignore[var-annotated]
     for i, row in enumerate(x):
         if i > 0:
-            print(torch.stack(rows))  # type: ignore[has-type, unused-ignore]
+            print(torch.stack(rows))
         rows.append(row)
 
 
