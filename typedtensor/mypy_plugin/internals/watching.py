@@ -14,8 +14,12 @@ ASSERTION: Final = "<asserted type>"
 
 
 def watch_returns(function: nodes.FuncDef, fallback: Instance) -> None:
-    # A module's `forward` adds to its class, so mypy must check it before it caches the class.
-    function.def_or_infer_vars |= function.name == "forward"
+    if function.name == "forward" and function.info:
+        # A module's `forward` adds to its class, so mypy must check it before it caches the class,
+        # and after the constructor that registers its buffers.
+        for method in (function.info.get_method("__init__"), function):
+            if isinstance(method, nodes.FuncDef):
+                method.def_or_infer_vars = True
     body = () if function.is_generator else function.body.body
     for statement in statements(body, into_functions=False):
         match statement:

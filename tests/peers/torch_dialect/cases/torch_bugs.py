@@ -201,3 +201,12 @@ def through_containers(x: Float[Tensor, "batch 16"], untracked: Tensor) -> None:
     Tower(Sizes())(untracked)  # error: tensor-shape
     nn.Sequential(Projection(16, 4), Projection(8, 2))(x)  # error: tensor-shape
     _q, _k, _v = map(torch.relu, x.chunk(2, -1))  # error: tensor-shape misc
+
+
+class OnlyABuffer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("table", torch.ones(3, 4))
+
+    def forward(self, x: Float[Tensor, "batch 4"]) -> Tensor:
+        return x @ self.table  # error: tensor-shape
