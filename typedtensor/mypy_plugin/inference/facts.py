@@ -67,12 +67,11 @@ def facts_of(site: Site, path: Path) -> Facts | None:
 def with_forgotten_paths(site: Site, path: Path, facts: Facts) -> Facts:
     """With what earlier tests may have shown, where a value's type no longer tells its way here.
 
-    That is so after a loop, and under a test of a value that differs by branch.
+    That is so after a loop, and under a test of a rank, which leaves one member of a union.
     """
     flow, reader = site.flow(), _Tests(site, path, looks_ahead=True)
-    tested = [p for g in flow.guards(site.node) if g.test for p in get_subexpressions(g.test)]
-    bindings = (flow.binding(part) for part in tested if isinstance(part, nodes.NameExpr))
-    if not path.is_carried and not any(b and b.differs_by_path for b in bindings):
+    tested = (p for g in flow.guards(site.node) if g.test for p in get_subexpressions(g.test))
+    if not path.is_carried and "ndim" not in map(last_name, tested):
         return facts
     decided = {choice.test for choice in path.choices}
     earlier = (c for c in flow.choices if c.line < site.node.line and c.test not in decided)
@@ -187,7 +186,8 @@ class _Tests:
     def _reads_an_axis(self, size: Expression) -> bool:
         parts = get_subexpressions(size)
         names = (part for part in parts if isinstance(part, nodes.NameExpr))
-        bindings = (self._site.flow(name).binding(name) for name in names)
+        bindings = [self._site.flow(name).binding(name) for name in names]
+        bindings += [arm.binding for binding in bindings if binding for arm in binding.arms]
         values = [b.definition.value for b in bindings if b and b.definition]
         parts += (part for value in values for part in get_subexpressions(value))
         return any(last_name(part) in ("shape", "len") for part in parts)

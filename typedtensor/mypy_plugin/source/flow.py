@@ -74,11 +74,6 @@ class Binding:
     start: Binding | None = None  # of a loop that assigns the name again
     is_assigned_each_turn: bool = False
 
-    @property
-    def differs_by_path(self) -> bool:
-        value = self.definition and self.definition.value
-        return bool(self.arms or self.start) or isinstance(value, nodes.ConditionalExpr)
-
 
 class _State(NamedTuple):
     names: Mapping[str, Binding]
