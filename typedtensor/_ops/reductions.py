@@ -186,7 +186,7 @@ def _variance(x: Traced, axis: Axes, correction: float, keepdims: bool) -> Trace
         squares = _sum_of_squares(_centred(np, wide, axes, passes), axes)
     freedom = count - float(correction)
     freedom = freedom if freedom > 0 else math.nan
-    values = (squares if keepdims else squares.squeeze(axes)) / freedom
+    values = _kernels.total(squares, axes, keepdims) / freedom
     return record(values, (x, _by_deviation, x, axes, freedom, passes))
 
 

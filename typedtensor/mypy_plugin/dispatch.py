@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from mypy import plugin
 from mypy.nodes import CallExpr, IndexExpr, SymbolNode, TypeVarExpr
@@ -10,8 +10,7 @@ from mypy.nodes import TypeAlias as AliasNode
 from mypy.plugins.default import DefaultPlugin
 from mypy.types import Type, get_proper_type
 
-from typedtensor.mypy_plugin.dialects import TABLES, einops
-from typedtensor.mypy_plugin.dialects.tables import Tables
+from typedtensor.mypy_plugin.dialects import einops, tables_of
 from typedtensor.mypy_plugin.hooks import (
     attributes,
     builtin_calls,
@@ -52,6 +51,9 @@ from typedtensor.mypy_plugin.terms.reading import (
 )
 from typedtensor.mypy_plugin.terms.writing import Writer
 
+if TYPE_CHECKING:
+    from typedtensor.mypy_plugin.dialects.tables import Tables
+
 Hook: TypeAlias = Callable[[Any], Any]
 _Finder: TypeAlias = Callable[[str, bool], Hook | None]
 
@@ -75,7 +77,7 @@ class Dispatcher:
         self._owner = owner
         self._write = Writer(owner.lookup_fully_qualified)
         self._default = DefaultPlugin(owner.options)
-        self._dialects = [TABLES[library](library, self._write) for library in arrays.ENABLED]
+        self._dialects = [tables_of(library, self._write) for library in arrays.ENABLED]
         # These depend on the name alone, and mypy asks for every call and attribute.
         self.function_signature = cache(self._function_signature)
         self.function = cache(self._function)
@@ -258,8 +260,11 @@ class Dispatcher:
             return ops.call_method(name, site, call)
         return calls.unannounced(site, call)
 
-    def _claimant(self, fullname: str) -> Tables | None:
-        return next((tables for tables in self._dialects if tables.claims(fullname)), None)
+    def _claimant(self, fullname: str) -> "Tables | None":
+        for tables in self._dialects:
+            if tables.claims(fullname):
+                return tables
+        return None
 
     def _or_aliased(self, hook_of: _Finder, otherwise: Hook) -> Hook:
         """After `flip = rearrange`, mypy names a call after the variable."""
