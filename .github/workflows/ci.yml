@@ -20,7 +20,7 @@ jobs:
         targets: [test, test-minimal]
         include:
           - { python: "3.14", targets: test test-soak } # the oldest NumPy that we declare has no build for it
-          - { python: "3.11", targets: lint docs test-install }
+          - { python: "3.11", targets: lint docs test-install test-generated }
           - { python: "3.11", targets: test-oldest-numba test-soak }
           - { python: "3.11", targets: test-peers }
           - { python: "3.13", targets: coverage }
