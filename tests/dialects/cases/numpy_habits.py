@@ -244,3 +244,9 @@ def run() -> None:
     scaled(x[0]), by_a_count(x[0].astype("f"))
     in_step(x, 2)
     by_a_flag(x[:, :2], is_binary=False)
+
+
+def a_branch_for_another_dtype(mask: Float[np.ndarray, "n"]):
+    if mask.dtype == bool:
+        return ~mask
+    return 1 - mask

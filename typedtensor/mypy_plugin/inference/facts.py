@@ -12,7 +12,7 @@ from mypy.types import ProperType, UnionType
 
 from typedtensor._rules.shapes import ANY_AXES, Segment, is_ranked
 from typedtensor._rules.sizes import SOME, UNKNOWN, Demand, Formula
-from typedtensor._rules.specs import as_shape
+from typedtensor._rules.specs import as_dtype, as_shape, members
 from typedtensor.mypy_plugin.inference import identities
 from typedtensor.mypy_plugin.inference.cases import Path, cases_of
 from typedtensor.mypy_plugin.inference.values import Values
@@ -20,6 +20,7 @@ from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.flow import Choice
 from typedtensor.mypy_plugin.source.syntax import is_none, last_name
 from typedtensor.mypy_plugin.terms.folding import SOME_INTEGER
+from typedtensor.mypy_plugin.terms.reading import read_tensor
 
 _ORDERS: Final[dict[str, Callable[[int, int], bool]]] = {
     "==": operator.eq,
@@ -29,6 +30,7 @@ _ORDERS: Final[dict[str, Callable[[int, int], bool]]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_SAMENESS: Final = {"==": True, "is": True, "!=": False, "is not": False}
 
 
 class Facts(NamedTuple):
@@ -90,13 +92,17 @@ class _Tests:
         self._values = Values(site, self._type_of)
 
     def truth(self, test: Expression) -> bool | None:
-        """The value of a test, if ranks and fixed sizes decide it."""
+        """The value of a test, if dtypes, ranks and fixed sizes decide it."""
         match self._meant(test):
             case nodes.UnaryExpr(op="not", expr=inner):
                 truth = self.truth(inner)
                 return None if truth is None else not truth
             case nodes.OpExpr(op="and" | "or" as joint, left=left, right=right):
                 return _joined([self.truth(left), self.truth(right)], decisive=joint == "or")
+            case nodes.ComparisonExpr(
+                operands=[nodes.MemberExpr(name="dtype", expr=tensor), dtype], operators=[symbol]
+            ) if symbol in _SAMENESS:
+                return None if self._may_have(tensor, dtype) else not _SAMENESS[symbol]
             case nodes.ComparisonExpr() as comparison if _reads_a_shape(comparison):
                 return _joined([*starmap(self._compared, comparison.pairwise())], decisive=False)
             case nodes.CallExpr() as count if _reads_a_shape(count):
@@ -136,6 +142,10 @@ class _Tests:
                     sides = tuple(map(self._values.of, operands))
                     return any(fact[:2] in (sides, sides[::-1]) for fact in equal)
         return False
+
+    def _may_have(self, tensor: Expression, dtype: Expression) -> bool:
+        spec, wanted = read_tensor(self._type_of(tensor)), as_dtype(self._values.of(dtype))
+        return spec is None or not isinstance(wanted, str) or wanted in members(spec.dtype)
 
     def _compared(self, symbol: str, left: Expression, right: Expression) -> bool | None:
         if is_none(right):

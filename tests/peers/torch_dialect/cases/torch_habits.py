@@ -184,3 +184,9 @@ def run() -> None:
     mapped(grouped(Merge(4, 2, 2)(x)))
     largest(x) + if_not_empty(x)
     Projection(4, 3)(x) @ torch.ones(3)
+
+
+def a_branch_for_another_dtype(mask: Float[Tensor, "n"]):
+    if mask.dtype == torch.bool:
+        return ~mask
+    return 1 - mask
