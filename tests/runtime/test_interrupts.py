@@ -1,5 +1,6 @@
 """Wherever Ctrl-C lands, it arrives as it is and leaves the library as it was."""
 
+import gc
 import inspect
 import itertools
 import os
@@ -32,6 +33,8 @@ def interrupted(work, point):
         if (is_entry or event == "c_return") and next(places) == point:
             raise KeyboardInterrupt
 
+    # Python drops what a collector's callback raises, and Hypothesis installs one.
+    gc.disable()
     try:
         sys.setprofile(watch)
         work()
@@ -39,6 +42,7 @@ def interrupted(work, point):
         return True
     finally:
         sys.setprofile(None)
+        gc.enable()
     assert next(places) <= point, f"the interrupt at {point} was swallowed"
     return False
 
