@@ -15,6 +15,7 @@ from typedtensor.mypy_plugin.inference.ledger import words
 from typedtensor.mypy_plugin.inference.verdicts import Trial, Verdict, is_under_a_setting
 from typedtensor.mypy_plugin.internals.site import Site
 from typedtensor.mypy_plugin.source.syntax import last_name
+from typedtensor.mypy_plugin.terms.arrays import ENABLED
 
 
 def check(site: Site, shown: str, verdict: Verdict[Any]) -> None:
@@ -32,7 +33,7 @@ def check(site: Site, shown: str, verdict: Verdict[Any]) -> None:
                 )
         return None
 
-    if trial := verdict.surely(found):
+    if ENABLED and (trial := verdict.surely(found)):
         site.report("tensor-shape", found(trial) or "")
 
 

@@ -8,6 +8,7 @@ from mypy.plugin import FunctionContext, MethodContext
 from mypy.types import AnyType, Type, UnionType
 
 from typedtensor._rules.shapes import ANY_AXES
+from typedtensor._rules.sizes import SOME
 from typedtensor._rules.specs import Repeated, TensorSpec
 from typedtensor.mypy_plugin.advice import broadcast
 from typedtensor.mypy_plugin.inference.values import Values
@@ -55,7 +56,7 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
     if expression is None:
         return read_value(site.write, type_)
     # mypy tries the members of a union one by one, but not all of their pairings can happen.
-    whole, values = site.recorded_type(expression), Values(site, site.fresh_type)
+    whole = site.recorded_type(expression)
     spec = read_tensor(whole) if isinstance(whole, UnionType) else None
     is_union = spec is not None
     spec = spec or read_tensor(type_)
@@ -63,7 +64,7 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
         return TensorSpec(library=spec.library)
     # The parameter's vague type may have been the context in which a vague type was inferred.
     is_sharp = spec is not None and (is_union or ANY_AXES not in spec.shape)
-    value = spec if is_sharp else values.of(expression)
+    value = spec if is_sharp else Values(site, site.fresh_type).of(expression)
     if spec and not isinstance(value, TensorSpec):
         value = spec
     if not isinstance(value, TensorSpec):
@@ -78,7 +79,8 @@ def read_operand(site: Site, expression: Expression | None, type_: Type) -> obje
         (),
         value.library,
     )
-    return values.tensor(expression, value, is_union)
+    is_final = not is_union and SOME not in value.shape
+    return value if is_final else Values(site).tensor(expression, value, is_union)
 
 
 def _hides_paths(whole: Type) -> bool:

@@ -105,6 +105,7 @@ def _named(name: str, method: Type) -> Type:
     return Overloaded([item.copy_modified(name=shown, definition=None) for item in overloads.items])
 
 
+@lru_cache(maxsize=512)
 def _without_variables(signature: CallableType) -> CallableType:
     """A variable without a bound is kept: it carries the result of a user's own comparison."""
     erased = {
