@@ -186,7 +186,7 @@ def run() -> None:
     Projection(4, 3)(x) @ torch.ones(3)
 
 
-def a_branch_for_another_dtype(mask: Float[Tensor, "n"]):
+def a_branch_for_another_dtype(mask: Float[Tensor, "n"]) -> Tensor:
     if mask.dtype == torch.bool:
         return ~mask
     return 1 - mask
