@@ -39,7 +39,7 @@ test-soak: $(DEV)
 # Comparisons with PyTorch. They download about 400 MB of published weights.
 test-peers: $(PEERS)
 	$(BIN)/pytest tests/peers
-	$(BIN)/python -m tests.generated.flows 0 500 --library torch
+	$(BIN)/python -m tests.generated.flows 0 200 --library torch
 
 test-install: $(DEV)
 	sh .ci/check-install

@@ -26,6 +26,8 @@ plugins = typedtensor.mypy_plugin
 mypy_path = {ROOT}, {ROOT}/tests/mypy_plugin/libraries
 follow_imports = silent
 """
+# einops and jaxtyping import PyTorch where it is installed, which takes mypy a minute to read.
+WITHOUT_TORCH = "[mypy-torch.*]\nfollow_imports = skip\nfollow_imports_for_stubs = True\n"
 
 
 class Error(NamedTuple):

@@ -51,7 +51,7 @@ def assertion(expression, spec):
 
 def test_mypy_reaches_every_rule():
     source = program(NUMPY, Spelling(HEADER, "np", source_of, assertion), examples_of)
-    errors = check({"calls": source}, config=f"{CONFIG}[typedtensor]\nlibraries = numpy\n")["calls"]
+    errors = check({"calls": source}, config=CONFIG + libraries.NUMPY.settings)["calls"]
     lines = source.splitlines()
     # The stubs, too, refuse some operators for a receiver's dtype.
     agreeing = {(number, "misc") for number, code in marked(source) if code == "tensor-dtype"}

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tests.mypy_plugin.harness import WITHOUT_TORCH
+
 
 class Library(NamedTuple):
     """A library's words. A step that has no spelling here is never written.
@@ -16,7 +18,7 @@ class Library(NamedTuple):
     # The alternatives for each step. `steps.py` says what fills the placeholders.
     spellings: dict[str, list[str]]
     # Lines to add to mypy's configuration.
-    settings: str = ""
+    settings: str = WITHOUT_TORCH
 
 
 EINOPS = {
@@ -117,7 +119,7 @@ def widened(x: np.ndarray[tuple[A, B], Single], by: int) -> np.ndarray[tuple[A, 
         "gram": ["{x} @ {x}.mT"],
         **EINOPS,
     },
-    settings="[typedtensor]\nlibraries = numpy\n",
+    settings=f"{WITHOUT_TORCH}[typedtensor]\nlibraries = numpy\n",
 )
 
 TORCH = Library(
