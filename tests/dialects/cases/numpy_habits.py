@@ -246,7 +246,6 @@ def run() -> None:
     by_a_flag(x[:, :2], is_binary=False)
 
 
-def a_branch_for_another_dtype(mask: Float[np.ndarray, "n"]):
-    if mask.dtype == bool:
-        return ~mask
-    return 1 - mask
+def a_branch_for_another_dtype(weights: Float[np.ndarray, "n"]) -> None:
+    if weights.dtype == bool:
+        np.bitwise_not(weights)
